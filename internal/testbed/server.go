@@ -1,0 +1,100 @@
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"html"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/chrefresh/chrefresh/internal/engine"
+)
+
+//nolint:gochecknoglobals // each is computed once per test binary
+var (
+	host    = Binary("clickhouse", "./internal/engine/host")
+	library = sync.OnceValues(func() (string, error) { return engine.Fetch(context.Background(), os.Stderr) })
+)
+
+// User is an account beside "default". The embedded server takes accounts only
+// from its configuration.
+type User struct {
+	Name, Password string
+	Profile        string   // "default" if empty; "readonly" exists too
+	Grants         []string // as in "SELECT ON d.*"
+	XML            string   // further elements, such as row filters
+}
+
+// Config is what a test may change in its server.
+type Config struct {
+	Users                  []User
+	ConfigXML, ProfilesXML string
+}
+
+// Server is an embedded ClickHouse that lives as long as its test.
+type Server struct {
+	Addr, HTTPAddr string
+
+	options engine.Options
+	process *engine.Server
+}
+
+// StartServer starts a server on free ports.
+func StartServer(t testing.TB, c Config) *Server {
+	t.Helper()
+	path, err := library()
+	require.NoError(t, err)
+	s := &Server{options: engine.Options{
+		Host: []string{host(t)}, Library: path, Dir: t.TempDir(),
+		TCPPort: FreePort(t), HTTPPort: FreePort(t),
+		ConfigXML: c.ConfigXML, ProfilesXML: c.ProfilesXML, UsersXML: usersXML(c.Users),
+	}}
+	s.Addr = fmt.Sprintf("127.0.0.1:%d", s.options.TCPPort)
+	s.HTTPAddr = fmt.Sprintf("127.0.0.1:%d", s.options.HTTPPort)
+	s.Restart(t)
+	t.Cleanup(s.Kill)
+	return s
+}
+
+// Kill is kill -9.
+func (s *Server) Kill() {
+	if s.process != nil {
+		s.process.Kill()
+		s.process = nil
+	}
+}
+
+// Restart kills the server if it runs, and starts it on the same data and ports.
+func (s *Server) Restart(t testing.TB) {
+	t.Helper()
+	s.Kill()
+	var err error
+	s.process, err = engine.Start(t.Context(), s.options)
+	require.NoError(t, err)
+}
+
+// PID is the server's process id.
+func (s *Server) PID() int { return s.process.PID() }
+
+// Dir holds the server's configuration and data.
+func (s *Server) Dir() string { return s.options.Dir }
+
+func usersXML(users []User) string {
+	var b strings.Builder
+	for _, u := range users {
+		if u.Profile == "" {
+			u.Profile = "default"
+		}
+		fmt.Fprintf(&b, "<%s><password>%s</password><profile>%s</profile>%s<grants>",
+			u.Name, html.EscapeString(u.Password), u.Profile, u.XML)
+		for _, grant := range u.Grants {
+			fmt.Fprintf(&b, "<query>GRANT %s</query>", html.EscapeString(grant))
+		}
+		fmt.Fprintf(&b, "</grants></%s>\n", u.Name)
+	}
+	return b.String()
+}
