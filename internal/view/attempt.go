@@ -1,0 +1,63 @@
+package view
+
+import "time"
+
+// Range is the half-open stretch of time that an incremental refresh covers.
+type Range struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+}
+
+// Attempt is one try of a refresh.
+type Attempt struct {
+	Serial  uint64    `json:"serial"` // grows with every attempt of the view
+	Number  int64     `json:"number"` // 1, or more on a retry
+	Slot    time.Time `json:"slot"`   // what refresh_time() gives
+	Started time.Time `json:"started"`
+	Range   Range     `json:"range,omitzero"`
+	// Forced marks work that skip_if_unchanged must not skip: a first or manual
+	// refresh, or a backfill.
+	Forced bool `json:"forced,omitempty"`
+}
+
+// Outcome is how an attempt or a slot ended.
+type Outcome string
+
+// Interrupted means that the scheduler's own process ended or lost the lead
+// before anything was published. The log shows it as Cancelled.
+const (
+	Success     Outcome = "Success"
+	Failed      Outcome = "Failed"
+	Cancelled   Outcome = "Cancelled"
+	Skipped     Outcome = "Skipped"
+	Interrupted Outcome = "Interrupted"
+)
+
+// Progress counts an attempt's work so far.
+type Progress struct {
+	ReadRows     uint64 `json:"read_rows,omitempty"`
+	ReadBytes    uint64 `json:"read_bytes,omitempty"`
+	TotalRows    uint64 `json:"total_rows,omitempty"`
+	WrittenRows  uint64 `json:"written_rows,omitempty"`
+	WrittenBytes uint64 `json:"written_bytes,omitempty"`
+}
+
+// Result is what became of an attempt.
+type Result struct {
+	Outcome   Outcome
+	Reason    string // why it was skipped or cancelled
+	Exception string
+	Range     Range // what was covered: complete_until can make it less than planned
+	Progress  Progress
+	QueryID   string
+	Host      string
+}
+
+// LogEntry is a row of system.view_refresh_log.
+type LogEntry struct {
+	View                    ID
+	Name                    Name
+	Slot, Started, Finished time.Time
+	Attempt                 int64 // 0 for a slot that was skipped without one
+	Result
+}

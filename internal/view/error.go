@@ -1,0 +1,62 @@
+package view
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code is one of ClickHouse's error codes, which we raise where it would.
+type Code int32
+
+// The codes that we raise or look for, under ClickHouse's names for them.
+const (
+	ThereIsNoColumn       Code = 8
+	NoSuchColumnInTable   Code = 16
+	CannotParseInput      Code = 27
+	BadArguments          Code = 36
+	NotImplemented        Code = 48
+	TableAlreadyExists    Code = 57
+	UnknownTable          Code = 60
+	SyntaxError           Code = 62
+	IncorrectQuery        Code = 80
+	UnknownDatabase       Code = 81
+	DatabaseAlreadyExists Code = 82
+	UnexpectedPacket      Code = 101
+	UnknownSetting        Code = 115
+	TimeoutExceeded       Code = 159
+	Readonly              Code = 164
+	UnknownUser           Code = 192
+	TooManySimultaneous   Code = 202
+	NetworkError          Code = 210
+	TooDeepRecursion      Code = 306
+	CannotGetCreateQuery  Code = 390
+	QueryWasCancelled     Code = 394
+	NotSupportedInView    Code = 397
+	UnknownQueryParameter Code = 456
+	BadQueryParameter     Code = 457
+	AccessDenied          Code = 497
+	CannotAssignAlter     Code = 517
+	RefreshFailed         Code = 730
+	UnknownException      Code = 1002
+)
+
+// Error is a ClickHouse exception, ours or the server's.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+// Errorf makes an *Error.
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("Code: %d. %s", e.Code, e.Message) }
+
+// AsError gives any error the form in which a client can receive it.
+func AsError(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok || err == nil {
+		return e
+	}
+	return &Error{Code: UnknownException, Message: err.Error()}
+}

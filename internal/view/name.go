@@ -1,0 +1,40 @@
+// Package view owns the domain types: what a view is, when it is due, where it
+// stands, and how ClickHouse spells its names and errors. It does no I/O and
+// imports nothing else of ours.
+package view
+
+// ID identifies a view through renames and changes of definition. It is a UUID.
+type ID string
+
+// Name is a table's name. An empty Database stands for the session's.
+type Name struct {
+	Database string `json:"database"`
+	Table    string `json:"table"`
+}
+
+// SQL is the name as it goes into a statement.
+func (n Name) SQL() string {
+	if n.Database == "" {
+		return Identifier(n.Table)
+	}
+	return Identifier(n.Database) + "." + Identifier(n.Table)
+}
+
+// String is the name for people, with quotes only where they are needed.
+func (n Name) String() string {
+	if n.Database == "" {
+		return ShortIdentifier(n.Table)
+	}
+	return ShortIdentifier(n.Database) + "." + ShortIdentifier(n.Table)
+}
+
+// IsZero reports whether no name was given.
+func (n Name) IsZero() bool { return n == Name{} }
+
+// In qualifies an unqualified name with database.
+func (n Name) In(database string) Name {
+	if n.Database == "" && n.Table != "" {
+		n.Database = database
+	}
+	return n
+}

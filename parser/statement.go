@@ -1,0 +1,107 @@
+// Package parser owns SQL text: it tells our statements from the rest, and
+// turns them into typed values. What ClickHouse will run, such as a view's
+// query or engine clause, is cut from the text as the user typed it. The
+// package does no I/O.
+package parser
+
+import "github.com/chrefresh/chrefresh/internal/view"
+
+// Statement is a statement that is ours, or that is ours if it names one of our views.
+type Statement interface{ statement() }
+
+// CreateView is CREATE MATERIALIZED VIEW … REFRESH.
+type CreateView struct {
+	OrReplace, IfNotExists bool
+	Name                   view.Name
+	UUID, Cluster          string
+	Refresh                view.Clause
+	To                     view.Name
+	Table                  Table
+	Empty                  bool
+	Security               Security
+	Query                  string
+}
+
+// Table is the part of a CREATE that follows the name.
+type Table struct {
+	Elements []Element
+	// Engine is the engine's name, or "" if none was given.
+	Engine     string
+	EngineArgs []string
+	// Storage is the text from ENGINE (or from ORDER BY and the like) to the
+	// end of the table's SETTINGS.
+	Storage string
+	Comment string
+}
+
+// Element is one item of a column list.
+type Element struct {
+	Column string // the column's name; "" for an index, projection, constraint or key
+	Text   string
+}
+
+// Security is DEFINER and SQL SECURITY.
+type Security struct {
+	Definer string // "" for CURRENT_USER or none
+	Mode    string // "", "DEFINER", "INVOKER" or "NONE"
+}
+
+// Alter is an ALTER TABLE with at least one of the actions below.
+type Alter struct {
+	Name     view.Name
+	Cluster  string
+	Refresh  *view.Clause
+	Query    *string
+	Comment  *string
+	Security *Security
+	// Others holds the text of each further action.
+	Others []string
+	// Err is what is wrong with the actions. It counts only if the view is
+	// ours; otherwise the server judges.
+	Err error
+}
+
+// Move is a statement that can take a table away from its name, or bring one
+// there: DROP, RENAME, EXCHANGE, DETACH and ATTACH of tables, views and
+// databases, and [CREATE OR] REPLACE of a table or of a view that is not ours.
+type Move struct {
+	Verb    string // "DROP", "RENAME", "EXCHANGE", "DETACH", "ATTACH" or "REPLACE"
+	Cluster string
+	// Names and Databases hold every name in the statement, in its order.
+	Names     []view.Name
+	Databases []string
+	// OfView says that the statement has the word VIEW where it could have TABLE.
+	OfView bool
+	// Text is the statement with its parameters filled in, and AsTable the same
+	// with TABLE for VIEW.
+	Text, AsTable string
+}
+
+// ShowCreate is SHOW CREATE [TABLE | VIEW].
+type ShowCreate struct {
+	Name view.Name
+	Tail string // its FORMAT and SETTINGS clauses
+}
+
+// System is SYSTEM … VIEW or VIEWS, in any of the server's spellings.
+type System struct {
+	Verb view.Verb
+	Name view.Name // zero for all views
+	// Bare marks the spellings without the word VIEW, which reach other kinds of table too.
+	Bare bool
+}
+
+// Call is a command spelled as a function: SELECT chrefresh(…), SELECT chrefresh_backfill(…).
+type Call struct {
+	Function string // in lower case
+	Args     []string
+	Alias    string
+	Tail     string // its FORMAT and SETTINGS clauses
+}
+
+func (*CreateView) statement() {}
+func (*Alter) statement()      {}
+func (*Move) statement()       {}
+func (*ShowCreate) statement() {}
+func (*System) statement()     {}
+func (*Call) statement()       {}

@@ -1,0 +1,104 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// Event is something that happened. One about an unknown view, or about an
+// attempt that is no longer under way, is ignored.
+type Event interface{ event() }
+
+type (
+	// Tick says only that time has passed.
+	Tick struct{}
+
+	// Load is the first event: the views that were stored. An attempt that was
+	// under way keeps its place until Finished says what became of it.
+	Load struct {
+		Views []Stored
+		// Stopped keeps these views off their schedules until each is started.
+		// It is not stored: a later Load without it runs them again.
+		Stopped bool
+	}
+
+	// Define adds a view, or gives one a new definition or name.
+	Define struct {
+		Definition *view.Definition
+		// Empty leaves out the first refresh of a new or reset view.
+		Empty bool
+		// Reset forgets the view's state, as CREATE OR REPLACE does.
+		Reset bool
+		// Outdate says that an attempt under way computes the wrong thing: it
+		// is aborted, and its refresh runs again without counting as a failure.
+		Outdate bool
+	}
+
+	// Remove forgets a view, and aborts its attempt.
+	Remove struct{ View view.ID }
+
+	// Detach takes a view out of sight: it does not run, its attempt is
+	// aborted, and dependents find it missing. Its state stays for Attach.
+	Detach struct{ View view.ID }
+	// Attach undoes Detach.
+	Attach struct{ View view.ID }
+
+	// Hold keeps a view from starting and from publishing while a statement
+	// changes it. It is not stored.
+	Hold struct{ View view.ID }
+	// Release undoes Hold.
+	Release struct{ View view.ID }
+
+	// Control is a SYSTEM statement other than WAIT, for one or many views.
+	Control struct {
+		Verb  view.Verb
+		Views []view.ID
+	}
+
+	// Backfill queues a range of a range_column view again.
+	Backfill struct {
+		View  view.ID
+		Range view.Range
+	}
+
+	// Rewind says that a rollback has put back the result that had this watermark.
+	Rewind struct {
+		View      view.ID
+		Watermark time.Time
+	}
+
+	// Staged says that an attempt has its rows and waits for Publish.
+	Staged struct {
+		View   view.ID
+		Serial uint64
+	}
+
+	// Finished ends an attempt. Each Start is answered by exactly one, also
+	// after Abort and Remove; until then the attempt keeps its place.
+	Finished struct {
+		View   view.ID
+		Serial uint64
+		Result view.Result
+	}
+)
+
+// Stored is a view as it comes from the store.
+type Stored struct {
+	Definition *view.Definition
+	State      view.State
+}
+
+func (Tick) event()     {}
+func (Load) event()     {}
+func (Define) event()   {}
+func (Remove) event()   {}
+func (Detach) event()   {}
+func (Attach) event()   {}
+func (Hold) event()     {}
+func (Release) event()  {}
+func (Control) event()  {}
+func (Backfill) event() {}
+func (Rewind) event()   {}
+func (Staged) event()   {}
+func (Finished) event() {}
