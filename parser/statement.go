@@ -19,7 +19,9 @@ type CreateView struct {
 	Table                  Table
 	Empty                  bool
 	Security               Security
-	Query                  string
+	// Query passes CheckQuery. It is as typed, except that SETTINGS after a
+	// SELECT in parentheses get a SELECT * around it, to be valid as a subquery.
+	Query string
 }
 
 // Table is the part of a CREATE that follows the name.
@@ -75,6 +77,8 @@ type Move struct {
 	// Text is the statement with its parameters filled in, and AsTable the same
 	// with TABLE for VIEW.
 	Text, AsTable string
+	// Read is set if Text makes a table from a query that is a Read.
+	Read *Read
 }
 
 // ShowCreate is SHOW CREATE [TABLE | VIEW].

@@ -1,0 +1,111 @@
+package parser
+
+import (
+	"slices"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+func (c *cursor) move() (Statement, error) {
+	m := &Move{}
+	var asTable []edit
+	filled := c.stop
+	// Statements of one kind that are joined by PARALLEL WITH count as one.
+	for from := 0; from < c.stop; {
+		to := c.findParallel(from, c.stop)
+		part, next := c.within(from, to), Move{}
+		kind, ok := part.moveOf(&next)
+		if ok && (from == 0 || next.Verb == m.Verb) {
+			m.Verb, m.OfView = next.Verb, m.OfView || next.OfView
+			m.Names, m.Databases = append(m.Names, next.Names...), append(m.Databases, next.Databases...)
+			if m.Cluster == "" {
+				m.Cluster = next.Cluster
+			}
+			if next.OfView {
+				asTable = append(asTable, kind)
+			}
+			if next.Verb == "REPLACE" && next.OfView && kind.to-kind.from == 1 {
+				filled = min(filled, part.at) // a plain view keeps its parameters
+			}
+		} else if from == 0 {
+			return nil, nil
+		}
+		from = to + 2
+	}
+	edits, err := c.fillings(0, filled)
+	if err != nil && view.AsError(err).Code != view.UnknownQueryParameter {
+		return nil, err
+	}
+	m.Text = c.edited(0, c.stop, edits)
+	edits = append(edits, asTable...)
+	slices.SortFunc(edits, func(a, b edit) int { return a.from - b.from })
+	m.AsTable = c.edited(0, c.stop, edits)
+	if m.Verb == "REPLACE" && mayRead(m.Text) {
+		m.Read = findRead(tokenize(m.Text, nil))
+	}
+	return m, nil
+}
+
+// moveOf reads one statement. The edit would put TABLE for its kind of object.
+func (c *cursor) moveOf(m *Move) (asTable edit, ok bool) {
+	if c.accept("CREATE OR") && !c.sees("REPLACE") {
+		return edit{}, false
+	}
+	m.Verb = c.acceptAny("DROP RENAME EXCHANGE DETACH ATTACH REPLACE")
+	creates := m.Verb == "ATTACH" || m.Verb == "REPLACE"
+	if creates {
+		c.security(&Security{})
+	}
+	asTable = edit{from: c.at, text: "TABLE"}
+	var kind string
+	switch {
+	case m.Verb == "EXCHANGE":
+		kind = c.acceptAny("TABLES")
+	case m.Verb == "RENAME":
+		if kind = c.acceptAny("TABLE DATABASE"); kind == "" {
+			kind = "TABLE"
+		}
+	case creates && c.accept("MATERIALIZED VIEW"):
+		kind = "VIEW"
+	case m.Verb == "REPLACE":
+		kind = c.acceptAny("TABLE VIEW DICTIONARY")
+	default:
+		kind = c.acceptAny("TABLE VIEW DATABASE")
+	}
+	if m.Verb == "" || kind == "" {
+		return edit{}, false
+	}
+	asTable.to, m.OfView = c.at, kind == "VIEW"
+	c.movedNames(m, kind == "DATABASE")
+	m.Cluster = c.cluster()
+	if !creates { // a definition is the server's to judge
+		c.accept("PERMANENTLY")
+		_ = c.accept("SYNC") || c.accept("NO DELAY")
+		c.tail()
+	}
+	return asTable, c.err == nil
+}
+
+func (c *cursor) movedNames(m *Move, databases bool) {
+	read := func() {
+		if databases {
+			m.Databases = append(m.Databases, c.identifier())
+		} else {
+			m.Names = append(m.Names, c.name())
+		}
+		c.uuid()
+	}
+	for more := true; more; more = c.accept(",") {
+		_ = c.accept("IF EXISTS") || c.accept("IF NOT EXISTS")
+		c.accept("IF EMPTY")
+		read()
+		switch m.Verb {
+		case "RENAME":
+			c.expect("TO")
+			read()
+		case "EXCHANGE":
+			c.expect("AND")
+			read()
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package parser
+
+// query reads a SELECT, up to the clauses that belong to the statement around it.
+func (c *cursor) query() string {
+	start := c.at
+	first := start
+	for c.token(first).is("(") {
+		first++
+	}
+	if first >= c.stop || !c.token(first).among("SELECT WITH FROM") {
+		c.fail(c.unexpected(first, "SELECT"))
+	}
+	if c.err != nil {
+		return ""
+	}
+	c.at = c.find(start, c.findParallel(start, c.stop), c.endsQuery)
+	if c.at == first+1 {
+		c.expected("the rest of the query")
+	}
+	// The server takes (SELECT …) SETTINGS … as a statement, but not in parentheses.
+	settings := c.find(start, c.at, func(i int) bool {
+		return c.token(i).is("(") && c.isUnionMember(i, start) && c.startsSettings(c.over(i))
+	})
+	if settings < c.at {
+		settings = c.over(settings)
+		return "SELECT * FROM (" + c.cut(start, settings) + ") " + c.cut(settings, c.at)
+	}
+	return c.cut(start, c.at)
+}
+
+func (c *cursor) endsQuery(i int) bool {
+	next := c.token(i + 1)
+	switch {
+	case c.keyword(i, "COMMENT"):
+		return next.isString()
+	case c.keyword(i, "FORMAT"):
+		following := c.token(i + 2)
+		return next.isName() && !next.among(afterOperand) && !awaitsOperand(c.token(i-1)) &&
+			(i+2 == c.stop || following.among("SETTINGS COMMENT FORMAT"))
+	}
+	return c.keyword(i, "INTO OUTFILE")
+}
+
+// isUnionMember reports whether the bracket at i holds a whole SELECT of the
+// query that begins at start, rather than a subquery.
+func (s *source) isUnionMember(i, start int) bool {
+	if s.token(i-1).among("ALL DISTINCT") && i > start {
+		i--
+	}
+	return i == start || s.token(i-1).among("UNION INTERSECT") ||
+		s.token(i-1).is("EXCEPT") && (s.token(i).kind == word || s.token(i+1).among("SELECT WITH FROM ("))
+}
+
+// CheckQuery proves that query cannot reach out of "(" + query + "\n)": its
+// quotes and comments are closed, its brackets balance, and it has no semicolon.
+func CheckQuery(query string) error {
+	s, err := tokenizeWithin(query)
+	if err != nil {
+		return err
+	}
+	if len(s.tokens) == 0 {
+		return s.unexpected(0, "a query")
+	}
+	return s.prove(0, len(s.tokens))
+}
+
+// QuerySettings gives the value of each setting in the query's own SETTINGS
+// clauses, as it was typed, with the quotes of a string. The last one counts.
+func QuerySettings(query string) map[string]string {
+	s := tokenize(query, nil)
+	settings := map[string]string{}
+	for i, start := 0, 0; i < len(s.tokens); {
+		switch {
+		case s.token(i).is("(") && s.isUnionMember(i, start):
+			i++
+			start = i
+		case s.startsSettings(i):
+			c := s.within(i+1, len(s.tokens))
+			for _, a := range c.assignments() {
+				if a.from < a.to {
+					settings[s.token(a.name).value()] = s.span(a.from, a.to)
+				}
+			}
+			i = c.at
+		default:
+			i = s.over(i)
+		}
+	}
+	return settings
+}

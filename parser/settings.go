@@ -1,0 +1,138 @@
+package parser
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+const maxKeptVersions = 1000
+
+// setters has every setting that the REFRESH clause knows.
+func setters(clause *view.Clause) map[string]func(setting) {
+	s := &clause.Settings
+	unsupported := func(v setting) { v.reject(view.NotImplemented, "is not supported by chrefresh") }
+	return map[string]func(setting){
+		"concurrency_group": func(v setting) { s.Group = v.text() },
+		"max_concurrency":   func(v setting) { s.MaxConcurrency = int(v.whole(1, math.MaxInt32)) },
+		"priority":          func(v setting) { s.Priority = new(v.whole(math.MinInt64, math.MaxInt64)) },
+
+		"max_retries":         func(v setting) { s.MaxRetries = new(v.whole(-1, math.MaxInt64)) },
+		"backoff_min_timeout": func(v setting) { s.BackoffMin = new(v.duration()) },
+		"backoff_max_timeout": func(v setting) { s.BackoffMax = new(v.duration()) },
+		"backoff_exponent":    func(v setting) { s.BackoffExponent = v.real(1) },
+		"timeout":             func(v setting) { s.Timeout = v.duration() },
+
+		"skip_update_after_seconds": func(v setting) { s.SkipAfter = v.duration() },
+		"skip_update_after_ratio":   func(v setting) { s.SkipAfterRatio = v.real(0) },
+		"catch_up":                  func(v setting) { s.CatchUp = v.flag() },
+
+		"cron":     func(v setting) { s.Cron = v.text() },
+		"timezone": func(v setting) { s.Timezone = v.text() },
+
+		"skip_if_unchanged": func(v setting) { s.SkipIfUnchanged = v.flag() },
+		"publish_if":        func(v setting) { s.PublishIf = v.sql(checkCondition) },
+		"keep_versions":     func(v setting) { s.KeepVersions = int(v.whole(0, maxKeptVersions)) },
+
+		"range_column":   func(v setting) { s.RangeColumn = v.text() },
+		"align":          func(v setting) { s.Align = v.step() },
+		"start_from":     func(v setting) { s.StartFrom = v.time(*clause) },
+		"lookback":       func(v setting) { s.Lookback = v.interval() },
+		"delay":          func(v setting) { s.Delay = v.interval() },
+		"max_step":       func(v setting) { s.MaxStep = v.step() },
+		"complete_until": func(v setting) { s.CompleteUntil = v.sql(CheckQuery) },
+
+		// The built-in's. It retries without end for any negative number.
+		"refresh_retries":                  func(v setting) { s.MaxRetries = new(max(-1, v.whole(math.MinInt64, math.MaxInt64))) },
+		"refresh_retry_initial_backoff_ms": func(v setting) { s.BackoffMin = new(v.milliseconds()) },
+		"refresh_retry_max_backoff_ms":     func(v setting) { s.BackoffMax = new(v.milliseconds()) },
+
+		// The built-in's too, without a meaning on one server.
+		"prefer_dependency_replica":          func(v setting) { v.flag() },
+		"prefer_dependency_replica_delay_ms": func(v setting) { v.milliseconds() },
+		"all_replicas": func(v setting) {
+			if v.flag() {
+				v.reject(view.NotImplemented, "= 1 is not supported by chrefresh")
+			}
+		},
+
+		"run_if": unsupported, "once": unsupported, "suspend_on_error": unsupported, "host": unsupported,
+	}
+}
+
+// settings reads the list after SETTINGS. Of several values for a name, the last counts.
+func (c *cursor) settings(clause *view.Clause) {
+	known := setters(clause)
+	var list []setting
+	for _, a := range c.assignments() {
+		if c.err != nil {
+			return
+		}
+		v := c.setting(a)
+		if known[v.name] == nil {
+			c.refuse(a.name, view.UnknownSetting, "the REFRESH clause has no setting %.64s. The nearest name is %s. "+
+				"A setting of the query goes after the SELECT", view.ShortIdentifier(v.name), nearest(v.name, known))
+		}
+		list = slices.DeleteFunc(list, func(earlier setting) bool { return earlier.name == v.name })
+		if !c.token(a.from).is("DEFAULT") {
+			list = append(list, v)
+		}
+	}
+	if c.err != nil {
+		return
+	}
+	clause.Settings.Text = view.List(list, setting.String)
+	// The zone goes first, since start_from is read in it.
+	if i := slices.IndexFunc(list, func(v setting) bool { return v.name == "timezone" }); i >= 0 {
+		known["timezone"](list[i])
+	}
+	for _, v := range list {
+		known[v.name](v)
+	}
+}
+
+func nearest(name string, known map[string]func(setting)) string {
+	name = strings.ToLower(name[:min(len(name), 64)])
+	return slices.MinFunc(slices.Sorted(maps.Keys(known)), func(a, b string) int {
+		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
+	})
+}
+
+func checkCondition(expr string) error {
+	_, err := SplitSubqueries(expr, func(subquery string) string { return subquery })
+	return err
+}
+
+// ParseTime reads a date, or a date and a time, in loc unless it names an
+// offset; or a Unix time of nine or ten digits. The result is in UTC, and within
+// the range of DateTime.
+func ParseTime(text string, loc *time.Location) (time.Time, error) {
+	text = strings.TrimSpace(text)
+	t, ok := parseTime(strings.Replace(text, "T", " ", 1), loc)
+	switch {
+	case !ok:
+		return time.Time{}, view.Errorf(view.BadArguments, "Cannot read a time: write it as '2026-01-31' or '2026-01-31 23:59:00'")
+	case t.Year() < 1970 || t.Unix() > math.MaxUint32:
+		return time.Time{}, view.Errorf(view.BadArguments, "The time %s is outside the range of DateTime, 1970 to 2106", t.Format(time.DateTime))
+	}
+	// East of Greenwich, 1970 began before the first DateTime.
+	return time.Unix(max(0, t.Unix()), 0).UTC(), nil
+}
+
+func parseTime(text string, loc *time.Location) (time.Time, bool) {
+	if n, ok := parseWhole(text); ok && (len(text) == 9 || len(text) == 10) && skip(text, 0, isDigit) == len(text) {
+		return time.Unix(int64(n), 0).UTC(), true
+	}
+	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02 15:04", time.DateTime + "Z07:00"} {
+		if t, err := time.ParseInLocation(layout, text, loc); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}

@@ -1,0 +1,184 @@
+package parser
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// setting is one name = value of the REFRESH clause. Its methods read the value
+// as one type each, and leave what is wrong with it in the cursor.
+type setting struct {
+	c           *cursor
+	at          int
+	name, value string
+	isString    bool
+}
+
+func (c *cursor) setting(a assignment) setting {
+	v := setting{c: c, at: a.name}
+	var err error
+	v.name, err = c.value(a.name)
+	c.fail(err)
+	switch last := c.token(a.to - 1); {
+	case c.token(a.name + 1).is("."):
+		v.name += ".…"
+	case a.from == a.to:
+		v.value = "true"
+	case last.isString():
+		v.value, err = c.value(a.from)
+		v.isString = true
+		c.fail(err)
+	case last.kind == number || last.kind == word:
+		v.value = strings.ToLower(strings.ReplaceAll(last.text, "_", ""))
+		if n, ok := parseWhole(v.value); ok {
+			v.value = strconv.FormatUint(n, 10)
+		}
+		if c.token(a.from).among("- −") {
+			v.value = "-" + v.value
+		}
+	}
+	return v
+}
+
+func (v setting) String() string {
+	if v.isString {
+		return v.name + " = " + view.Literal(v.value)
+	}
+	return v.name + " = " + v.value
+}
+
+// reject never shows the value, since a query in it may hold a password.
+func (v setting) reject(code view.Code, format string, args ...any) {
+	v.c.refuse(v.at, code, "the setting "+v.name+" "+format, args...)
+}
+
+func (v setting) text() string {
+	if !v.isString || v.value == "" {
+		v.reject(view.BadArguments, "takes a string that is not empty")
+	}
+	return v.value
+}
+
+func (v setting) flag() bool {
+	switch strings.ToLower(v.value) {
+	case "1", "true":
+		return true
+	case "0", "false":
+	default:
+		v.reject(view.BadArguments, "takes 0 or 1")
+	}
+	return false
+}
+
+func (v setting) whole(least, most int64) int64 {
+	n, err := strconv.ParseInt(v.value, 10, 64)
+	switch {
+	case errors.Is(err, strconv.ErrSyntax):
+		v.reject(v.malformed(), "takes a whole number")
+	case err != nil || n < least || n > most:
+		v.reject(view.BadArguments, "must be between %d and %d", least, most)
+	}
+	return n
+}
+
+// malformed is the built-in's code for a value that is not of the setting's type.
+func (v setting) malformed() view.Code {
+	if v.isString {
+		return view.CannotParseInput
+	}
+	return view.BadArguments
+}
+
+func (v setting) real(least float64) float64 {
+	x, err := strconv.ParseFloat(v.value, 64)
+	switch {
+	case errors.Is(err, strconv.ErrSyntax):
+		v.reject(v.malformed(), "takes a number")
+	case math.IsNaN(x) || math.IsInf(x, 0) || x < least:
+		v.reject(view.BadArguments, "must be a finite number, %v or more", least)
+	default:
+		return x
+	}
+	return least
+}
+
+func (v setting) milliseconds() time.Duration {
+	return time.Duration(v.whole(0, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
+}
+
+// length reads a number of seconds, or a string such as '3 DAY'.
+func (v setting) length() (months int64, seconds float64) {
+	if _, err := strconv.ParseFloat(v.value, 64); !v.isString || !errors.Is(err, strconv.ErrSyntax) {
+		return 0, v.real(0)
+	}
+	c := tokenize(v.value, nil).statement()
+	i := c.interval()
+	if c.expectEnd(""); c.err != nil {
+		code := view.AsError(c.err).Code
+		if code != view.BadArguments {
+			code = view.CannotParseInput
+		}
+		v.reject(code, "takes a number of seconds, or whole units from SECOND up, as in '3 DAY' or '1 HOUR 30 MINUTE'")
+	}
+	return i.Months, float64(i.Seconds)
+}
+
+func (v setting) duration() time.Duration {
+	const maxYears = 290 // time.Duration holds little more
+	months, seconds := v.length()
+	switch {
+	case months > 0:
+		v.reject(view.BadArguments, "needs a fixed length, and months have none: use days")
+	case seconds > maxYears*365*86400:
+		v.reject(view.BadArguments, "must be under %d years", maxYears)
+	}
+	return time.Duration(math.Round(seconds * float64(time.Second)))
+}
+
+func (v setting) interval() view.Interval {
+	months, seconds := v.length()
+	switch {
+	case seconds != math.Trunc(seconds):
+		v.reject(view.BadArguments, "takes whole seconds")
+	case seconds > 1<<53:
+		v.reject(view.BadArguments, "is too long")
+	}
+	return view.Interval{Months: months, Seconds: int64(seconds)}
+}
+
+func (v setting) step() view.Interval {
+	i := v.interval()
+	if i.IsZero() {
+		v.reject(view.BadArguments, "must be more than zero")
+	}
+	return i
+}
+
+func (v setting) time(clause view.Clause) time.Time {
+	zone, err := clause.Location()
+	if err != nil {
+		v.c.fail(err)
+		return time.Time{}
+	}
+	t, err := ParseTime(v.value, zone)
+	v.wrap(err)
+	return t
+}
+
+// sql returns a query or an expression without the comments and semicolons around it.
+func (v setting) sql(check func(string) error) string {
+	c := tokenize(v.text(), nil).statement()
+	v.wrap(check(c.sql[:c.token(c.stop).pos]))
+	return c.span(0, c.stop)
+}
+
+func (v setting) wrap(err error) {
+	if e := view.AsError(err); e != nil {
+		v.reject(e.Code, "has a bad value. %s", e.Message)
+	}
+}

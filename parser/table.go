@@ -1,0 +1,113 @@
+package parser
+
+import "github.com/chrefresh/chrefresh/internal/view"
+
+// ParseTable reads a table's create_table_query or SHOW CREATE.
+func ParseTable(createTableQuery string) (Table, error) {
+	s, err := tokenizeWithin(createTableQuery)
+	if err != nil {
+		return Table{}, err
+	}
+	var t Table
+	c := s.statement()
+	c.fail(c.prove(0, c.stop))
+	if c.acceptAny("CREATE ATTACH") == "" {
+		c.expected("CREATE TABLE")
+	}
+	if !c.accept("TABLE") {
+		c.fail(view.Errorf(view.NotImplemented, "Expected a table, but this is a view, a dictionary or the like"))
+	}
+	c.accept("IF NOT EXISTS")
+	c.name()
+	c.uuid()
+	c.cluster()
+	t.Elements = c.elements()
+	if c.sees("AS") {
+		c.fail(view.Errorf(view.NotImplemented, "Expected a table with an engine, but this one stands for a table function"))
+	}
+	c.storage(&t)
+	c.comment(&t)
+	if c.expectEnd("the end of the table's definition"); c.err != nil {
+		return Table{}, c.err
+	}
+	return t, nil
+}
+
+// elements reads a column list, if one stands here.
+func (c *cursor) elements() (elements []Element) {
+	if c.sees("( )") {
+		c.fail(c.unexpected(c.at+1, "a column"))
+	}
+	if !c.sees("(") {
+		return nil
+	}
+	for _, item := range c.list() {
+		start := item.at
+		var e Element
+		if !item.peek().among("INDEX PROJECTION CONSTRAINT") && !item.startsKey() {
+			e.Column = item.identifier()
+		}
+		c.fail(item.err)
+		e.Text = c.cut(start, item.stop)
+		elements = append(elements, e)
+	}
+	return elements
+}
+
+func (c *cursor) startsKey() bool {
+	return c.peek().among("PRIMARY FOREIGN UNIQUE") && c.token(c.at+1).is("KEY")
+}
+
+// storage reads the engine and its clauses, each of which may be missing.
+func (c *cursor) storage(t *Table) {
+	start := c.at
+	if c.accept("ENGINE") {
+		c.accept("=")
+		if c.sees("AS") {
+			c.expected("an engine")
+		}
+		t.Engine = c.identifier()
+		if c.sees("(") {
+			for _, arg := range c.list() {
+				t.EngineArgs = append(t.EngineArgs, c.cut(arg.at, arg.stop))
+			}
+		}
+	}
+	for seen := map[string]bool{}; c.storageClause(seen); {
+		continue
+	}
+	t.Storage = c.cut(start, c.at)
+}
+
+func (c *cursor) storageClause(seen map[string]bool) bool {
+	for _, clause := range []string{"PARTITION BY", "PRIMARY KEY", "UNIQUE KEY", "ORDER BY", "SAMPLE BY", "TTL", "SETTINGS"} {
+		if seen[clause] || !c.accept(clause) {
+			continue
+		}
+		seen[clause] = true
+		switch clause {
+		case "SETTINGS":
+			c.assignments()
+			return false
+		case "TTL":
+			c.rules()
+		default:
+			c.expression()
+			c.acceptAny("ASC DESC ASCENDING DESCENDING")
+		}
+		return true
+	}
+	return false
+}
+
+// rules reads what follows TTL.
+func (c *cursor) rules() {
+	for more := true; more; more = c.accept(",") || c.accept("GROUP BY") || c.acceptAny("WHERE SET RECOMPRESS") != "" {
+		c.expression()
+		if c.accept("TO DISK") || c.accept("TO VOLUME") {
+			c.accept("IF EXISTS")
+			c.text()
+		}
+		c.accept("DELETE")
+	}
+}
