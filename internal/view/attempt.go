@@ -16,9 +16,33 @@ type Attempt struct {
 	Started time.Time `json:"started"`
 	Range   Range     `json:"range,omitzero"`
 	// Forced marks work that skip_if_unchanged must not skip: a first or manual
-	// refresh, or a backfill.
-	Forced bool `json:"forced,omitempty"`
+	// refresh, a backfill, or a range that passes the watermark.
+	Forced   bool `json:"forced,omitempty"`
+	Backfill bool `json:"backfill,omitempty"`
+
+	// The rest is the scheduler's own.
+
+	// Partial says that max_step cut the range short, so another step follows.
+	Partial bool `json:"partial,omitempty"`
+	// Request numbers the SYSTEM REFRESH, and Part the Backfill, that is served.
+	Request uint64 `json:"request,omitempty"`
+	Part    uint64 `json:"part,omitempty"`
+	Seen    Stamp  `json:"seen,omitempty"` // the latest stamp at the start
+	Ending  Ending `json:"ending,omitempty"`
 }
+
+// Ending is why an attempt was told to end.
+type Ending string
+
+// The reasons to end an attempt.
+const (
+	TimedOut   Ending = "timeout"
+	Outdated   Ending = "outdated" // its refresh runs again
+	Superseded Ending = "superseded"
+	ByStop     Ending = "stop"
+	ByCancel   Ending = "cancel"
+	Disowned   Ending = "disowned" // the view was replaced or dropped
+)
 
 // Outcome is how an attempt or a slot ended.
 type Outcome string

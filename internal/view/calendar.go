@@ -15,8 +15,7 @@ const (
 	never     = math.MaxInt64
 )
 
-// Calendar holds the slots of an EVERY clause. It never changes, so views with
-// the same schedule can share one.
+// Calendar holds the slots of an EVERY clause.
 //
 // Slots are found in wall time, which is local time counted as if it were UTC,
 // and then placed among the zone's clock changes.
@@ -31,6 +30,15 @@ type Calendar struct {
 
 // Calendar prepares the slots of an EVERY clause.
 func (c Clause) Calendar() (*Calendar, error) {
+	zone, err := c.Location()
+	if err != nil {
+		return nil, err
+	}
+	return c.CalendarIn(zone)
+}
+
+// CalendarIn is Calendar for a caller that already has the clause's Location.
+func (c Clause) CalendarIn(zone *time.Location) (*Calendar, error) {
 	s := c.Schedule
 	if s.Period.Shortest() <= 0 {
 		return nil, Errorf(BadArguments, "The period of EVERY must be positive")
@@ -39,13 +47,10 @@ func (c Clause) Calendar() (*Calendar, error) {
 		return nil, Errorf(BadArguments, "OFFSET %s must be less than the period, %s, whatever the length of the month",
 			s.Offset, s.Period)
 	}
-	zone, err := c.Location()
-	if err != nil {
-		return nil, err
-	}
 	calendar := newCalendar(s.Period, zone)
 	calendar.offset = s.Offset
 	if c.Settings.Cron != "" {
+		var err error
 		if calendar.cron, err = parseCron(c.Settings.Cron); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,10 @@
 package view
 
-import "time"
+import (
+	"cmp"
+	"math"
+	"time"
+)
 
 // Settings are those of the REFRESH clause. A zero field was not given; where
 // zero is a value that users may give, the field is a pointer.
@@ -36,4 +40,43 @@ type Settings struct {
 	Delay         Interval  `json:"delay,omitzero"`
 	MaxStep       Interval  `json:"max_step,omitzero"`
 	CompleteUntil string    `json:"complete_until,omitempty"`
+}
+
+// The built-in's retry defaults.
+const (
+	defaultRetries    = 2
+	defaultBackoffMin = 100 * time.Millisecond
+	defaultBackoffMax = time.Minute
+	defaultExponent   = 2
+)
+
+// GroupName is the view's concurrency group, or "" if it is in none.
+func (s *Settings) GroupName() string {
+	if s.Group == "" && s.MaxConcurrency > 0 {
+		return "default"
+	}
+	return s.Group
+}
+
+// RetryLimit is how many attempts may follow the first. Negative is without end.
+func (s *Settings) RetryLimit() int64 { return given(s.MaxRetries, defaultRetries) }
+
+// Backoff is the wait before retry k, counted from 0.
+func (s *Settings) Backoff(k int64) time.Duration {
+	least, most := given(s.BackoffMin, defaultBackoffMin), given(s.BackoffMax, defaultBackoffMax)
+	if least <= 0 {
+		return 0
+	}
+	wait := float64(least) * math.Pow(cmp.Or(s.BackoffExponent, defaultExponent), float64(k))
+	if wait < float64(most) {
+		return time.Duration(wait)
+	}
+	return most
+}
+
+func given[T any](value *T, otherwise T) T {
+	if value == nil {
+		return otherwise
+	}
+	return *value
 }

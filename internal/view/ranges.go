@@ -1,0 +1,164 @@
+package view
+
+import (
+	"cmp"
+	"time"
+)
+
+// backfillSteps is about how many steps a backfill without max_step takes at most.
+const backfillSteps = 100
+
+// Planner chooses the ranges of an incremental view. All its bounds are whole
+// seconds, and none is before Unix time 0.
+type Planner struct {
+	settings *Settings
+	zone     *time.Location
+	buckets  *Calendar // nil if every second is one
+}
+
+// Planner prepares the ranges of an incremental view whose Location is zone.
+func (d *Definition) Planner(zone *time.Location) *Planner {
+	p := &Planner{settings: &d.Refresh.Settings, zone: zone}
+	align := p.settings.Align
+	if align.IsZero() && d.Body != nil && d.Body.RangeOfDays {
+		align.Seconds = day
+	}
+	if align.Shortest() > 1 {
+		p.buckets = newCalendar(align, zone)
+	}
+	return p
+}
+
+// Limit cuts an attempt's range down to what complete_until allows. If ok is
+// false there is nothing to do.
+func (d *Definition) Limit(a Attempt, watermark, completeUntil time.Time) (r Range, ok bool) {
+	if !completeUntil.Before(a.Range.To) {
+		return a.Range, true
+	}
+	zone, err := d.Refresh.Location()
+	// A backfill's rows are published already: part of them would be a loss.
+	if err != nil || a.Backfill {
+		return Range{}, false
+	}
+	p := d.Planner(zone)
+	return p.between(a.Range.From, p.end(completeUntil), p.Start(watermark))
+}
+
+// Replaces reports whether a range replaces rows, rather than adding them.
+func (p *Planner) Replaces() bool { return p.settings.RangeColumn != "" }
+
+// Start is the watermark, or start_from while there is none.
+func (p *Planner) Start(watermark time.Time) time.Time {
+	if watermark.IsZero() {
+		watermark = p.settings.StartFrom
+	}
+	return unix(max(0, watermark.Unix()))
+}
+
+// Next is the range of a refresh for a slot, which must not pass bound unless
+// that is zero. partial says that max_step cut it short; !ok, that there is
+// nothing to do.
+func (p *Planner) Next(watermark, slot, bound time.Time) (r Range, partial, ok bool) {
+	start := p.Start(watermark)
+	goal := p.shift(slot, p.settings.Delay, -1)
+	if !bound.IsZero() && bound.Before(goal) {
+		goal = bound
+	}
+	goal = p.end(goal)
+	to := goal
+	if step := p.settings.MaxStep; !step.IsZero() {
+		reach := p.end(p.shift(start, step, 1))
+		if !reach.After(start) { // a step is at least one bucket
+			reach = p.ceil(start.Add(time.Second))
+		}
+		to = earlier(goal, reach)
+	}
+	from := start
+	if p.Replaces() {
+		first := earlier(start, p.Start(time.Time{}))
+		from = p.floor(later(first, p.shift(start, p.settings.Lookback, -1)))
+	}
+	r, ok = p.between(from, to, start)
+	return r, ok && to.Before(goal), ok
+}
+
+// between refuses a range that ends below the watermark: its last bucket would
+// lose rows that it has now.
+func (p *Planner) between(from, to, watermark time.Time) (Range, bool) {
+	if !from.Before(to) || to.Before(watermark) {
+		return Range{}, false
+	}
+	return Range{From: from, To: to}, true
+}
+
+// Widen rounds the part of r that lies below the watermark out to whole buckets.
+func (p *Planner) Widen(r Range, watermark time.Time) (wide Range, ok bool) {
+	to := earlier(r.To, watermark)
+	if !r.From.Before(to) || to.Unix() <= 0 {
+		return Range{}, false
+	}
+	return Range{From: p.floor(r.From), To: p.ceil(to)}, true
+}
+
+// Step is the next range of a backfill. The last bucket ends at the watermark,
+// wherever that is by now.
+func (p *Planner) Step(b Backfill, watermark time.Time) Range {
+	days := (b.To.Unix()-b.From.Unix())/day/backfillSteps + 1
+	step := cmp.Or(p.settings.MaxStep, Interval{Seconds: days * day})
+	to := later(p.floor(p.shift(b.Next, step, 1)), p.ceil(b.Next.Add(time.Second)))
+	return Range{From: b.Next, To: earlier(to, earlier(b.To, watermark))}
+}
+
+// end is the latest time up to t at which a range may end.
+func (p *Planner) end(t time.Time) time.Time {
+	if p.Replaces() {
+		return unix(max(0, t.Unix()))
+	}
+	return p.floor(t)
+}
+
+func (p *Planner) floor(t time.Time) time.Time {
+	if p.buckets != nil && t.Unix() > 0 {
+		t = p.buckets.Last(t)
+	}
+	return unix(max(0, t.Unix()))
+}
+
+func (p *Planner) ceil(t time.Time) time.Time {
+	t = unix(t.Add(time.Second - 1).Unix())
+	if p.buckets == nil {
+		return t
+	}
+	return p.buckets.Next(t.Add(-time.Second))
+}
+
+// shift moves t forward or back. Months and whole days go by the zone's
+// calendar, so that midnight stays midnight over a clock change.
+func (p *Planner) shift(t time.Time, by Interval, sign int64) time.Time {
+	t = t.In(p.zone)
+	if by.Months != 0 {
+		moved := t.AddDate(0, int(sign*by.Months), 0)
+		if moved.Day() < t.Day() { // spilled over a shorter month's end
+			moved = moved.AddDate(0, 0, -moved.Day())
+		}
+		t = moved
+	}
+	if by.Seconds != 0 && by.Seconds%day == 0 {
+		return unix(t.AddDate(0, 0, int(sign*by.Seconds/day)).Unix())
+	}
+	return unix(t.Unix() + sign*by.Seconds)
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,151 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// maxBackfills bounds a view's state. Past it, a new range widens a waiting one.
+const maxBackfills = 64
+
+// addBackfill queues a range again: for a user, or, with a stamp, for a parent.
+func (c *Core) addBackfill(e *entry, r view.Range, carried view.Stamp) {
+	if e.planner == nil || !e.planner.Replaces() {
+		return
+	}
+	// An attempt under way may have read the sources before they changed.
+	reach := e.Watermark
+	if a := e.Attempt; a != nil && a.Ending != view.Disowned {
+		reach = latest(reach, a.Range.To)
+	}
+	if carried != 0 {
+		r.From = latest(r.From, e.planner.Start(time.Time{}))
+	}
+	r, ok := e.planner.Widen(r, reach)
+	if !ok {
+		return
+	}
+	c.save(e)
+	e.Backfills = slices.Clone(e.Backfills)
+	exempt := carried == 0 && e.Halt != ""
+	if carried == 0 {
+		e.Lost = nil
+	}
+	for i, b := range slices.Backward(e.Backfills) {
+		begun := b.Next.After(b.From) || e.Attempt != nil && e.Attempt.Part == b.Number
+		touches := !r.From.After(b.To) && !b.From.After(r.To)
+		if !begun && (b.Carried == 0) == (carried == 0) && (touches || len(e.Backfills) >= maxBackfills) {
+			b.From, b.To = earliest(b.From, r.From), latest(b.To, r.To)
+			b.Next, b.Carried, b.Exempt = b.From, carried, exempt
+			e.Backfills[i] = b
+			return
+		}
+	}
+	e.LastBackfill++
+	e.Backfills = append(e.Backfills, view.Backfill{
+		Number: e.LastBackfill, Range: r, Next: r.From, Queued: c.now, Carried: carried, Exempt: exempt,
+	})
+}
+
+// carry has a view's dependents compute again what they built on a range that
+// it has just published.
+func (c *Core) carry(e *entry, r view.Range) {
+	for _, child := range e.node.children {
+		if child != e && (c.graph.cycles[e] == 0 || c.graph.cycles[e] != c.graph.cycles[child]) {
+			c.addBackfill(child, r, e.Changed)
+		}
+	}
+}
+
+// trimCarried takes out of carried backfills what a refresh, which ends at the
+// watermark, has just computed from the parents' new rows anyway.
+func (e *entry) trimCarried(r view.Range, seen view.Stamp) {
+	e.Backfills = slices.Clone(e.Backfills)
+	for i, b := range e.Backfills {
+		if b.Carried != 0 && b.Carried <= seen {
+			e.Backfills[i].To = earliest(b.To, r.From)
+		}
+	}
+}
+
+// pruneBackfills drops those that have nothing left below the watermark.
+func (c *Core) pruneBackfills(e *entry) {
+	done := func(b view.Backfill) bool { return !b.Next.Before(b.To) || !b.Next.Before(e.Watermark) }
+	if e.Attempt == nil && slices.ContainsFunc(e.Backfills, done) {
+		c.keepBackfills(e, slices.DeleteFunc(slices.Clone(e.Backfills), done))
+	}
+}
+
+func (c *Core) keepBackfills(e *entry, backfills []view.Backfill) {
+	if e.Backfills = backfills; len(backfills) == 0 {
+		e.Backfills = nil
+	}
+	c.save(e)
+}
+
+func (c *Core) dropBackfills(e *entry) {
+	if len(e.Backfills) > 0 {
+		e.lose(e.Backfills[0], cancelled)
+		c.keepBackfills(e, nil)
+	}
+}
+
+func (e *entry) lose(b view.Backfill, cause string) {
+	e.Lost = &view.LostBackfill{Number: b.Number, Range: view.Range{From: b.Next, To: b.To}, Cause: cause}
+}
+
+// pickBackfill makes the oldest backfill that can run the view's work. It gives
+// the time since which that one waits, or else the time of the next retry.
+func (c *Core) pickBackfill(e *entry, w *work) (since, retry time.Time) {
+	unusable, _ := c.unusableParents(e)
+	for i, b := range e.Backfills {
+		switch {
+		case e.Halt != "" && !b.Exempt:
+		case b.Carried != 0 && unusable != 0:
+			w.waitsFor = unusable
+		case b.RetryAt.After(c.now):
+			retry = earliest(retry, b.RetryAt)
+		default:
+			w.kind, w.backfill = backfillWork, i
+			return latest(b.Queued, b.RetryAt), time.Time{}
+		}
+	}
+	return time.Time{}, retry
+}
+
+func (c *Core) finishBackfill(e *entry, a *view.Attempt, r view.Result) {
+	exception := r.Exception
+	switch r.Outcome {
+	case view.Success:
+		e.Changed = c.nextStamp()
+		c.carry(e, a.Range)
+	case view.Cancelled:
+		exception = cancelled
+	case view.Skipped: // the range is still to do
+		exception = "The sources are not complete for the backfill: " + cmp.Or(r.Reason, "see complete_until")
+	}
+	if !e.Failing { // a failed refresh is the greater news
+		e.Exception = exception
+	}
+	i := slices.IndexFunc(e.Backfills, func(b view.Backfill) bool { return b.Number == a.Part })
+	if i < 0 {
+		return
+	}
+	backfills := slices.Clone(e.Backfills)
+	b := &backfills[i]
+	switch {
+	case r.Outcome == view.Success:
+		b.Next, b.Retries = a.Range.To, view.Retries{}
+		if !b.Next.Before(earliest(b.To, e.Watermark)) && e.Confirmed != 0 {
+			e.Confirmed = c.nextStamp() // to those that follow its runs, this was one
+		}
+	case r.Outcome == view.Cancelled && a.Ending == view.ByStop:
+	case r.Outcome == view.Cancelled || !c.retry(e, &b.Retries):
+		e.lose(*b, exception)
+		backfills = slices.Delete(backfills, i, i+1)
+	}
+	c.keepBackfills(e, backfills)
+}

@@ -1,0 +1,81 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+func (c *Core) control(e *entry, verb view.Verb) {
+	if e.Detached {
+		return
+	}
+	switch verb {
+	case view.Refresh:
+		e.Requested = wholeSecond(c.now)
+		e.Asked++
+		e.Parks = e.Parks && e.Attempt != nil
+		c.save(e)
+	case view.Start:
+		set(c, e, &e.Halt, "")
+		set(c, e, &e.Parks, false)
+	case view.Pause:
+		if e.Halt != view.HaltStopped {
+			c.halt(e, view.HaltPaused)
+			set(c, e, &e.Parks, e.Parks || e.Attempt != nil)
+		}
+	case view.Stop:
+		c.halt(e, view.HaltStopped)
+		set(c, e, &e.Parks, false)
+		c.dropRequest(e)
+		c.abort(e, view.ByStop)
+		if !e.attemptIsScheduled() {
+			c.putBack(e)
+		}
+	case view.Cancel:
+		if e.Attempt == nil {
+			c.dropRequest(e)
+		}
+		c.abort(e, view.ByCancel)
+		c.dropBackfills(e)
+		if e.Open != nil && !e.attemptIsScheduled() { // it waits for a retry or a step
+			if !e.Failing {
+				e.Exception = cancelled
+			}
+			c.close(e, e.Open.Slot, e.Open.Seen)
+		}
+	}
+}
+
+func (e *entry) attemptIsScheduled() bool {
+	a := e.Attempt
+	return a != nil && a.Request == 0 && !a.Backfill && a.Ending != view.Disowned
+}
+
+// halt also suspends the backfills that were asked of a view already halted.
+func (c *Core) halt(e *entry, halt view.Halt) {
+	set(c, e, &e.Halt, halt)
+	if slices.ContainsFunc(e.Backfills, func(b view.Backfill) bool { return b.Exempt }) {
+		e.Backfills = slices.Clone(e.Backfills)
+		for i := range e.Backfills {
+			e.Backfills[i].Exempt = false
+		}
+		c.save(e)
+	}
+}
+
+func (c *Core) dropRequest(e *entry) {
+	if !e.Requested.IsZero() {
+		e.Requested, e.Answered, e.Exception = time.Time{}, e.Asked, cancelled
+		e.Parks = e.Parks && e.Attempt != nil
+		c.save(e)
+	}
+}
+
+func (c *Core) rewind(e *entry, watermark time.Time) {
+	c.abort(e, view.Outdated)
+	set(c, e, &e.Watermark, watermark.UTC())
+	c.pruneBackfills(e)
+	c.settleChildren(e.node)
+}

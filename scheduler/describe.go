@@ -1,0 +1,147 @@
+package scheduler
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// maxErrorRunes bounds an exception inside a sentence.
+const maxErrorRunes = 300
+
+// describe says what is the matter with a view that does not wait for parents,
+// in words that follow its name. It gives "" if nothing is.
+func describe(v *Stored, now time.Time) (string, weight) {
+	s, clause := &v.State, &v.Definition.Refresh
+	switch {
+	case s.Detached:
+		return "is detached", grave
+	case s.Status == view.Paused && s.Attempt != nil:
+		return "is paused, and publishes its refresh after SYSTEM START VIEW", grave
+	case s.Status == view.Paused || s.Status == view.Disabled:
+		return describeHalt(v), grave
+	case s.Failing:
+		return describeFailure(s), grave
+	case s.Status == view.Queued:
+		return describeQueue(v), passing
+	case s.Open != nil && s.Open.Stepping:
+		return fmt.Sprintf("is catching up in steps, and has reached %s on its way to %s",
+			clock(s.Watermark), clock(s.Open.Slot)), passing
+	case len(s.Backfills) > 0:
+		return describeBackfill(s), passing
+	case s.Status == view.Running:
+		return "", idle
+	case s.Lost != nil && s.Lost.Cause != cancelled:
+		return fmt.Sprintf("gave up its backfill from %s to %s: %s",
+			clock(s.Lost.From), clock(s.Lost.To), oneLine(s.Lost.Cause)), passing
+	case s.Exception != "":
+		return lastFailure(s), grave
+	case clause.Schedule.Kind != view.Every:
+	case s.NextRefresh.IsZero():
+		return "has no more slots", grave
+	case clause.Schedule.Spread.IsZero() && s.Served.After(now.Add(time.Minute)):
+		return fmt.Sprintf("has served the slots up to %s already, before the clock was set back", clock(s.Served)), grave
+	}
+	return "", idle
+}
+
+// describeHealthy is for a parent with which nothing is the matter.
+func describeHealthy(s *view.State) (string, weight) {
+	switch {
+	case s.Status == view.Running:
+		return "is refreshing", idle
+	case s.Confirmed == 0:
+		return "has not refreshed yet and is due at " + clock(s.NextRefresh), passing
+	}
+	return "refreshes next at " + clock(s.NextRefresh), idle
+}
+
+func describeHalt(v *Stored) string {
+	s := &v.State
+	var text string
+	switch s.Halt {
+	case view.HaltPaused:
+		text = "is paused until SYSTEM START VIEW"
+	case view.HaltStopped:
+		text = "is stopped until SYSTEM START VIEW"
+	case view.HaltAtStartup:
+		text = "is stopped by --start-stopped until SYSTEM START VIEW"
+	default:
+		if err := v.Definition.Refresh.Validate(); err != nil {
+			return "cannot be scheduled: " + oneLine(err.Error())
+		}
+		return "cannot be scheduled: the leader does not know its timezone"
+	}
+	if len(s.Backfills) > 0 {
+		text += fmt.Sprintf(", with a backfill %.0f%% done", 100*s.Backfills[0].Progress())
+	}
+	if s.Failing {
+		text += ", and " + lastFailure(s)
+	}
+	return text
+}
+
+func describeFailure(s *view.State) string {
+	cause := oneLine(s.Exception)
+	switch {
+	case s.Attempt != nil && !s.Attempt.Backfill:
+		return "is trying again after a failure: " + cause
+	case s.Status == view.Queued:
+		return "is queued after a failure: " + cause
+	case s.NextRefresh.IsZero() || s.Exception == cancelled:
+		return lastFailure(s)
+	case s.Open != nil:
+		return fmt.Sprintf("failed and makes attempt %d at %s: %s", s.Open.Failures+1, clock(s.NextRefresh), cause)
+	}
+	return fmt.Sprintf("failed and refreshes next at %s: %s", clock(s.NextRefresh), cause)
+}
+
+func lastFailure(s *view.State) string {
+	if s.Exception == cancelled {
+		return "had its last refresh cancelled"
+	}
+	return "failed in its last refresh: " + oneLine(s.Exception)
+}
+
+func describeQueue(v *Stored) string {
+	text := "is queued for a place under --max-concurrency"
+	if name := v.Definition.Refresh.Settings.GroupName(); name != "" {
+		text = "is queued for a place in concurrency group " + view.Literal(name)
+	}
+	if len(v.State.Backfills) > 0 {
+		text += ", and " + describeBackfill(&v.State)
+	}
+	return text
+}
+
+func describeBackfill(s *view.State) string {
+	b := s.Backfills[0]
+	text := fmt.Sprintf("is backfilling from %s to %s, %.0f%% done", clock(b.From), clock(b.To), 100*b.Progress())
+	if more := len(s.Backfills) - 1; more > 0 {
+		text += fmt.Sprintf(", with %d more to follow", more)
+	}
+	if b.Failures > 0 && s.Exception != "" {
+		text += ", and retries after a failure: " + oneLine(s.Exception)
+	}
+	return text
+}
+
+func clock(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
+
+func oneLine(text string) string {
+	// The precision cuts at a whole character.
+	short := fmt.Sprintf("%.*s", maxErrorRunes, text)
+	if len(short) < len(text) {
+		short += "..."
+	}
+	return strings.Join(strings.Fields(short), " ")
+}
+
+func sentence(text string) string {
+	if strings.HasSuffix(text, ".") {
+		return text
+	}
+	return text + "."
+}

@@ -1,0 +1,244 @@
+package scheduler
+
+import (
+	"hash/fnv"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// phase is how far an attempt has come.
+type phase uint8
+
+const (
+	computing  phase = iota
+	recovering       // it was under way at Load
+	staged
+	publishing
+	aborting
+)
+
+// entry is a view in the core. Only its State outlives the process.
+type entry struct {
+	def      *view.Definition
+	calendar *view.Calendar // nil without EVERY
+	planner  *view.Planner  // nil unless incremental
+	group    *group
+	node     *node
+	parents  []*node // in the order of DEPENDS ON
+
+	savedAt uint64 // the step that last said Save
+	began   int64  // the attempt's start in microseconds, moved along with a clock set back
+	number  int32
+	phase   phase
+	placed  bool // the attempt counts against the limits
+	held    bool
+	broken  bool // the clause is unusable here, so only requests run
+	removed bool // it is kept only until its attempt has finished
+
+	view.State
+}
+
+func (e *entry) settings() *view.Settings { return &e.def.Refresh.Settings }
+func (e *entry) schedule() *view.Schedule { return &e.def.Refresh.Schedule }
+
+func (c *Core) load(l Load) {
+	var loaded []*entry
+	for _, v := range l.Views {
+		if c.byID[v.Definition.ID] != nil {
+			continue
+		}
+		e := c.add(v.Definition, v.State)
+		loaded = append(loaded, e)
+		c.stamp = max(c.stamp, latestStamp(&e.State))
+		if e.Status == "" { // no state was ever stored
+			c.reset(e, false)
+		}
+		if e.Halt == "" || e.Halt == view.HaltAtStartup {
+			var halt view.Halt
+			if l.Stopped {
+				halt = view.HaltAtStartup
+			}
+			set(c, e, &e.Halt, halt)
+		}
+		if e.Attempt != nil {
+			e.phase = recovering
+			c.place(e, true)
+		}
+		if e.attemptIsScheduled() && e.Open == nil {
+			set(c, e, &e.Open, &view.Run{Slot: e.Attempt.Slot})
+		}
+		c.shortenWaits(e)
+	}
+	c.graph.findCycles(loaded)
+	for _, e := range loaded {
+		c.settle(e)
+	}
+}
+
+func latestStamp(s *view.State) view.Stamp {
+	stamp := max(s.Confirmed, s.Changed, s.Seen)
+	if s.Attempt != nil {
+		stamp = max(stamp, s.Attempt.Seen)
+	}
+	if s.Open != nil {
+		stamp = max(stamp, s.Open.Seen)
+	}
+	for _, b := range s.Backfills {
+		stamp = max(stamp, b.Carried)
+	}
+	return stamp
+}
+
+func (c *Core) add(d *view.Definition, s view.State) *entry {
+	e := &entry{State: s}
+	e.number = c.entries.add(e)
+	c.byID[d.ID] = e
+	c.adopt(e, d)
+	c.graph.link(e)
+	return e
+}
+
+// adopt derives from a definition what the core keeps at hand.
+func (c *Core) adopt(e *entry, d *view.Definition) {
+	settings := &d.Refresh.Settings
+	g, placed := c.queue.join(settings.GroupName(), settings.MaxConcurrency), e.placed
+	if e.group != nil {
+		if g != e.group {
+			c.queue.withdraw(e.group, e.number)
+		}
+		c.place(e, false)
+		c.queue.leave(e.group, e.settings().MaxConcurrency)
+	}
+	e.def, e.group, e.calendar, e.planner = d, g, nil, nil
+	c.place(e, placed)
+
+	zone, err := c.zone(d.Refresh)
+	if err == nil && d.Refresh.Schedule.Kind == view.Every {
+		e.calendar, err = d.Refresh.CalendarIn(zone)
+	}
+	e.broken = err != nil
+	if d.Body != nil && d.Body.Incremental {
+		e.planner = d.Planner(zone)
+	}
+}
+
+// zone is the clause's zone, or UTC with the error.
+func (c *Core) zone(clause view.Clause) (*time.Location, error) {
+	if zone := c.zones[clause.Settings.Timezone]; zone != nil {
+		return zone, nil
+	}
+	zone, err := clause.Location()
+	if err != nil {
+		return time.UTC, err
+	}
+	c.zones[clause.Settings.Timezone] = zone
+	return zone, nil
+}
+
+func (c *Core) define(d Define) {
+	e := c.byID[d.Definition.ID]
+	if e == nil {
+		e = c.add(d.Definition, view.State{})
+		c.reset(e, d.Empty)
+		c.relinked(e, nil)
+		return
+	}
+	old, behind := e.node, e.isBehind(c.now)
+	c.graph.unlink(e)
+	c.adopt(e, d.Definition)
+	c.graph.link(e)
+	switch {
+	case d.Reset || e.removed:
+		e.removed = false
+		c.abort(e, view.Disowned)
+		c.reset(e, d.Empty)
+	case d.Outdate:
+		c.abort(e, view.Outdated)
+	}
+	// A denser schedule must not catch up on slots from before it existed.
+	if !behind && e.settings().CatchUp && e.isBehind(c.now) {
+		set(c, e, &e.Served, c.now)
+	}
+	if len(e.Backfills) > 0 && (e.planner == nil || !e.planner.Replaces()) {
+		c.dropBackfills(e)
+	}
+	c.shortenWaits(e)
+	c.relinked(e, old)
+}
+
+// reset makes a view new. The counters go on, since tickets compare them.
+func (c *Core) reset(e *entry, empty bool) {
+	id := fnv.New64a()
+	_, _ = id.Write([]byte(e.def.ID))
+	e.State = view.State{
+		Attempt: e.Attempt, Serial: e.Serial, Ended: e.Ended, Asked: e.Asked, Answered: e.Asked,
+		LastBackfill: e.LastBackfill, Served: c.now, Salt: id.Sum64() ^ c.seed,
+	}
+	if empty {
+		e.Seen = c.stamp
+	} else {
+		e.First = wholeSecond(c.now)
+	}
+	c.save(e)
+}
+
+func (c *Core) remove(e *entry) {
+	e.removed, e.held = true, false
+	c.abort(e, view.Disowned)
+	old := e.node
+	c.graph.unlink(e)
+	c.relinked(e, old)
+}
+
+// forget lets go of a removed view that has no attempt left.
+func (c *Core) forget(e *entry) {
+	if e.group == nil {
+		return
+	}
+	c.timers.remove(e.number)
+	c.queue.withdraw(e.group, e.number)
+	c.queue.leave(e.group, e.settings().MaxConcurrency)
+	c.entries.remove(e.number)
+	delete(c.byID, e.def.ID)
+	e.group = nil
+}
+
+func (c *Core) detach(e *entry, detached bool) {
+	set(c, e, &e.Detached, detached)
+	if detached {
+		c.abort(e, view.Outdated)
+	}
+	c.relinked(e, nil)
+}
+
+// relinked settles every view for which a change in e's name, parents or
+// presence can matter. old is the node of the name that it had.
+func (c *Core) relinked(e *entry, old *node) {
+	for _, member := range c.graph.findCycles(append(old.heirs(), e)) {
+		c.settle(member)
+	}
+	c.settle(e)
+	c.settleChildren(e.node)
+	if old != e.node {
+		c.settleChildren(old)
+	}
+}
+
+func (c *Core) settleChildren(n *node) {
+	if n != nil {
+		for _, child := range n.children {
+			c.settle(child)
+		}
+	}
+}
+
+func (c *Core) place(e *entry, placed bool) {
+	switch {
+	case placed && !e.placed:
+		c.queue.occupy(e.group, 1)
+	case !placed && e.placed:
+		c.queue.occupy(e.group, -1)
+	}
+	e.placed = placed
+}

@@ -1,0 +1,150 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// Visibility is what a lookup by name found, for the user who asks.
+type Visibility int
+
+// Of a Hidden view, Explain tells only the name by which a visible one knows it.
+const (
+	Missing Visibility = iota
+	Visible
+	Hidden
+)
+
+const (
+	// maxLookups bounds the search for a root cause, and so the cost of a row.
+	maxLookups = 64
+	// maxNamed is how many links of a chain a sentence spells out.
+	maxNamed = 4
+)
+
+// Explain is one sentence on why a view is not running or is behind, or "" if
+// all is well. It follows DEPENDS ON to the root cause.
+func Explain(v Stored, lookup func(view.Name) (Stored, Visibility), now time.Time) string {
+	s := &v.State
+	if !waitsForParents(s) {
+		if condition, _ := describe(&v, now); condition != "" {
+			return sentence("The view " + condition)
+		}
+		return ""
+	}
+	search := causeSearch{lookup: lookup, now: now, path: []view.Name{v.Definition.Name}}
+	search.above(&v)
+	if search.weight < grave && s.Exception != "" {
+		return sentence("The view " + lastFailure(s))
+	}
+	// Between its parents' runs, a view that follows them is as it should be.
+	if search.weight == idle && v.Definition.Refresh.Schedule.Kind != view.Every && s.First.IsZero() {
+		return ""
+	}
+	if search.cause == "" {
+		return "The view waits for its dependencies."
+	}
+	return sentence("The view waits for " + search.cause)
+}
+
+func waitsForParents(s *view.State) bool {
+	return s.Status == view.WaitingForDependencies || s.Status == view.MissingDependencies
+}
+
+// weight says which of several causes is the one to name.
+type weight int
+
+const (
+	idle    weight = iota // a parent waits for its time
+	passing               // it will be over by itself
+	grave                 // someone has to act
+)
+
+type causeSearch struct {
+	lookup  func(view.Name) (Stored, Visibility)
+	now     time.Time
+	path    []view.Name
+	lookups int
+
+	cause  string
+	weight weight
+}
+
+// above searches the parents that hold v back, depth first, until a cause is grave.
+func (c *causeSearch) above(v *Stored) {
+	for i, name := range v.Definition.Refresh.DependsOn {
+		if v.State.WaitsFor&parentBit(i) == 0 {
+			continue
+		}
+		if c.weight == grave || c.lookups > maxLookups {
+			return
+		}
+		start := slices.Index(c.path, name)
+		c.path = append(c.path, name)
+		if start >= 0 {
+			c.foundCycle(start)
+		} else {
+			c.visit(name)
+		}
+		c.path = c.path[:len(c.path)-1]
+	}
+}
+
+func (c *causeSearch) visit(name view.Name) {
+	c.lookups++
+	parent, visibility := c.lookup(name)
+	switch {
+	case visibility == Hidden:
+		c.found("", passing)
+	case visibility == Missing || parent.State.Detached:
+		c.found("does not exist or is not a refreshable view", grave)
+	case parent.State.Failing && waitsForParents(&parent.State):
+		// Its own parents must move before it can try again.
+		c.above(&parent)
+		c.found(lastFailure(&parent.State), grave)
+	case !waitsForParents(&parent.State):
+		condition, w := describe(&parent, c.now)
+		if condition == "" {
+			condition, w = describeHealthy(&parent.State)
+		}
+		c.found(condition, w)
+	case c.lookups > maxLookups:
+		c.found("waits for views further up", passing)
+	default:
+		c.above(&parent)
+	}
+}
+
+func (c *causeSearch) found(condition string, w weight) {
+	if c.cause != "" && w <= c.weight {
+		return
+	}
+	c.cause, c.weight = chain(c.path[1:]), w
+	if condition != "" {
+		c.cause += ", which " + condition
+	}
+}
+
+func (c *causeSearch) foundCycle(start int) {
+	names := make([]string, 0, len(c.path))
+	for _, name := range c.path[start:] {
+		names = append(names, name.String())
+	}
+	c.weight = grave
+	c.cause = chain(c.path[1:max(2, start+1)]) + ", which is in a cycle of dependencies: " + strings.Join(names, " -> ")
+}
+
+func chain(names []view.Name) string {
+	if len(names) > maxNamed {
+		return fmt.Sprintf("%s, which through %d more views waits for %s", names[0], len(names)-2, names[len(names)-1])
+	}
+	text := names[0].String()
+	for _, name := range names[1:] {
+		text += ", which waits for " + name.String()
+	}
+	return text
+}

@@ -1,0 +1,200 @@
+package scheduler
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// cancelled is the exception of a refresh that a user ended, as in the built-in.
+const cancelled = "cancelled"
+
+func (c *Core) finish(e *entry, result view.Result) {
+	a := e.Attempt
+	r, again := e.interpret(result)
+	c.log(e, &view.LogEntry{Slot: a.Slot, Started: a.Started, Attempt: a.Number, Result: r})
+	c.place(e, false)
+	c.save(e)
+	e.Attempt = nil
+	e.Parks = e.Parks && again && a.Request != 0 && e.Requested.IsZero()
+	if a.Ending == view.Disowned {
+		c.settle(e)
+		return
+	}
+	e.LastRefresh = c.now
+	failing, stamp := e.Failing, c.stamp
+	switch {
+	case again:
+		if a.Request > e.Answered && e.Requested.IsZero() {
+			e.Requested = a.Slot
+		}
+	case a.Backfill:
+		c.finishBackfill(e, a, r)
+	case r.Outcome == view.Failed:
+		c.fail(e, a, r.Exception)
+	case r.Outcome == view.Cancelled:
+		c.cancel(e, a)
+	default:
+		c.succeed(e, a, r)
+	}
+	c.pruneBackfills(e)
+	c.settle(e)
+	if e.Failing != failing || c.stamp != stamp {
+		c.settleChildren(e.node)
+	}
+}
+
+// interpret gives an attempt's result as the log shows it, and says whether the
+// refresh simply runs again.
+func (e *entry) interpret(r view.Result) (_ view.Result, again bool) {
+	a := e.Attempt
+	if r.Range == (view.Range{}) && r.Outcome != view.Skipped {
+		r.Range = a.Range
+	}
+	ended := func(reason string) view.Result {
+		r.Outcome, r.Reason, r.Exception = view.Cancelled, reason, ""
+		return r
+	}
+	switch {
+	case r.Outcome == view.Success:
+	case r.Outcome == view.Failed && (a.Ending == "" || e.phase == publishing):
+		r.Exception = cmp.Or(r.Exception, "unknown error")
+	case a.Ending == view.Outdated:
+		return ended("the view was changed or detached, so the refresh runs again"), true
+	case r.Outcome == view.Skipped:
+	case a.Ending == view.Superseded:
+		return ended("a manual refresh took the place of this paused one"), true
+	case a.Ending == view.TimedOut:
+		r.Outcome, r.Reason = view.Failed, ""
+		r.Exception = view.Errorf(view.TimeoutExceeded,
+			"Timeout exceeded: the attempt ran longer than its timeout of %g seconds", e.settings().Timeout.Seconds()).Error()
+	case a.Ending == view.ByStop:
+		return ended("SYSTEM STOP VIEW"), false
+	case a.Ending == view.ByCancel:
+		return ended("SYSTEM CANCEL VIEW"), false
+	case a.Ending == view.Disowned:
+		return ended("the view was dropped or replaced"), false
+	case r.Outcome == view.Interrupted:
+		return ended(cmp.Or(r.Reason, "the scheduler was interrupted, so the refresh runs again")), true
+	}
+	return r, false
+}
+
+// succeed ends a refresh, or a step of one, that left the rows current.
+func (c *Core) succeed(e *entry, a *view.Attempt, r view.Result) {
+	e.Failing, e.Exception, e.Retry = false, "", 0
+	e.Answered = max(e.Answered, a.Request)
+	behind := false
+	if r.Outcome == view.Success {
+		e.LastSuccess, e.LastSuccessDuration = a.Started, max(0, c.now.Sub(a.Started))
+		e.Changed = c.nextStamp()
+		// A step that complete_until cut short is as far as the view can get.
+		behind = c.advance(e, a, r.Range) && a.Partial && r.Range.To.Equal(a.Range.To)
+	}
+	if !behind {
+		e.Covered, e.Confirmed = latest(e.Covered, a.Slot), c.nextStamp()
+	}
+
+	manual := a.Request != 0
+	switch {
+	case manual && e.Open != nil && e.settings().CatchUp:
+		e.Retry = e.Open.Failures // every slot runs, so the open one is still owed
+	case behind && a.Ending != view.ByCancel:
+		run := view.Run{Slot: a.Slot, Seen: a.Seen, Stepping: true, Requested: manual}
+		if !manual {
+			run.Seen, run.Requested = e.Open.Seen, e.Open.Requested
+		}
+		e.Open = &run
+	case e.Open != nil:
+		seen := e.Open.Seen
+		if manual { // it has done what the open refresh was to do
+			seen = a.Seen
+		}
+		c.close(e, e.Open.Slot, seen)
+	default:
+		e.First, e.Seen, e.Triggered = time.Time{}, max(e.Seen, a.Seen), time.Time{}
+		c.restartWait(e)
+	}
+	// With AFTER 0 SECOND, a view that has nothing to do would spin.
+	if r.Outcome == view.Skipped && e.schedule().Kind == view.After && e.schedule().Period.IsZero() {
+		e.Served = wholeSecond(c.now).Add(time.Second)
+	}
+}
+
+// advance moves the watermark to the end of a published range, and reports
+// whether it moved.
+func (c *Core) advance(e *entry, a *view.Attempt, r view.Range) bool {
+	if e.planner == nil || r.To.IsZero() {
+		return false
+	}
+	c.carry(e, r)
+	start := e.planner.Start(e.Watermark)
+	if r.From.After(start) || r.To.Before(start) { // after a rollback, it would leave a gap
+		return false
+	}
+	e.Watermark = r.To.UTC()
+	e.trimCarried(r, a.Seen)
+	return r.To.After(start)
+}
+
+func (c *Core) fail(e *entry, a *view.Attempt, exception string) {
+	e.Failing, e.Exception = true, exception
+	if a.Request != 0 {
+		e.Answered = max(e.Answered, a.Request)
+		c.restartWait(e)
+		return
+	}
+	run := *e.Open
+	retry := c.retry(e, &run.Retries)
+	e.Open, e.Retry = &run, run.Failures
+	if !retry || a.Ending == view.ByCancel {
+		c.close(e, run.Slot, run.Seen)
+	}
+}
+
+// retry counts a failure, and reports whether another attempt follows.
+func (c *Core) retry(e *entry, r *view.Retries) bool {
+	limit := e.settings().RetryLimit()
+	*r = view.Retries{Failures: r.Failures + 1, RetryAt: c.now.Add(e.settings().Backoff(r.Failures)), Endless: limit < 0}
+	return r.Endless || r.Failures <= limit
+}
+
+func (c *Core) cancel(e *entry, a *view.Attempt) {
+	e.Exception = cancelled
+	switch {
+	case a.Request != 0:
+		e.Answered = max(e.Answered, a.Request)
+		c.restartWait(e)
+	case a.Ending == view.ByStop:
+		c.putBack(e)
+	default:
+		c.close(e, e.Open.Slot, e.Open.Seen)
+	}
+}
+
+// close ends the scheduled refresh of a slot for good, however it went.
+func (c *Core) close(e *entry, slot time.Time, seen view.Stamp) {
+	e.Open, e.First, e.Triggered, e.Seen = nil, time.Time{}, time.Time{}, max(e.Seen, seen)
+	e.Ended++
+	e.Served, e.WaitsFor = latest(e.Served, slot), 0
+	c.restartWait(e)
+	c.save(e)
+}
+
+// putBack makes the open refresh one that has not begun, so that after START it
+// becomes one with the slots that were missed meanwhile.
+func (c *Core) putBack(e *entry) {
+	if e.Open != nil && !e.Open.Stepping {
+		e.Open = nil
+		e.Ended++
+		c.save(e)
+	}
+}
+
+// restartWait has AFTER count from now.
+func (c *Core) restartWait(e *entry) {
+	if e.schedule().Kind != view.Every {
+		e.Served = c.now
+	}
+}

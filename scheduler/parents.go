@@ -1,0 +1,106 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// parentBit is a parent's bit in State.WaitsFor.
+func parentBit(i int) uint64 { return 1 << min(i, 63) }
+
+// unusableParents gives the parents whose rows no refresh may be built on: those
+// that are missing, else those on a cycle with e, else those that have failed
+// or never succeeded.
+func (c *Core) unusableParents(e *entry) (waitsFor uint64, missing bool) {
+	var absent, cyclic, failed uint64
+	for i, n := range e.parents {
+		switch parent := n.owner(); {
+		case parent == nil:
+			absent |= parentBit(i)
+		case c.graph.cycles[e] != 0 && c.graph.cycles[e] == c.graph.cycles[parent]:
+			cyclic |= parentBit(i)
+		case parent.Failing || parent.Confirmed == 0:
+			failed |= parentBit(i)
+		}
+	}
+	switch {
+	case absent != 0:
+		return absent, true
+	case cyclic != 0:
+		return cyclic, false
+	}
+	return failed, false
+}
+
+// The methods below are for a view all of whose parents are usable.
+
+// awaitedRuns is for a view that follows its parents' runs. It goes when all
+// have run again, and one of them has published.
+func (e *entry) awaitedRuns() (waitsFor uint64) {
+	var unchanged uint64
+	news := false
+	for i, n := range e.parents {
+		parent := n.owner()
+		if parent.Confirmed <= e.Seen {
+			waitsFor |= parentBit(i)
+		}
+		if parent.Changed > e.Seen {
+			news = true
+		} else {
+			unchanged |= parentBit(i)
+		}
+	}
+	if waitsFor == 0 && !news && e.First.IsZero() {
+		return unchanged
+	}
+	return waitsFor
+}
+
+// permitted is for an EVERY view whose slots from first to last are due. It gives
+// the time up to which the parents let them run, or the parents that do not.
+func (e *entry) permitted(first, last time.Time) (until time.Time, waitsFor uint64) {
+	until = last
+	for i, n := range e.parents {
+		parent := n.owner()
+		ranAgain := parent.Confirmed > e.Seen
+		// A parent is good until its next slot, or if it has none, for one refresh.
+		good := last
+		switch {
+		case parent.calendar != nil:
+			if next := parent.calendar.Next(parent.Covered); !next.IsZero() {
+				good = next.Add(-time.Second)
+			}
+		case ranAgain:
+		case e.settings().CatchUp:
+			good = parent.Covered
+		default:
+			good = time.Time{}
+		}
+		// Missed slots become one refresh, so it is worth waiting for the parent to
+		// reach the last. But only once: a parent that is always busy never will.
+		if good.Before(first) || good.Before(last) && !ranAgain && !e.settings().CatchUp {
+			waitsFor |= parentBit(i)
+		}
+		until = earliest(until, good)
+	}
+	return until, waitsFor
+}
+
+// rangeFor plans an incremental view's refresh for a slot.
+func (c *Core) rangeFor(e *entry, slot time.Time) (r view.Range, partial, ok bool) {
+	var bound time.Time
+	for _, n := range e.parents {
+		if parent := n.owner(); parent != nil && parent.planner != nil {
+			bound = earliest(bound, latest(parent.Watermark, time.Unix(0, 0)))
+		}
+	}
+	// RANDOMIZE FOR can start a refresh before its slot. Rows that are yet to
+	// come must not fall behind the watermark.
+	return e.planner.Next(e.Watermark, earliest(slot, c.now), bound)
+}
+
+func (c *Core) nextStamp() view.Stamp {
+	c.stamp++
+	return c.stamp
+}
