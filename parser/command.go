@@ -61,7 +61,9 @@ func (c *cursor) call() (Statement, error) {
 			c.refuse(arg.at, view.BadArguments, "each argument must be a plain string or a query parameter: %s", usage)
 		}
 		call.Args = append(call.Args, arg.text())
-		c.fail(arg.err)
+		if c.fail(arg.err); c.err != nil {
+			break
+		}
 	}
 	if len(call.Args) != count {
 		c.refuse(name, view.BadArguments, "the number of arguments is %d, but %s", len(call.Args), usage)

@@ -9,7 +9,7 @@ const (
 	afterOperand = "FROM FINAL SAMPLE STREAM PREWHERE WHERE GROUP HAVING WINDOW QUALIFY ORDER LIMIT OFFSET FETCH " +
 		"SETTINGS FORMAT INTO UNION EXCEPT INTERSECT WITH PARALLEL SELECT COMMENT JOIN ON USING ARRAY GLOBAL LOCAL " +
 		"ANY ALL ASOF SEMI ANTI ONLY INNER LEFT RIGHT FULL CROSS PASTE NATURAL ASC DESC ASCENDING DESCENDING " +
-		"AND OR NOT IN IS LIKE ILIKE BETWEEN END AS"
+		"AND OR NOT IN IS LIKE ILIKE BETWEEN WHEN THEN ELSE END AS"
 )
 
 // awaitsOperand reports whether a word after t is a name, whatever it spells.
@@ -17,7 +17,8 @@ func awaitsOperand(t token) bool {
 	if t.kind == symbol {
 		return !t.closes() && !t.is("*")
 	}
-	return t.among("SELECT DISTINCT FROM JOIN ON USING PREWHERE WHERE BY HAVING QUALIFY AS AND OR NOT IN LIKE ILIKE")
+	return t.among("SELECT DISTINCT FROM JOIN ON USING PREWHERE WHERE BY HAVING QUALIFY AS AND OR NOT IN LIKE ILIKE " +
+		"BETWEEN WHEN THEN ELSE")
 }
 
 // expression passes one expression, without looking into brackets. It goes on
@@ -47,17 +48,23 @@ func (c *cursor) prefix() bool {
 	case t.kind == word && c.token(c.at-1).is("."):
 		return false
 	case t.among("+ - − NOT @@ : ^ @"): // the last three follow a dot, in a JSON column's path
-	case t.is("CASE") && (next.kind != symbol || next.is("(")) && !next.among("AS SETTINGS"):
+	case t.is("CASE") && (next.is("WHEN") || (next.kind != symbol || next.is("(")) && startsOperand(next)):
 		if next.is("WHEN") {
 			c.at++
 		}
-	case t.is("INTERVAL") && (next.kind == number || next.isString() || next.is("-") || isUnit(c.token(c.over(c.at+1)))):
+	case t.is("INTERVAL") && (next.kind != symbol || next.is("-")) && startsOperand(next):
 	case t.among("DATE TIMESTAMP") && next.kind == literal:
 	default:
 		return false
 	}
 	c.at++
 	return true
+}
+
+// startsOperand tells the keywords CASE and INTERVAL from columns of those names, by what follows.
+func startsOperand(t token) bool {
+	const clauses = "PARTITION PRIMARY UNIQUE TTL TO DELETE SET RECOMPRESS EMPTY POPULATE DEFINER SQL"
+	return t.kind != end && !t.among(afterOperand) && !t.among(binaryWords) && !t.among(clauses)
 }
 
 // operator passes what follows an operand, and reports whether another is due.

@@ -59,14 +59,18 @@ func guard(text string, isElement bool) error {
 		start = 2
 		if first.is("PROJECTION") && s.opensQuery(2) {
 			start, ownSelect = 3, s.findKeyword(3, s.partner[2], "SELECT")
-			if s.find(3, s.partner[2], func(i int) bool { return s.keyword(i, "FROM") && s.token(i+1).kind != symbol || s.has(i, "FROM (") }) < s.partner[2] {
+			if s.findKeyword(3, s.partner[2], "FROM") < s.partner[2] {
 				return denied("a projection with FROM")
 			}
 		}
 	} else if isElement {
 		start = 1 // a column's name
 	}
+	settings := s.find(start, len(s.tokens), func(i int) bool { return s.token(i).is("SETTINGS") && s.token(i+1).isName() })
 	for i := start; i < len(s.tokens); i++ {
+		if i > settings && s.token(i).value() == "table_disk" { // the table would take a whole disk's files for its own
+			return denied("the setting table_disk")
+		}
 		if cause := s.hazard(i); cause != "" && i != ownSelect {
 			return denied(cause)
 		}
@@ -94,15 +98,11 @@ func (s *source) hazard(i int) string {
 		return "a server variable"
 	case t.kind == parameter:
 		return "a query parameter"
-	case t.isName() && t.value() == "table_disk" && (s.token(i-1).is("SETTINGS") || s.token(i-1).is(",") && s.afterSettings(i)):
-		return "the setting table_disk"
-	case t.isName() && (isIn(t.value()) || listed(t.value(), "in")) && s.mayReadTable(i):
-		return "IN with a name, which could be a table's,"
+	case s.mayCallInOnTable(i) || t.is("IN") && !s.isValue(i+1):
+		return "IN with anything but constants, which could name a table,"
 	}
 	return ""
 }
-
-func (s *source) afterSettings(i int) bool { return s.findKeyword(0, i, "SETTINGS") < i }
 
 // isPrivileged knows the functions that read other objects, tell of the server
 // or the session, call out, or have an effect.
@@ -125,22 +125,18 @@ func isPrivileged(function string) bool {
 	return listed(function, names)
 }
 
-// isIn knows the functions behind the IN operators, but for in itself.
-func isIn(function string) bool {
-	name := strings.ToLower(function)
-	return listed(strings.TrimSuffix(name, "ignoreset"),
-		"notIn globalIn globalNotIn nullIn notNullIn globalNullIn globalNotNullIn") || name == "inignoreset"
-}
-
-// mayReadTable looks at the right side of the IN at i. The operator and the
-// function in(x, t) look alike, so x IN (a, b) has to pass as both.
-func (s *source) mayReadTable(i int) bool {
-	if s.token(i + 1).is("(") {
-		if args := s.items(i + 1); len(args) == 2 && !s.isValue(args[1].at) {
-			return true
-		}
+// mayCallInOnTable looks for in(x, t) and its kin. The operator looks the same,
+// so x IN (a, b) has to pass as a call too.
+func (s *source) mayCallInOnTable(i int) bool {
+	const names = "in notIn globalIn globalNotIn nullIn notNullIn globalNullIn globalNotNullIn"
+	t := s.token(i)
+	if !s.token(i+1).is("(") || !t.isName() || !listed(strings.TrimSuffix(strings.ToLower(t.value()), "ignoreset"), names) {
+		return false
 	}
-	return s.token(i).is("IN") && !s.isValue(i+1)
+	if args := s.items(i + 1); len(args) == 2 && !s.opensQuery(i+1) {
+		return !s.isValue(args[1].at)
+	}
+	return !t.is("IN")
 }
 
 // isValue reports whether the expression at i is certainly not a table.

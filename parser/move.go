@@ -41,7 +41,9 @@ func (c *cursor) move() (Statement, error) {
 	slices.SortFunc(edits, func(a, b edit) int { return a.from - b.from })
 	m.AsTable = c.edited(0, c.stop, edits)
 	if m.Verb == "REPLACE" && mayRead(m.Text) {
-		m.Read = findRead(tokenize(m.Text, nil))
+		if m.Read, err = findRead(tokenize(m.Text, nil)); err != nil {
+			return nil, err
+		}
 	}
 	return m, nil
 }

@@ -8,10 +8,10 @@ import "github.com/chrefresh/chrefresh/internal/view"
 // a *view.Error.
 func Parse(sql string, params map[string]string) (Statement, error) {
 	head := withoutData(sql)
-	if len(head) > maxSize {
-		if looksOurs(head) {
-			return nil, tooLong()
-		}
+	switch {
+	case len(head) > maxSize && looksOurs(head, namesOurTable):
+		return nil, tooLong()
+	case len(head) > maxSize || !looksOurs(head, mayRead):
 		return nil, nil
 	}
 	statement, err := parse(tokenize(head, params))
@@ -47,10 +47,11 @@ func parse(s *source) (Statement, error) {
 	if c.sees("SELECT") && c.token(c.at+1).among(callNames) && c.token(c.at+2).is("(") {
 		return c.call()
 	}
-	if read := findRead(s); read != nil {
-		return read, nil
+	read, err := findRead(s)
+	if read == nil {
+		return nil, err
 	}
-	return nil, nil
+	return read, nil
 }
 
 // refuseHiddenView keeps a refreshable view from reaching the built-in

@@ -1,7 +1,6 @@
 package parser
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -18,10 +17,10 @@ type Read struct {
 func (*Read) statement() {}
 
 // findRead returns nil if the statement is no Read.
-func findRead(s *source) *Read {
+func findRead(s *source) (*Read, error) {
 	start, ok := readStart(s)
 	if !ok || !mayRead(s.sql) {
-		return nil
+		return nil, nil
 	}
 	showsDefinitions := false
 	for i, t := range s.tokens {
@@ -30,15 +29,19 @@ func findRead(s *source) *Read {
 			showsDefinitions = showsDefinitions || name == "create_table_query" || name == "as_select"
 		}
 	}
-	stop := s.findParallel(start, len(s.tokens))
-	found := slices.DeleteFunc(s.references(start), func(r reference) bool {
-		ours := r.name.Table == "view_refreshes" || r.name.Table == "view_refresh_log" || r.name.Table == "tables" && showsDefinitions
-		return !ours || r.name.Database != "system" && r.name.Database != "" || r.function || r.remote || r.common || r.from > stop
+	found := s.references(start, func(name view.Name) bool {
+		ours := name.Table == "view_refreshes" || name.Table == "view_refresh_log" || name.Table == "tables" && showsDefinitions
+		return ours && (name.Database == "system" || name.Database == "")
 	})
-	if len(found) == 0 {
-		return nil
+	if len(found) > maxReferences {
+		return nil, view.Errorf(view.BadArguments, "The query reads chrefresh's system tables more than %d times", maxReferences)
 	}
-	return &Read{source: s, references: found}
+	stop := s.findParallel(start, len(s.tokens))
+	found = slices.DeleteFunc(found, func(r reference) bool { return r.function || r.remote || r.common || r.from > stop })
+	if len(found) == 0 {
+		return nil, nil
+	}
+	return &Read{source: s, references: found}, nil
 }
 
 // readStart finds the part of a statement that runs a query now. One that is
@@ -75,70 +78,4 @@ func (r *Read) Tables() (tables []view.Name) {
 		}
 	}
 	return tables
-}
-
-// Rewrite returns the statement with a subquery in the place of each table that
-// has one, under its name from Tables. The rest stays as it was typed.
-func (r *Read) Rewrite(subqueries map[view.Name]string) string {
-	s := r.source
-	var edits []edit
-	var replaced []reference
-	for _, ref := range r.references {
-		subquery, ok := subqueries[ref.name]
-		if !ok {
-			continue
-		}
-		text := "(" + subquery + ")"
-		if ref.aliasable {
-			replaced = append(replaced, ref)
-			if s.alias(ref) == "" {
-				text += " AS " + ref.name.Table
-			}
-		}
-		if next := s.token(ref.to); next.kind == word && next.pos == s.token(ref.to-1).after() {
-			text += " "
-		}
-		edits = append(edits, edit{ref.from, ref.to, text})
-	}
-	edits = append(edits, r.qualifiers(replaced)...)
-	slices.SortFunc(edits, func(a, b edit) int { return a.from - b.from })
-	return s.apply(0, len(s.sql), edits) + r.data
-}
-
-// qualifiers mends system.table.column, since a subquery has no database.
-func (r *Read) qualifiers(replaced []reference) (edits []edit) {
-	s := r.source
-	for i, t := range s.tokens {
-		if !t.isName() || !s.token(i+1).is(".") || !s.token(i+3).is(".") || s.token(i-1).is(".") {
-			continue
-		}
-		name := s.within(i, i+3).name()
-		var nearest *reference
-		for j, ref := range replaced {
-			if name.Database == "system" && name.Table == ref.name.Table && ref.query.contains(i) &&
-				(nearest == nil || ref.query.from > nearest.query.from) {
-				nearest = &replaced[j]
-			}
-		}
-		if nearest == nil {
-			continue
-		}
-		text := cmp.Or(s.alias(*nearest), name.Table)
-		if before := s.token(i - 1); before.kind != symbol && before.after() == t.pos {
-			text = " " + text
-		}
-		edits = append(edits, edit{i, i + 3, text})
-	}
-	return edits
-}
-
-// alias is the alias that follows a table, as it was typed.
-func (s *source) alias(r reference) string {
-	switch next := s.token(r.to); {
-	case next.is("AS"):
-		return s.token(r.to + 1).text
-	case next.isName() && !next.among(afterOperand):
-		return next.text
-	}
-	return ""
 }

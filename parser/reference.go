@@ -26,17 +26,20 @@ type scope struct {
 	common map[string]extent
 }
 
-// references finds the tables that the tokens from start on read.
-func (s *source) references(start int) (found []reference) {
+// maxReferences bounds the work on a query's tables. The search ends one past it.
+const maxReferences = 1000
+
+// references finds the wanted tables that the tokens from start on read.
+func (s *source) references(start int, wanted func(view.Name) bool) (found []reference) {
 	const endsFrom = "SELECT PREWHERE WHERE GROUP HAVING WINDOW QUALIFY ORDER LIMIT SETTINGS UNION EXCEPT INTERSECT"
 	scopes := []scope{{extent: extent{start, len(s.tokens)}}}
 	add := func(i int, aliasable bool) {
-		if r, ok := s.referenceAt(i, scopes); ok {
+		if r, ok := s.referenceAt(i, scopes, wanted); ok {
 			r.aliasable = aliasable
 			found = append(found, r)
 		}
 	}
-	for i := start; i < len(s.tokens) && len(scopes) <= maxDepth; i++ {
+	for i := start; i < len(s.tokens) && len(scopes) <= maxDepth && len(found) <= maxReferences; i++ {
 		in := &scopes[len(scopes)-1]
 		previous := s.token(i - 1)
 		switch t := s.token(i); {
@@ -87,8 +90,8 @@ func (s *source) startsFrom(i int, in *scope) bool {
 	if !in.isQuery { // FROM t SELECT x
 		in.isQuery = s.find(i, in.to, func(j int) bool { return j > i && s.token(j).among("SELECT FROM") }) < in.to
 	}
-	return in.isQuery && (!awaitsOperand(s.token(i-1)) || s.token(i-1).among(", (")) &&
-		!s.token(i+1).among("FROM AS")
+	next := s.token(i + 1) // a column may be named from
+	return in.isQuery && (next.is("(") || next.isName() && !next.among("FROM AS AND OR IN IS ASC DESC"))
 }
 
 // define notes "name AS (query)" at i.
@@ -118,17 +121,20 @@ func (s *source) nameEnd(i int) int {
 	return i
 }
 
-func (s *source) referenceAt(i int, scopes []scope) (reference, bool) {
+func (s *source) referenceAt(i int, scopes []scope, wanted func(view.Name) bool) (reference, bool) {
 	in := scopes[len(scopes)-1]
 	c := s.within(i, len(s.tokens))
 	if t := c.peek(); !t.isName() || t.among("SELECT WITH NULL TRUE FALSE") {
 		return reference{}, false
 	}
 	r := reference{name: c.name(), from: i, to: c.at, query: in.extent, remote: in.remote, function: c.sees("(")}
+	if c.err != nil || c.sees(".") || !wanted(r.name) {
+		return reference{}, false
+	}
 	for _, outer := range scopes {
 		if hidden, ok := outer.common[r.name.Table]; ok && r.name.Database == "" && !hidden.contains(i) {
 			r.common = true
 		}
 	}
-	return r, c.err == nil && !c.sees(".")
+	return r, true
 }

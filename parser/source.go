@@ -1,9 +1,7 @@
 package parser
 
 import (
-	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/chrefresh/chrefresh/internal/view"
 )
@@ -21,6 +19,7 @@ type source struct {
 	// it: len(tokens) if none does. For any other token it holds its own index.
 	partner []int
 	params  map[string]string
+	places  []place // made for the first error
 }
 
 func tokenize(sql string, params map[string]string) *source {
@@ -165,53 +164,4 @@ func (s *source) prove(from, to int) error {
 		return s.unexpected(to, closers[len(closers)-1])
 	}
 	return nil
-}
-
-func (s *source) unexpected(i int, expected string) error {
-	return s.errorAt(i, view.SyntaxError, "found %s, expected %s", s.token(i).describe(), expected)
-}
-
-func (s *source) errorAt(i int, code view.Code, format string, args ...any) error {
-	before := s.sql[:s.token(i).pos]
-	line := before[strings.LastIndexByte(before, '\n')+1:]
-	what := "Error"
-	if code == view.SyntaxError {
-		what = "Syntax error"
-	}
-	return view.Errorf(code, "%s at position %d (line %d, column %d): %s", what, len(before)+1,
-		strings.Count(before, "\n")+1, utf8.RuneCountInString(line)+1, fmt.Sprintf(format, args...))
-}
-
-// describe never shows what is in quotes, since that may be a password.
-func (t token) describe() string {
-	switch t.kind {
-	case end:
-		return "the end of the text"
-	case literal:
-		return "a string"
-	case quoted:
-		return "a quoted name"
-	case parameter:
-		return "a query parameter"
-	case excess:
-		return "too many $tag$ strings that are not closed"
-	case invalid:
-		return describeInvalid(t.text)
-	}
-	return fmt.Sprintf("%.64s", t.text)
-}
-
-func describeInvalid(text string) string {
-	first, _ := utf8.DecodeRuneInString(text)
-	switch {
-	case first == '/':
-		return "a comment that is not closed"
-	case isDigit(text[0]):
-		return "a malformed number"
-	case isWordByte(text[0]):
-		return "a malformed string of bytes"
-	case strings.ContainsRune("'\"`‘“", first):
-		return "a quote that is not closed"
-	}
-	return fmt.Sprintf("the character %q", first)
 }

@@ -26,7 +26,8 @@ func Sources(query, database string) (tables []view.Name, complete bool) {
 	// The tokens know IN table and the scope of WITH. The tree vouches that no table was missed.
 	inTree, complete := treeTables(s)
 	seen, named := map[view.Name]bool{}, map[view.Name]bool{}
-	for _, r := range s.references(0) {
+	references := s.references(0, func(view.Name) bool { return true })
+	for _, r := range references {
 		named[r.name] = true
 		switch name := r.name.In(database); {
 		case r.function:
@@ -40,11 +41,20 @@ func Sources(query, database string) (tables []view.Name, complete bool) {
 		}
 	}
 	missed := slices.ContainsFunc(inTree, func(name view.Name) bool { return !named[name] })
-	return tables, complete && !missed && !slices.ContainsFunc(Functions(query), readsElsewhere)
+	return tables, complete && !missed && len(references) <= maxReferences && !s.readsThroughFunction()
 }
 
-func readsElsewhere(function string) bool {
-	return hasPrefixFold(function, "dict") || hasPrefixFold(function, "joinGet") || listed(function, "file") || isIn(function)
+func (s *source) readsThroughFunction() bool {
+	reads := func(called token) bool {
+		name := called.value()
+		return hasPrefixFold(name, "dict") || hasPrefixFold(name, "joinGet") || listed(name, "file")
+	}
+	for i := range s.tokens {
+		if slices.ContainsFunc(s.calledAt(i), reads) || s.mayCallInOnTable(i) {
+			return true
+		}
+	}
+	return false
 }
 
 func treeTables(s *source) (tables []view.Name, ok bool) {

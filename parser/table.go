@@ -47,7 +47,9 @@ func (c *cursor) elements() (elements []Element) {
 		if !item.peek().among("INDEX PROJECTION CONSTRAINT") && !item.startsKey() {
 			e.Column = item.identifier()
 		}
-		c.fail(item.err)
+		if c.fail(item.err); c.err != nil {
+			return nil
+		}
 		e.Text = c.cut(start, item.stop)
 		elements = append(elements, e)
 	}

@@ -21,16 +21,16 @@ const (
 func MayBeOurs(sql []byte) bool {
 	text := unsafe.String(unsafe.SliceData(sql), len(sql)) // nothing keeps it
 	head := withoutData(text)
-	return len(head) >= cutSize || looksOurs(head)
+	return len(head) >= cutSize || looksOurs(head, mayRead)
 }
 
-func looksOurs(sql string) bool {
+func looksOurs(sql string, reads func(sql string) bool) bool {
 	l := lexer{sql: sql}
 	first := l.next()
 	for first.is("(") {
 		first = l.next()
 	}
-	return startsOurs(first, l) || mayDefineView(sql) || mayRead(sql) && first.among(readingVerbs)
+	return startsOurs(first, l) || mayDefineView(sql) || reads(sql) && first.among(readingVerbs)
 }
 
 func startsOurs(first token, l lexer) bool {
@@ -91,43 +91,16 @@ func mayRead(sql string) bool {
 		strings.Contains(sql, "as_select") || strings.Contains(sql, "Identifier") && strings.Contains(sql, "{")
 }
 
-// withoutData cuts an INSERT off where its inline data starts.
-func withoutData(sql string) string {
-	l := lexer{sql: sql}
-	first := l.next()
-	if first.is("INSERT") || first.is("WITH") && strings.Contains(sql[:min(len(sql), cutSize)], "input") {
-		return sql[:dataStart(first, l)]
+// namesOurTable is a slower and closer mayRead, for a text too long to tokenize.
+func namesOurTable(sql string) bool {
+	if !mayRead(sql) {
+		return false
 	}
-	return sql
-}
-
-func dataStart(previous token, l lexer) int {
-	var depth int
-	var inserts, selects, hasInput bool
-	for t := l.next(); t.kind != end; previous, t = t, l.next() {
-		switch {
-		case t.opens():
-			depth++
-			hasInput = hasInput || previous.is("input")
-		case t.closes():
-			depth--
-		case t.kind != word || previous.among(". INTO TABLE"):
-		case t.is("INTO"):
-			inserts = inserts || previous.is("INSERT")
-		case t.is("SELECT"):
-			selects = selects || inserts && (depth == 0 || l.peek().kind != symbol)
-		case depth > 0 || !inserts || !t.among("VALUES FORMAT"):
-		case selects && (!hasInput || t.is("VALUES") || awaitsOperand(previous) || l.peek().among(afterOperand)):
-			// Only input() gives a SELECT data; otherwise this is a column.
-		default:
-			if t.is("FORMAT") {
-				l.next()
-			}
-			if l.peek().is("PARALLEL") { // the server takes it for a second statement
-				return len(l.sql)
-			}
-			return l.pos
+	l := lexer{sql: sql}
+	for t := l.next(); t.kind != end; t = l.next() {
+		if t.isName() && listed(t.value(), "view_refreshes view_refresh_log create_table_query as_select") {
+			return true
 		}
 	}
-	return len(l.sql)
+	return false
 }

@@ -1,0 +1,90 @@
+package parser
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// reads maps a statement to its rewriting. % stands for system.view_refreshes.
+func reads() map[string]string {
+	table := map[string]string{
+		"SELECT * FROM % -- %":                           "SELECT * FROM (R) AS view_refreshes -- %",
+		"select 1 from `system` . \"view_refreshes\"r;":  "select 1 from (R) r;",
+		"SELECT 1 FROM % AS r WHERE %.view = '%'":        "SELECT 1 FROM (R) AS r WHERE r.view = '%'",
+		"SELECT %.view, %.* FROM %\nFORMAT JSON":         "SELECT view_refreshes.view, view_refreshes.* FROM (R) AS view_refreshes\nFORMAT JSON",
+		"SELECT 1 FROM t LEFT JOIN % USING x, % b":       "SELECT 1 FROM t LEFT JOIN (R) AS view_refreshes USING x, (R) b",
+		"SELECT 1 IN %, 2 NOT IN (%)":                    "SELECT 1 IN (R), 2 NOT IN ((R))",
+		"DESC TABLE %":                                   "DESC TABLE (R)",
+		"DESCRIBE (SELECT 1 FROM %)":                     "DESCRIBE (SELECT 1 FROM (R) AS view_refreshes)",
+		"(WITH a AS (FROM % SELECT 1) SELECT 1 FROM a)":  "(WITH a AS (FROM (R) AS view_refreshes SELECT 1) SELECT 1 FROM a)",
+		"EXPLAIN PLAN header = 1 SELECT a, FROM % r":     "EXPLAIN PLAN header = 1 SELECT a, FROM (R) r",
+		"SELECT t.distinct FROM % r":                     "SELECT t.distinct FROM (R) r",
+		"SELECT 1 AS on FROM % r":                        "SELECT 1 AS on FROM (R) r",
+		"INSERT INTO t SELECT format x FROM % r":         "INSERT INTO t SELECT format x FROM (R) r",
+		"CREATE TABLE t ENGINE = Log AS SELECT 1 FROM %": "CREATE TABLE t ENGINE = Log AS SELECT 1 FROM (R) AS view_refreshes",
+
+		"SELECT {n:Int8} FROM {sys:Identifier}.{vr:Identifier} r":        "SELECT {n:Int8} FROM (R) r",
+		"SELECT as_select FROM system.tables t, system.view_refresh_log": "SELECT as_select FROM (T) t, (L) AS view_refresh_log",
+		"SELECT name FROM system.tables, % r":                            "SELECT name FROM system.tables, (R) r",
+		"SELECT %.x FROM % a UNION ALL SELECT %.x FROM % b":              "SELECT a.x FROM (R) a UNION ALL SELECT b.x FROM (R) b",
+		"INSERT INTO t WITH 1 AS values SELECT format x FROM % r":        "INSERT INTO t WITH 1 AS values SELECT format x FROM (R) r",
+		"SELECT tables.as_select FROM system.tables t":                   "SELECT t.as_select FROM (T) t",
+		"SELECT tables.as_select FROM system.tables t, u AS tables":      "SELECT tables.as_select FROM (T) t, u AS tables",
+		"SELECT 1 FROM view_refreshes":                                   "SELECT 1 FROM (bare) AS view_refreshes",
+		"WITH view_refreshes AS (SELECT 1 FROM view_refreshes v) SELECT 1 FROM view_refreshes": "WITH view_refreshes AS " +
+			"(SELECT 1 FROM (bare) v) SELECT 1 FROM view_refreshes",
+		"INSERT INTO t SELECT * FROM input('s String') WHERE s IN % FORMAT TSV\nSELECT 1 FROM % r\n": "INSERT INTO t SELECT * " +
+			"FROM input('s String') WHERE s IN (R) FORMAT TSV\nSELECT 1 FROM % r\n",
+	}
+	expanded := map[string]string{}
+	for sql, want := range table {
+		expanded[expand(sql)] = expand(want)
+	}
+	return expanded
+}
+
+func expand(sql string) string { return strings.ReplaceAll(sql, "%", "system.view_refreshes") }
+
+func TestRewrite(t *testing.T) {
+	subqueries := map[view.Name]string{
+		name("system", "view_refreshes"): "R", name("system", "view_refresh_log"): "L", name("system", "tables"): "T",
+		name("", "view_refreshes"): "bare",
+	}
+	for sql, want := range reads() {
+		read := mustParse[*Read](t, sql)
+		assert.Equal(t, want, read.Rewrite(subqueries))
+		assert.Equal(t, sql, read.Rewrite(nil))
+	}
+}
+
+func TestTablesOfARead(t *testing.T) {
+	read := mustParse[*Read](t, expand("SELECT `create_table_query` FROM tables, %, % b, other.tables, system.databases"))
+	assert.Equal(t, []view.Name{name("", "tables"), name("system", "view_refreshes")}, read.Tables())
+}
+
+func TestWhatIsNoRead(t *testing.T) {
+	for _, sql := range []string{
+		"SELECT '%' /* FROM % */", "SELECT * FROM other.view_refreshes", "SELECT name FROM system.tables",
+		"SELECT 'as_select' FROM system.tables", "SELECT view_refreshes, a, view_refreshes FROM t ORDER BY a, view_refreshes",
+		"SELECT 1 FROM t ARRAY JOIN view_refreshes, view_refresh_log", "SELECT extract(DAY FROM view_refreshes) FROM t",
+		"SELECT a IS DISTINCT FROM view_refreshes FROM t", "SELECT 1 FROM System.View_Refreshes",
+		"SELECT 1 FROM remote('h', %)", "SELECT 1 FROM clusterAllReplicas(c, view(SELECT 1 FROM %))",
+		"SELECT 1 FROM merge(system, 'view_refreshes')", "WITH view_refreshes AS (SELECT 1) SELECT * FROM view_refreshes",
+		"CREATE VIEW v AS SELECT 1 FROM %", mv + "TO t AS SELECT 1 FROM %", "EXPLAIN CREATE VIEW v AS SELECT 1 FROM %",
+		"CREATE TABLE t AS %", "CREATE TABLE t (x Int8 DEFAULT (SELECT 1 FROM %))", "GRANT SELECT ON % TO u",
+		"SELECT 1 PARALLEL WITH CREATE VIEW v AS SELECT 1 FROM %", "INSERT INTO t FORMAT TSV SELECT 1 FROM %",
+		"INSERT INTO t (select) FORMAT TSV SELECT 1 FROM %", "INSERT INTO format VALUES ((SELECT 1 FROM %))",
+		"WITH 1 AS a INSERT INTO t SELECT * FROM input('s String') FORMAT TSV SELECT 1 FROM %",
+		"INSERT INTO in VALUES ((SELECT 1 FROM %))", "INSERT INTO FUNCTION file((SELECT 'f')) FORMAT TSV SELECT 1 FROM %",
+		"SELECT from, view_refreshes FROM t",
+		"EXPLAIN AST INSERT INTO t FORMAT TSV SELECT 1 FROM %",
+	} {
+		statement, err := Parse(expand(sql), nil)
+		assert.NoError(t, err, sql)
+		assert.True(t, statement == nil, sql)
+	}
+}

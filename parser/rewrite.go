@@ -1,0 +1,97 @@
+package parser
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// Rewrite returns the statement with a subquery in the place of each table that
+// has one, under its name from Tables. The rest stays as it was typed.
+func (r *Read) Rewrite(subqueries map[view.Name]string) string {
+	s := r.source
+	var edits []edit
+	var replaced []reference
+	for _, ref := range r.references {
+		subquery, ok := subqueries[ref.name]
+		if !ok {
+			continue
+		}
+		text := "(" + subquery + ")"
+		if ref.aliasable {
+			replaced = append(replaced, ref)
+			if s.alias(ref) == "" {
+				text += " AS " + ref.name.Table
+			}
+		}
+		if next := s.token(ref.to); next.kind == word && next.pos == s.token(ref.to-1).after() {
+			text += " "
+		}
+		edits = append(edits, edit{ref.from, ref.to, text})
+	}
+	edits = append(edits, r.qualifiers(replaced)...)
+	slices.SortFunc(edits, func(a, b edit) int { return a.from - b.from })
+	return s.apply(0, len(s.sql), edits) + r.data
+}
+
+// qualifiers mends system.table.column and table.column, since a subquery is
+// known by its alias alone.
+func (r *Read) qualifiers(replaced []reference) (edits []edit) {
+	s := r.source
+	// A bare name is ours to mend only if nothing else in the query has it.
+	others := map[string]int{}
+	for i, t := range s.tokens {
+		if t.isName() && !s.token(i+1).is(".") {
+			name, _ := s.value(i)
+			others[name]++
+		}
+	}
+	for _, ref := range replaced {
+		if s.alias(ref) != "" {
+			others[ref.name.Table]--
+		}
+	}
+	for i, t := range s.tokens {
+		if !t.isName() || !s.token(i+1).is(".") || s.token(i-1).is(".") {
+			continue
+		}
+		table, _ := s.value(i)
+		to := i + 1
+		if table == "system" && s.token(i+3).is(".") {
+			table, _ = s.value(i + 2)
+			to = i + 3
+		} else if others[table] > 0 {
+			continue
+		}
+		if ref, ok := innermost(replaced, table, i); ok && !s.token(i-1).among("FROM JOIN INTO") {
+			text := cmp.Or(s.alias(ref), table)
+			if before := s.token(i - 1); before.kind != symbol && before.after() == t.pos {
+				text = " " + text
+			}
+			edits = append(edits, edit{i, to, text})
+		}
+	}
+	return edits
+}
+
+// innermost is the reference to table that a column at i belongs to.
+func innermost(references []reference, table string, i int) (nearest reference, ok bool) {
+	for _, ref := range references {
+		if ref.name.Table == table && ref.query.contains(i) && (!ok || ref.query.from > nearest.query.from) {
+			nearest, ok = ref, true
+		}
+	}
+	return nearest, ok
+}
+
+// alias is the alias that follows a table, as it was typed.
+func (s *source) alias(r reference) string {
+	switch next := s.token(r.to); {
+	case next.is("AS"):
+		return s.token(r.to + 1).text
+	case next.isName() && !next.among(afterOperand):
+		return next.text
+	}
+	return ""
+}
