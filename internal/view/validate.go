@@ -43,7 +43,7 @@ func (c Clause) validateIntervals() error {
 	}{
 		{string(s.Kind), s.Period, s.Kind == After},
 		{"OFFSET", s.Offset, true},
-		{"RANDOMIZE FOR", s.Spread, false},
+		{"RANDOMIZE FOR", s.Spread, true},
 		{"align", c.Settings.Align, false},
 		{"lookback", c.Settings.Lookback, true},
 		{"delay", c.Settings.Delay, true},
