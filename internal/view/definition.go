@@ -19,6 +19,9 @@ func (d *Definition) Target() Name {
 	return d.To
 }
 
+// Overwrites reports whether a refresh removes rows from the target.
+func (d *Definition) Overwrites() bool { return !d.Refresh.Append }
+
 // Clause is the REFRESH clause.
 type Clause struct {
 	Schedule  Schedule `json:"schedule,omitzero"`
@@ -28,9 +31,80 @@ type Clause struct {
 }
 
 // Body is the part of a definition that says what to compute, and as whom.
+//
+// The query itself lives only in a hidden view in the store's database. The
+// server runs that view with the definer's rights, and masks its passwords.
 type Body struct {
+	Query   string   `json:"query"`             // the hidden view's name
+	Text    string   `json:"text"`              // the query as the server shows it
+	Columns []string `json:"columns"`           // of the query
+	Sources []Name   `json:"sources,omitempty"` // the tables that it reads, where known
+	Definer string   `json:"definer,omitempty"` // "" for SQL SECURITY NONE
+	// Limits are the settings that the server ignores inside a view, so they
+	// go on the INSERT around it.
+	Limits map[string]string `json:"limits,omitempty"`
+
+	// Timed says that the query calls one of the time functions.
+	Timed bool `json:"timed,omitempty"`
 	// Incremental says that the query calls refresh_from() or refresh_to().
 	Incremental bool `json:"incremental,omitempty"`
 	// RangeOfDays says that range_column is a Date, so align defaults to a day.
 	RangeOfDays bool `json:"range_of_days,omitempty"`
+
+	// Table is the column list and storage clause, as they were defined.
+	Table   string `json:"table"`
+	Comment string `json:"comment,omitempty"`
+	// Inferred says that there was no column list, so columns follow the query.
+	Inferred bool `json:"inferred,omitempty"`
+	// Template is a hidden, empty table in the shape that the target gets at
+	// the next refresh, unless Storage.Template says that it has.
+	Template string `json:"template,omitempty"`
+
+	Checks Checks `json:"checks,omitzero"`
+}
+
+// Checks are the settings that hold SQL, in the form in which they run.
+type Checks struct {
+	PublishIf     string   `json:"publish_if,omitempty"`     // with each subquery replaced by a hidden view
+	CompleteUntil string   `json:"complete_until,omitempty"` // a hidden view's name
+	Views         []string `json:"views,omitempty"`          // every hidden view of the two
+}
+
+// HiddenViews names the views in the store's database that run as the definer.
+func (b *Body) HiddenViews() []string { return append([]string{b.Query}, b.Checks.Views...) }
+
+// Hidden names all that the definition keeps in the store's database.
+func (b *Body) Hidden() []string {
+	if b.Template == "" {
+		return b.HiddenViews()
+	}
+	return append(b.HiddenViews(), b.Template)
+}
+
+// Security is the clause that makes a view run with the definer's rights.
+func (b *Body) Security() string {
+	if b.Definer == "" {
+		return "SQL SECURITY NONE"
+	}
+	return "DEFINER = " + Identifier(b.Definer) + " SQL SECURITY DEFINER"
+}
+
+// Column is a column's name and type.
+type Column struct{ Name, Type string }
+
+// SQL is the column as it goes into a column list.
+func (c Column) SQL() string { return Identifier(c.Name) + " " + c.Type }
+
+// Passage is the part of a CREATE MATERIALIZED VIEW that makes it a second name
+// for a table: reads and inserts pass through it, with the definer's rights.
+// Its query has no source, so it never adds a row.
+func (b *Body) Passage(to Name, columns []Column) string {
+	return "TO " + to.SQL() + " (" + List(columns, Column.SQL) + ") " + b.Security() + " AS " + NoRows(columns)
+}
+
+// NoRows is a query that has the columns and reads nothing.
+func NoRows(columns []Column) string {
+	return "SELECT " + List(columns, func(c Column) string {
+		return "defaultValueOfTypeName(" + Literal(c.Type) + ") AS " + Identifier(c.Name)
+	}) + " WHERE 0"
 }

@@ -3,6 +3,7 @@ package view
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Code is one of ClickHouse's error codes, which we raise where it would.
@@ -59,4 +60,17 @@ func AsError(err error) *Error {
 		return e
 	}
 	return &Error{Code: UnknownException, Message: err.Error()}
+}
+
+// HasCode reports whether err is an exception with one of the codes.
+func HasCode(err error, codes ...Code) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && slices.Contains(codes, e.Code)
+}
+
+// IsException tells an answer of the server, or a refusal of ours, from a
+// failure that leaves a statement's outcome unknown.
+func IsException(err error) bool {
+	_, ok := errors.AsType[*Error](err)
+	return ok
 }

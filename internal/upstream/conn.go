@@ -1,0 +1,156 @@
+// Package upstream owns the service account's connections to ClickHouse, and
+// what we ask there about the server and its tables.
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// Conn is a pool of connections. The server's exceptions come back from it as
+// *view.Error; after any other error a statement may or may not have run.
+type Conn struct {
+	options clickhouse.Options
+	pool    clickhouse.Conn
+	server  atomic.Pointer[Server]
+}
+
+// Open makes the pool. It connects at its first statement.
+func Open(options clickhouse.Options) (*Conn, error) {
+	options.MaxOpenConns, options.MaxIdleConns = 4096, 32
+	options.DialTimeout = 5 * time.Second
+	// The driver applies this to a whole statement, and a refresh may take days.
+	options.ReadTimeout = 365 * 24 * time.Hour
+	options.ClientInfo.Products = []struct{ Name, Version string }{{Name: "chrefresh", Version: "1"}}
+	pool, err := clickhouse.Open(&options)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{options: options, pool: pool}
+	c.server.Store(&Server{})
+	return c, nil
+}
+
+// Close closes the pool.
+func (c *Conn) Close() error { return c.pool.Close() }
+
+// Request is a statement with what goes along with it.
+type Request struct {
+	SQL string
+	ID  string
+	// Settings that the server does not have are left out.
+	Settings map[string]string
+	// Database is the current database, where unqualified names matter.
+	Database string
+	// Progress is told of each increment.
+	Progress func(view.Progress)
+}
+
+// Exec runs a statement that has no result.
+func (c *Conn) Exec(ctx context.Context, sql string) error { return c.Do(ctx, Request{SQL: sql}) }
+
+// Do is Exec with options.
+func (c *Conn) Do(ctx context.Context, r Request) error {
+	ctx, cancel := c.prepare(ctx, r)
+	defer cancel()
+	if r.Database == "" {
+		return translate(c.pool.Exec(ctx, r.SQL))
+	}
+	options := c.options
+	options.Auth.Database = r.Database
+	conn, err := clickhouse.Open(&options)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return translate(conn.Exec(ctx, r.SQL))
+}
+
+// Rows runs a query and returns its values as text.
+func (c *Conn) Rows(ctx context.Context, sql string) ([][]string, error) {
+	return c.Query(ctx, Request{SQL: sql})
+}
+
+// Value runs a query that gives one value.
+func (c *Conn) Value(ctx context.Context, r Request) (string, error) {
+	rows, err := c.Query(ctx, r)
+	if err != nil {
+		return "", err
+	}
+	if len(rows) != 1 {
+		return "", view.Errorf(view.BadArguments, "A query gave %d rows where one was expected", len(rows))
+	}
+	return rows[0][0], nil
+}
+
+// Query is Rows with options.
+func (c *Conn) Query(ctx context.Context, r Request) ([][]string, error) {
+	ctx, cancel := c.prepare(ctx, r)
+	defer cancel()
+	rows, err := c.pool.Query(ctx, r.SQL)
+	if err != nil {
+		return nil, translate(err)
+	}
+	defer rows.Close()
+	var targets []any
+	for _, column := range rows.ColumnTypes() {
+		targets = append(targets, reflect.New(column.ScanType()).Interface())
+	}
+	var result [][]string
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return nil, err
+		}
+		row := make([]string, len(targets))
+		for i, target := range targets {
+			if s, ok := target.(*string); ok {
+				row[i] = *s
+			} else {
+				row[i] = fmt.Sprint(reflect.ValueOf(target).Elem())
+			}
+		}
+		result = append(result, row)
+	}
+	return result, translate(rows.Err())
+}
+
+// prepare hides ctx's deadline from the driver, which would send it as
+// max_execution_time and so override a definer's limit.
+func (c *Conn) prepare(parent context.Context, r Request) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, cancel)
+	if parent.Err() != nil {
+		cancel()
+	}
+	settings := clickhouse.Settings{}
+	for name, value := range r.Settings {
+		if c.Server().settings[name] {
+			settings[name] = value
+		}
+	}
+	options := []clickhouse.QueryOption{clickhouse.WithQueryID(r.ID), clickhouse.WithSettings(settings)}
+	if r.Progress != nil {
+		options = append(options, clickhouse.WithProgress(func(p *clickhouse.Progress) {
+			r.Progress(view.Progress{
+				ReadRows: p.Rows, ReadBytes: p.Bytes, TotalRows: p.TotalRows,
+				WrittenRows: p.WroteRows, WrittenBytes: p.WroteBytes,
+			})
+		}))
+	}
+	return clickhouse.Context(ctx, options...), func() { stop(); cancel() }
+}
+
+func translate(err error) error {
+	if e, ok := errors.AsType[*clickhouse.Exception](err); ok {
+		return &view.Error{Code: view.Code(e.Code), Message: e.Message}
+	}
+	return err
+}

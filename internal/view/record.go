@@ -1,0 +1,119 @@
+package view
+
+import (
+	"crypto/sha256"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Record is everything that is stored about a view.
+type Record struct {
+	Definition *Definition `json:"-"`
+	State      State       `json:"state"`
+	Storage    Storage     `json:"storage,omitzero"`
+	Progress   Progress    `json:"progress,omitzero"` // of the running or last attempt
+}
+
+// Storage is what we know of the tables that hold a view's rows.
+type Storage struct {
+	// Bound is the uuid of the TO table. While it is empty, whichever table has
+	// the name is accepted.
+	Bound       string    `json:"bound,omitempty"`
+	Template    string    `json:"template,omitempty"`    // the last one that was published
+	Fingerprint string    `json:"fingerprint,omitempty"` // of the sources at the last success
+	Versions    []Version `json:"versions,omitempty"`    // earlier results, oldest first
+	Intent      *Intent   `json:"intent,omitempty"`
+}
+
+// Version is an earlier result, kept in the staging database.
+type Version struct {
+	Table     string    `json:"table"`
+	UUID      string    `json:"uuid"`
+	Watermark time.Time `json:"watermark,omitzero"`
+}
+
+// Method is how staged rows become visible.
+type Method string
+
+// The methods of publishing.
+const (
+	Exchange Method = "exchange" // the stage and the target swap places
+	Move     Method = "move"     // the stage's partitions move into the target
+	Insert   Method = "insert"   // the stage's rows are inserted into the target
+	Splice   Method = "splice"   // the stage's rows replace a range of the target
+)
+
+// Intent is stored before an attempt publishes. With it, whoever leads next
+// can tell whether the attempt published, or finish it.
+type Intent struct {
+	Serial  uint64 `json:"serial"`
+	Method  Method `json:"method"`
+	Stage   string `json:"stage"`
+	UUID    string `json:"uuid"`   // of the stage
+	Target  string `json:"target"` // the target's uuid before publishing
+	QueryID string `json:"query_id"`
+	Done    bool   `json:"done,omitempty"`
+
+	// What holds once it has published.
+	Range       Range    `json:"range,omitzero"`
+	Template    string   `json:"template,omitempty"`
+	Fingerprint string   `json:"fingerprint,omitempty"`
+	Version     *Version `json:"version,omitempty"`
+}
+
+// Published is the storage after its intent was carried out, with at most keep
+// versions. expired are the versions that no longer fit.
+func (s Storage) Published(keep int) (next Storage, expired []Version) {
+	intent := s.Intent
+	next = Storage{Bound: intent.Target, Template: intent.Template, Fingerprint: intent.Fingerprint, Versions: s.Versions}
+	if intent.Method == Exchange {
+		next.Bound = intent.UUID
+	}
+	if intent.Version != nil {
+		next.Versions = append(slices.Clone(s.Versions), *intent.Version)
+	}
+	excess := max(0, len(next.Versions)-keep)
+	expired, next.Versions = next.Versions[:excess], next.Versions[excess:]
+	return next, expired
+}
+
+// PendingTemplate is the template that the next refresh must apply, or "".
+func (r Record) PendingTemplate() string {
+	if r.Definition.Body.Template == r.Storage.Template {
+		return ""
+	}
+	return r.Definition.Body.Template
+}
+
+// MayWrite reports whether the table that has the target's name now is the one
+// that the view was given, and not another that took its name.
+func (r Record) MayWrite(tableUUID string) bool {
+	d := r.Definition
+	if d.ID.Owns(tableUUID) {
+		return true
+	}
+	// Appending to a shared table destroys nothing, and another view may be
+	// swapping that table all the time.
+	return !d.To.IsZero() && (!d.Overwrites() || r.Storage.Bound == "" || r.Storage.Bound == tableUUID)
+}
+
+// NewTable returns a fresh uuid by which the view will know a table as its own.
+func (id ID) NewTable() string {
+	return id.mark() + uuid.NewString()[markLength:]
+}
+
+// Owns reports whether a table was made for this view.
+func (id ID) Owns(tableUUID string) bool {
+	return tableUUID == string(id) || strings.HasPrefix(tableUUID, id.mark())
+}
+
+const markLength = len("00000000-0000-0000")
+
+// mark is a hash, since users may choose IDs that differ only at the end.
+func (id ID) mark() string {
+	sum := sha256.Sum256([]byte(id))
+	return uuid.UUID(sum[:16]).String()[:markLength]
+}

@@ -1,0 +1,40 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// CommandLife is how long a command waits for the leader before it is void.
+const CommandLife = 20 * time.Second
+
+// Send leaves a command for the leader of one epoch. No other leader reads it,
+// so it runs at most once.
+func (s *Store) Send(ctx context.Context, epoch uint64, id string, command view.Command) error {
+	text, err := json.Marshal(command)
+	if err != nil {
+		return err
+	}
+	row := fmt.Sprintf("%d, %s, %s", epoch, view.Literal(id), view.Literal(string(text)))
+	return s.insert(ctx, "", s.Name("commands"), "(epoch, id, command)", []string{row})
+}
+
+// Commands returns, by id, the term's commands that are not void yet.
+func (t *Term) Commands(ctx context.Context) (map[string]*view.Command, error) {
+	rows, err := t.store.poll(ctx, fmt.Sprintf("SELECT id, command FROM %s WHERE epoch = %d AND at > now() - %d",
+		t.store.Name("commands").SQL(), t.Epoch(), int(CommandLife.Seconds())))
+	if err != nil {
+		return nil, err
+	}
+	commands := map[string]*view.Command{}
+	for _, r := range rows {
+		if err := decode(commands, r[0], []byte(r[1])); err != nil {
+			return nil, fmt.Errorf("reading command %s: %w", r[0], err)
+		}
+	}
+	return commands, nil
+}
