@@ -1,0 +1,130 @@
+package protocol
+
+import "encoding/binary"
+
+// maxEmptyBlock is more than any block without columns takes.
+const maxEmptyBlock = 64
+
+func readBlockSize(r *Reader) (columns, rows uint64) {
+	for r.err == nil {
+		switch field := r.Uvarint(); field {
+		case 0:
+			return r.Uvarint(), r.Uvarint()
+		case 1: // overflows
+			r.uint8()
+		case 2: // bucket
+			r.Take(4)
+		case 3: // buckets out of order
+			r.skipArray(r.Uvarint(), 4)
+		default:
+			r.fail("a block has the unknown field %d", field)
+		}
+	}
+	return 0, 0
+}
+
+// ReadEndOfData reads a client's Data packet after its type, and reports whether
+// it is the empty one that ends tables or rows. If not, r stops inside it.
+func ReadEndOfData(r *Reader, f Format) bool {
+	r.text() // table
+	if !f.Compressed {
+		columns, _ := readBlockSize(r)
+		return columns == 0 && r.err == nil
+	}
+	if _, content := peekFrame(r); content > maxEmptyBlock {
+		return false
+	}
+	inner := openFrames(r)
+	if columns, _ := readBlockSize(&inner.Reader); columns > 0 {
+		inner.close()
+		return false
+	}
+	inner.finish()
+	return r.err == nil
+}
+
+// SkipBlock reads a server's packet of rows after its type. The block must be a
+// header, which has no rows, or have plain columns only.
+func SkipBlock(r *Reader, f Format) { readData(r, f, nil) }
+
+// ReadRows is SkipBlock, but appends each row, as text, to rows.
+func ReadRows(r *Reader, f Format, rows [][]string) [][]string {
+	var columns [][]string
+	readData(r, f, &columns)
+	if r.err != nil || len(columns) == 0 {
+		return rows
+	}
+	for i := range columns[0] {
+		row := make([]string, len(columns))
+		for j, column := range columns {
+			row[j] = column[i]
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func readData(r *Reader, f Format, out *[][]string) {
+	r.text() // table
+	if !f.Compressed {
+		readBlock(r, f.Revision, out)
+		return
+	}
+	inner := openFrames(r)
+	readBlock(&inner.Reader, f.Revision, out)
+	inner.finish()
+}
+
+func readBlock(r *Reader, revision Revision, out *[][]string) {
+	columns, rows := readBlockSize(r)
+	for ; columns > 0 && r.err == nil; columns-- {
+		r.text() // name
+		typeName := r.textSpan()
+		layout := byte(layoutPlain)
+		if revision >= withSerialization && r.uint8() != 0 {
+			layout = r.uint8()
+			if out == nil { // a Tuple has further layouts, one for each element
+				r.fail("a column has a custom serialization")
+			}
+		}
+		switch {
+		case rows == 0:
+		case out == nil:
+			skipColumn(r, typeName.of(r.buf), rows)
+		default:
+			*out = append(*out, readColumn(r, string(typeName.of(r.buf)), layout, rows))
+		}
+	}
+}
+
+// AppendEndOfData writes the empty Data packet that follows a client's tables.
+func AppendEndOfData(b []byte, f Format) []byte { return AppendTable(b, f, "", nil, nil) }
+
+// AppendTable writes a client's Data packet in which every column is a String.
+// A row that is too short ends in empty strings.
+func AppendTable(b []byte, f Format, name string, columns []string, rows [][]string) []byte {
+	b = appendText(append(b, ClientData), name)
+	if f.Compressed {
+		return AppendFrames(b, appendBlock(nil, f.Revision, columns, rows))
+	}
+	return appendBlock(b, f.Revision, columns, rows)
+}
+
+func appendBlock(b []byte, revision Revision, columns []string, rows [][]string) []byte {
+	b = append(b, 1, 0, 2, 0xff, 0xff, 0xff, 0xff, 0) // no overflows, no bucket
+	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(len(columns))), uint64(len(rows)))
+	for i, column := range columns {
+		b = appendText(appendText(b, column), "String")
+		if revision >= withSerialization {
+			b = append(b, 0)
+		}
+		for _, row := range rows {
+			if i < len(row) {
+				b = appendText(b, row[i])
+			} else {
+				b = append(b, 0)
+			}
+		}
+	}
+	return b
+}

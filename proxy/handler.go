@@ -1,0 +1,48 @@
+package proxy
+
+import (
+	"context"
+	"runtime/debug"
+
+	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// handle calls the handler. A panic there costs one statement, not every
+// client's connection.
+func (p *Proxy) handle(ctx context.Context, s session.Session, statement session.Statement) (reply session.Reply, err error) {
+	p.intercepted.Add(1)
+	defer func() {
+		if cause := recover(); cause != nil {
+			p.options.Log.Error().Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("statement handler panicked")
+			err = view.Errorf(view.UnknownException, "chrefresh failed on this statement; its log has the cause")
+		}
+	}()
+	return p.options.Handler.Handle(ctx, s, statement)
+}
+
+// shapesResult names the settings that a client means for its own result. On a
+// query of ours they would hide rows from the handler.
+func shapesResult(setting string) bool {
+	switch setting {
+	case "limit", "offset", "extremes", "additional_result_filter", "max_result_rows", "max_result_bytes",
+		"result_overflow_mode", "use_query_cache", "select", "order", "sort", "filter", "page":
+		return true
+	}
+	return false
+}
+
+func (p *Proxy) tooLong() error {
+	return view.Errorf(view.SyntaxError, "Max query size exceeded: chrefresh takes statements of up to %d bytes, "+
+		"not counting an INSERT's data", p.options.MaxStatementSize)
+}
+
+func (p *Proxy) tooMany() error {
+	return view.Errorf(view.TooManySimultaneous, "Too many connections: chrefresh takes %d at once", p.options.MaxConnections)
+}
+
+func (p *Proxy) unreachable(err error) error {
+	p.dialErrors.Add(1)
+	p.options.Log.Warn().Err(err).Msg("cannot reach ClickHouse")
+	return view.Errorf(view.NetworkError, "chrefresh cannot reach ClickHouse: %v", err)
+}

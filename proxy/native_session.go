@@ -1,0 +1,112 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/protocol"
+)
+
+// cancelTime is how long the server gets to end a cancelled query of ours.
+const cancelTime = 10 * time.Second
+
+var errSessionEnded = errors.New("the statement has ended, and its session with it")
+
+// nativeSession runs the handler's queries on the client's own connection to the
+// server, in the place of the client's statement.
+type nativeSession struct {
+	conn    *conn
+	request protocol.Request
+
+	mu   sync.Mutex
+	lost error // why the connection can take no more queries
+}
+
+func (s *nativeSession) Run(ctx context.Context, queryID, sql string) ([][]string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := errors.Join(s.lost, ctx.Err()); err != nil {
+		return nil, err
+	}
+	c, request := s.conn, s.request
+	request.ID, request.Text = queryID, sql
+	format := protocol.Format{Revision: c.format.Revision}
+	if err := c.server.write(protocol.AppendEndOfData(protocol.AppendQuery(nil, format, request), format)); err != nil {
+		return nil, s.lose(err)
+	}
+
+	sent := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(sent)
+		_ = c.server.SetReadDeadline(time.Now().Add(cancelTime))
+		_ = c.server.write([]byte{protocol.ClientCancel}) // a failure shows in the read
+	})
+	rows, failure, err := c.collect(format)
+	cancelled := !stop()
+	if cancelled {
+		<-sent
+		_ = c.server.SetReadDeadline(time.Time{})
+	}
+	switch {
+	case err != nil:
+		return nil, s.lose(err)
+	case cancelled: // the rows may be only some
+		return nil, ctx.Err()
+	case failure != nil:
+		return nil, failure
+	}
+	return rows, nil
+}
+
+func (s *nativeSession) lose(cause error) error {
+	s.lost = view.Errorf(view.NetworkError, "chrefresh lost its connection to ClickHouse: %v", cause)
+	return s.lost
+}
+
+// end gives the connection back, and says why if it is of no more use.
+func (s *nativeSession) end() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lost := s.lost
+	s.lost = errSessionEnded
+	return lost
+}
+
+// collect reads the answer to a query of ours, of which the client sees nothing.
+func (c *conn) collect(format protocol.Format) (rows [][]string, failure *view.Error, err error) {
+	for {
+		r := c.down.next()
+		kind := r.Uvarint()
+		switch kind {
+		case protocol.ServerData:
+			rows = protocol.ReadRows(r, format, rows)
+		case protocol.ServerTotals, protocol.ServerExtremes:
+			protocol.ReadRows(r, format, nil)
+		case protocol.ServerException:
+			e := protocol.ReadException(r)
+			failure = &view.Error{Code: view.Code(e.Code), Message: e.Message}
+		default:
+			if !protocol.SkipServerPacket(r, kind, format) && r.Err() == nil {
+				return nil, nil, fmt.Errorf("unexpected packet %d", kind)
+			}
+		}
+		if r.Err() != nil {
+			return nil, nil, r.Err()
+		}
+		if kind == protocol.ServerPong { // for a Ping that the client did not wait on
+			c.down.pass(r.Pos())
+			if err := c.down.flush(); err != nil {
+				return nil, nil, err
+			}
+			continue
+		}
+		c.down.drop(r.Pos())
+		if failure != nil || kind == protocol.ServerEndOfStream {
+			return rows, failure, nil
+		}
+	}
+}

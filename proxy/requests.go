@@ -1,0 +1,145 @@
+package proxy
+
+import (
+	"context"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/protocol"
+)
+
+// readRequests relays the client's side until the connection has to end.
+func (c *conn) readRequests(ctx context.Context) error {
+	if !c.hello.Signed {
+		if err := c.passAddendum(); err != nil {
+			return err
+		}
+	}
+	for {
+		if err := c.up.await(); err != nil {
+			return err
+		}
+		if err := c.readRequest(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *conn) readRequest(ctx context.Context) error {
+	r := c.up.next()
+	switch kind := r.Uvarint(); kind {
+	case protocol.ClientQuery:
+		return c.readQuery(ctx, r)
+	case protocol.ClientData:
+		if !protocol.ReadEndOfData(r, c.format) && r.Err() == nil {
+			return c.expectRows()
+		}
+	case protocol.ClientScalar, protocol.ClientQueryPlan:
+		return c.expectRows()
+	case protocol.ClientCancel:
+	case protocol.ClientPing:
+		c.endResult()
+	case protocol.ClientTablesStatus:
+		protocol.SkipTablesStatus(r)
+		c.endResult()
+	case protocol.ClientIgnoredParts:
+		protocol.SkipUUIDs(r)
+	case protocol.ClientReadTask, protocol.ClientMergeTreeReadTask:
+		// Two servers share out a query and talk at the same time, so neither
+		// shows where the other stops.
+		if c.down.blind.Load() {
+			c.relayWhole()
+			return nil
+		}
+		fallthrough
+	default:
+		if r.Err() == nil {
+			return view.Errorf(view.UnexpectedPacket, "Unexpected packet %d received from client", kind)
+		}
+	}
+	if r.Err() == nil {
+		c.up.pass(r.Pos())
+	}
+	return r.Err()
+}
+
+// endResult notes a request that a client sends only after a whole answer.
+func (c *conn) endResult() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase == result {
+		c.phase = idle
+		c.down.blind.Store(false)
+	}
+}
+
+// expectRows turns the client's side blind. That is safe only while the server's
+// side is read, and has yet to show the query's end.
+func (c *conn) expectRows() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase != running {
+		return view.Errorf(view.UnexpectedPacket, "Unexpected packet Data received from client")
+	}
+	c.up.blind.Store(true)
+	return nil
+}
+
+func (c *conn) beginQuery(format protocol.Format) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase == running || c.leaving {
+		return view.Errorf(view.UnexpectedPacket, "Unexpected packet Query received from client")
+	}
+	c.phase, c.format.Compressed, c.sawData = running, format.Compressed, false
+	c.down.blind.Store(false)
+	if c.draining {
+		return view.Errorf(view.NetworkError, "chrefresh is shutting down, and did not start this query")
+	}
+	return nil
+}
+
+// readQuery holds a Query back until the packet after it shows whether the
+// client brings tables. That keeps it to one write, and the server cannot answer
+// before we know which side is blind.
+func (c *conn) readQuery(ctx context.Context, r *protocol.Reader) error {
+	q := protocol.ReadQuery(r, c.format.Revision)
+	if r.Err() != nil {
+		return r.Err()
+	}
+	if err := c.beginQuery(q.Format); err != nil {
+		return err
+	}
+	start := r.Peek(min(q.TextSize, lookSize))
+	if r.Err() != nil {
+		return r.Err()
+	}
+	intercepted := c.proxy.options.Intercepts(start)
+	tooLong := intercepted && q.TextSize > uint64(c.proxy.options.MaxStatementSize)
+	if tooLong || !intercepted && q.TextSize > lookSize {
+		if err := c.up.skip(uint64(r.Pos())+q.TextSize, !tooLong); err != nil {
+			return err
+		}
+		r = c.up.next()
+	} else {
+		r.Take(q.TextSize)
+	}
+	protocol.SkipParameters(r, q.Format.Revision)
+	size := r.Pos()
+	hasTables := r.Uvarint() != protocol.ClientData || !protocol.ReadEndOfData(r, q.Format)
+	if r.Err() != nil {
+		return r.Err()
+	}
+	held := r.Consumed()
+	if hasTables {
+		held = held[:size]
+	}
+	switch {
+	case tooLong:
+		c.up.drop(len(held))
+		return c.answer(hasTables, c.proxy.tooLong())
+	case intercepted:
+		return c.intercept(ctx, q, held, size)
+	}
+	c.up.pass(len(held))
+	return nil
+}

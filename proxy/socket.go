@@ -1,0 +1,63 @@
+package proxy
+
+import (
+	"io"
+	"net"
+	"sync/atomic"
+
+	"github.com/chrefresh/chrefresh/protocol"
+)
+
+// socket is one of a conn's two connections.
+type socket struct {
+	net.Conn
+	reader io.Reader
+	raw    *rawSocket // nil if the bytes on the wire are not the protocol's own
+	chunks bool       // what is written goes in chunks
+	first  [512]byte  // takes the start of what comes, so that waiting needs no buffer
+
+	received, sent *atomic.Int64 // may be nil
+}
+
+func (s *socket) init(conn net.Conn) {
+	s.Conn, s.reader, s.raw = conn, conn, newRawSocket(conn)
+}
+
+// read adds at least one byte to the stream's buffer.
+func (s *socket) read(into *stream) error {
+	var n int
+	var err error
+	switch {
+	case s.raw != nil:
+		n, err = s.raw.read(into)
+	case into.buf == nil && !into.bulk:
+		n, err = io.ReadAtLeast(s.reader, s.first[:], 1)
+		copy(into.room(), s.first[:n])
+	default:
+		n, err = io.ReadAtLeast(s.reader, into.room(), 1)
+	}
+	into.buf = into.buf[:len(into.buf)+n]
+	count(s.received, n)
+	return err
+}
+
+func (s *socket) write(p []byte) error {
+	count(s.sent, len(p))
+	if s.chunks {
+		p = protocol.AppendChunk(nil, p)
+	}
+	_, err := s.Write(p)
+	return err
+}
+
+func (s *socket) closeWrite() {
+	if conn, ok := s.Conn.(interface{ CloseWrite() error }); ok {
+		_ = conn.CloseWrite()
+	}
+}
+
+func count(counter *atomic.Int64, n int) {
+	if counter != nil {
+		counter.Add(int64(n))
+	}
+}
