@@ -129,7 +129,11 @@ func (e *entry) shifted(slot time.Time) time.Time {
 		return slot
 	}
 	width := uint64(spread.Shortest()) * 1000
-	shift := int64(rand.NewPCG(e.Salt, uint64(slot.UnixMilli())).Uint64()%width) - int64(width/2)
+	draw := uint64(slot.Unix())
+	if e.calendar == nil { // a shift can bring it back to the same slot
+		draw = e.Ended
+	}
+	shift := int64(rand.NewPCG(e.Salt, draw).Uint64()%width) - int64(width/2)
 	return time.UnixMilli(slot.UnixMilli() + shift).UTC()
 }
 
@@ -152,7 +156,8 @@ func (e *entry) slotAfterOpen() time.Time {
 // shortenWaits ends waits no later than they would if they began now, after the
 // clock was set back or the settings changed.
 func (c *Core) shortenWaits(e *entry) {
-	if e.schedule().Kind != view.Every && e.Served.After(c.now.Add(clockSlack)) {
+	// A skip may have put Served at the next whole second.
+	if e.schedule().Kind != view.Every && e.Served.After(c.now.Add(time.Second+clockSlack)) {
 		set(c, e, &e.Served, c.now)
 	}
 	if e.Triggered.After(c.now) {

@@ -116,8 +116,9 @@ func (c *Core) succeed(e *entry, a *view.Attempt, r view.Result) {
 		e.First, e.Seen, e.Triggered = time.Time{}, max(e.Seen, a.Seen), time.Time{}
 		c.restartWait(e)
 	}
-	// With AFTER 0 SECOND, a view that has nothing to do would spin.
-	if r.Outcome == view.Skipped && e.schedule().Kind == view.After && e.schedule().Period.IsZero() {
+	// A view that has nothing to do would spin if its wait can be nil: with AFTER 0
+	// SECOND, or with a RANDOMIZE FOR that can shift the wait away.
+	if s := e.schedule(); r.Outcome == view.Skipped && s.Kind == view.After && s.Period.Shortest() <= s.Spread.Shortest() {
 		e.Served = wholeSecond(c.now).Add(time.Second)
 	}
 }

@@ -1,0 +1,239 @@
+package scheduler_test
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/scheduler"
+)
+
+// sim stands in for the loop, the store and the attempts around a core. It knows
+// states only as they were saved, and checks at each step what must always hold.
+type sim struct {
+	t       *testing.T
+	options scheduler.Options
+	core    *scheduler.Core
+	now     time.Time
+
+	defs    map[view.ID]*view.Definition
+	stored  map[view.ID][]byte
+	states  map[view.ID]view.State // decoded from stored
+	held    map[view.ID]bool
+	flights map[view.ID]*flight
+
+	// observe sees each action, after the sim has taken note of it.
+	observe func(scheduler.Action)
+}
+
+// flight is an attempt between Start and Finished.
+type flight struct {
+	view.Attempt
+	def                        *view.Definition
+	staged, published, aborted bool
+}
+
+func newSim(t *testing.T, o scheduler.Options) *sim {
+	s := &sim{
+		t: t, options: o, core: scheduler.New(o), now: time.Date(2030, 1, 7, 10, 0, 0, 0, time.UTC),
+		defs: map[view.ID]*view.Definition{}, stored: map[view.ID][]byte{}, states: map[view.ID]view.State{},
+		held: map[view.ID]bool{}, flights: map[view.ID]*flight{}, observe: func(scheduler.Action) {},
+	}
+	s.step(scheduler.Load{})
+	return s
+}
+
+func simName(table string) view.Name { return view.Name{Database: "d", Table: table} }
+
+func simDefinition(t testing.TB, name, clause string) *view.Definition {
+	t.Helper()
+	c, err := parser.ParseClause(clause)
+	require.NoError(t, err, clause)
+	require.NoError(t, c.Validate(), clause)
+	for i := range c.DependsOn {
+		c.DependsOn[i] = c.DependsOn[i].In("d")
+	}
+	return &view.Definition{ID: view.ID(name), Name: simName(name), Refresh: c, Body: &view.Body{}}
+}
+
+func (s *sim) ids() []view.ID { return slices.Sorted(maps.Keys(s.defs)) }
+
+func (s *sim) lookup(name view.Name) (scheduler.Stored, scheduler.Visibility) {
+	for id, d := range s.defs {
+		if d.Name == name && !s.states[id].Detached {
+			return scheduler.Stored{Definition: d, State: s.states[id]}, scheduler.Visible
+		}
+	}
+	return scheduler.Stored{}, scheduler.Missing
+}
+
+func (s *sim) step(event scheduler.Event) {
+	switch e := event.(type) {
+	case scheduler.Define:
+		s.defs[e.Definition.ID] = e.Definition
+	case scheduler.Remove:
+		delete(s.defs, e.View)
+		delete(s.stored, e.View)
+		delete(s.states, e.View)
+		delete(s.held, e.View)
+	case scheduler.Hold:
+		s.held[e.View] = true
+	case scheduler.Release:
+		delete(s.held, e.View)
+	case scheduler.Staged:
+		s.flights[e.View].staged = true
+	case scheduler.Finished:
+		delete(s.flights, e.View)
+	}
+	started := false
+	for _, action := range s.core.Step(s.now, event) {
+		id, f := action.View, s.flights[action.View]
+		switch action.Kind {
+		case scheduler.Save:
+			s.save(id)
+		case scheduler.Start:
+			s.must(f == nil, "%s overlaps itself", id)
+			s.must(!s.held[id] && !s.states[id].Detached, "%s starts while held or detached", id)
+			s.flights[id] = &flight{Attempt: *s.states[id].Attempt, def: s.defs[id]}
+			s.checkGroupLimit(id)
+			started = true
+		case scheduler.Publish:
+			s.must(f.staged && !f.aborted && !f.published && !s.held[id], "%s must not publish", id)
+			f.published = true
+		case scheduler.Abort:
+			s.must(!f.published && !f.aborted, "%s must not be aborted", id)
+			f.aborted = true
+		}
+		s.observe(action)
+	}
+	s.check(started)
+}
+
+// must is require.True without the cost of t.Helper, which would be most of a run.
+func (s *sim) must(ok bool, format string, args ...any) {
+	if !ok {
+		s.t.Helper()
+		s.t.Fatalf(format, args...)
+	}
+}
+
+func (s *sim) save(id view.ID) {
+	state, ok := s.core.State(id)
+	s.must(ok, "Save for the unknown view %s", id)
+	text, err := json.Marshal(state)
+	require.NoError(s.t, err)
+	var decoded view.State
+	require.NoError(s.t, json.Unmarshal(text, &decoded))
+	s.stored[id], s.states[id] = text, decoded
+}
+
+// running counts the places that are taken, in all and in a group. Dropped views
+// have no state to tell by, so their attempts are counted apart.
+func (s *sim) running(group string) (all, inGroup, dropped int) {
+	for id := range s.flights {
+		switch d := s.defs[id]; {
+		case d == nil:
+			dropped++
+		case s.states[id].Status == view.Running:
+			all++
+			if d.Refresh.Settings.GroupName() == group {
+				inGroup++
+			}
+		}
+	}
+	return all, inGroup, dropped
+}
+
+func (s *sim) groupLimit(group string) int {
+	limit := 0
+	for _, d := range s.defs {
+		if given := d.Refresh.Settings.MaxConcurrency; d.Refresh.Settings.GroupName() == group && given > 0 {
+			if limit == 0 || given < limit {
+				limit = given
+			}
+		}
+	}
+	return max(1, limit)
+}
+
+func (s *sim) checkGroupLimit(id view.ID) {
+	if group := s.defs[id].Refresh.Settings.GroupName(); group != "" {
+		_, inGroup, _ := s.running(group)
+		s.must(inGroup <= s.groupLimit(group), "%d run in group %s", inGroup, group)
+	}
+}
+
+func (s *sim) check(started bool) {
+	limit := s.options.MaxConcurrency
+	if all, _, _ := s.running(""); started && limit > 0 {
+		s.must(all <= limit, "%d run at once", all)
+	}
+	wake, waking := s.core.NextWake()
+	s.must(!waking || wake.After(s.now), "the next wake, %v, is not after %v", wake, s.now)
+	for id, d := range s.defs {
+		state, _ := s.core.State(id)
+		if !reflect.DeepEqual(state, s.states[id]) {
+			require.Equal(s.t, s.states[id], state, "%s changed without a Save, or JSON lost something", id)
+		}
+		s.must((state.Attempt != nil) == (s.flights[id] != nil), "%s disagrees about its attempt", id)
+		switch state.Status {
+		case view.Queued:
+			group := d.Refresh.Settings.GroupName()
+			all, inGroup, dropped := s.running(group)
+			full := limit > 0 && all+dropped >= limit || group != "" && (dropped > 0 || inGroup >= s.groupLimit(group))
+			s.must(full || s.held[id], "%s waits while there is room", id)
+		case view.Scheduled:
+			s.must(state.NextRefresh.After(s.now) && waking && !wake.After(state.NextRefresh.Add(time.Microsecond)),
+				"%s is due at %v, it is %v and the next wake is %v", id, state.NextRefresh, s.now, wake)
+		case view.Running:
+			s.must(state.Attempt != nil, "%s runs without an attempt", id)
+		}
+		s.must(state.Requested.IsZero() || state.Attempt != nil || state.Detached || state.Status == view.Queued,
+			"%s ignores a request", id)
+	}
+}
+
+func (s *sim) finish(id view.ID, r view.Result) {
+	s.step(scheduler.Finished{View: id, Serial: s.flights[id].Serial, Result: r})
+}
+
+func (s *sim) stage(id view.ID) {
+	s.step(scheduler.Staged{View: id, Serial: s.flights[id].Serial})
+}
+
+// advance lets time pass, with a Tick whenever the core asks for one.
+func (s *sim) advance(to time.Time) {
+	for wake, ok := s.core.NextWake(); ok && !wake.After(to); wake, ok = s.core.NextWake() {
+		s.now = wake
+		s.step(scheduler.Tick{})
+	}
+	s.now = to
+}
+
+// restart is kill -9 and a new process, which finds only what was saved. It
+// returns the attempts that were under way, for the caller to finish.
+func (s *sim) restart(stopped bool) []view.ID {
+	load := scheduler.Load{Stopped: stopped}
+	for _, id := range s.ids() {
+		stored := scheduler.Stored{Definition: s.defs[id]}
+		require.NoError(s.t, json.Unmarshal(s.stored[id], &stored.State))
+		load.Views = append(load.Views, stored)
+	}
+	maps.DeleteFunc(s.flights, func(id view.ID, _ *flight) bool { return s.defs[id] == nil })
+	underWay := slices.Sorted(maps.Keys(s.flights))
+	for _, f := range s.flights {
+		f.aborted = false
+	}
+	clear(s.held)
+	s.options.Seed++
+	s.core = scheduler.New(s.options)
+	s.step(load)
+	return underWay
+}
