@@ -117,6 +117,11 @@ func TestParametersAreFilledInAsText(t *testing.T) {
 		"FROM `my db`.t SETTINGS max_threads = '5'", got.Query)
 }
 
+func TestAParameterAfterSettingsKeepsItsType(t *testing.T) {
+	got := mustParse[*CreateView](t, hourly+"AS SELECT 1 SETTINGS a = 1 UNION ALL WITH {n:Int8} AS n SELECT n")
+	assert.Equal(t, "SELECT 1 SETTINGS a = 1 UNION ALL WITH CAST('5', 'Int8') AS n SELECT n", got.Query)
+}
+
 func TestParseTable(t *testing.T) {
 	got, err := ParseTable("CREATE TABLE d.t UUID '00000000-0000-0000-0000-000000000001'\n(\n    `n.a` Array(UInt8),\n" +
 		"    PROJECTION p\n    (\n SELECT a, b ORDER BY a),\n CONSTRAINT c CHECK a > 0\n)\nENGINE = Join(ANY, LEFT, k)\nCOMMENT 'a\\'b'")

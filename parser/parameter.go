@@ -124,7 +124,7 @@ func (s *source) fillings(from, to int) (edits []edit, first error) {
 		switch t := s.token(i); {
 		case s.startsSettings(i):
 			inSettings = true
-		case t.among(") SELECT"):
+		case t.among(") SELECT WITH AS FROM"):
 			inSettings = false
 		case t.kind == parameter:
 			text, err := s.filling(i, inSettings)

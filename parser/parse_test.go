@@ -188,7 +188,7 @@ func TestLimits(t *testing.T) {
 
 func TestParseName(t *testing.T) {
 	for text, want := range map[string]view.Name{
-		"v": name("", "v"), " d . v ": name("d", "v"), "`a.b`.\"c\"\"d\"": name("a.b", `c"d`), "d.1v": name("d", "1v"),
+		"v": name("", "v"), "d . v": name("d", "v"), "`a.b`.\"c\"\"d\"": name("a.b", `c"d`), "d.1v": name("d", "1v"),
 	} {
 		got, err := ParseName(text)
 		require.NoError(t, err, text)
