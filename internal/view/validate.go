@@ -7,6 +7,9 @@ func (c Clause) Validate() error {
 	if err := c.validateIntervals(); err != nil {
 		return err
 	}
+	if err := c.validateRangeSettings(); err != nil {
+		return err
+	}
 	if _, err := c.Location(); err != nil {
 		return err
 	}

@@ -1,0 +1,58 @@
+package view
+
+// ValidateRanges refuses range settings that do not fit the query, of which it
+// reads Body.Incremental and Body.RangeOfDays. Clause.Validate has the rest.
+func (d *Definition) ValidateRanges() error {
+	s := &d.Refresh.Settings
+	if !d.Body.Incremental {
+		if name := s.firstRangeSetting(); name != "" {
+			return Errorf(BadArguments, "%s is for incremental views, and the query uses neither refresh_from() nor "+
+				"refresh_to(): filter the source by them, or remove the setting", name)
+		}
+		return nil
+	}
+	switch {
+	case s.RangeColumn == "" && !d.Refresh.Append:
+		return Errorf(BadArguments, "A query that uses refresh_from() or refresh_to() gives only the rows of one range, "+
+			"which would replace all others: add APPEND, or set range_column")
+	case d.Body.RangeOfDays && s.Align.Seconds%day != 0:
+		return Errorf(BadArguments, "align %s would split the days of range_column %s, which is a date: "+
+			"give whole days, or remove align", s.Align, ShortIdentifier(s.RangeColumn))
+	}
+	return nil
+}
+
+func (c Clause) validateRangeSettings() error {
+	s := &c.Settings
+	switch {
+	case c.Append && s.RangeColumn != "":
+		return Errorf(BadArguments, "range_column replaces the rows of a range, and APPEND only adds rows: remove one of them")
+	case c.Append && !s.Lookback.IsZero():
+		return Errorf(BadArguments, "lookback with APPEND would add the same rows again: "+
+			"set range_column in place of APPEND, or wait for late rows with delay")
+	case !s.MaxStep.IsZero() && s.StartFrom.IsZero():
+		return Errorf(BadArguments, "max_step needs start_from, or its steps would begin in 1970: "+
+			"set start_from to the time of the oldest rows")
+	}
+	return nil
+}
+
+func (s *Settings) firstRangeSetting() string {
+	switch {
+	case s.RangeColumn != "":
+		return "range_column"
+	case !s.Align.IsZero():
+		return "align"
+	case !s.MaxStep.IsZero():
+		return "max_step"
+	case !s.StartFrom.IsZero():
+		return "start_from"
+	case !s.Lookback.IsZero():
+		return "lookback"
+	case !s.Delay.IsZero():
+		return "delay"
+	case s.CompleteUntil != "":
+		return "complete_until"
+	}
+	return ""
+}
