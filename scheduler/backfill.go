@@ -71,6 +71,23 @@ func (e *entry) trimCarried(r view.Range, seen view.Stamp) {
 	}
 }
 
+// fitBackfills brings a view's backfills in line with a new definition.
+func (c *Core) fitBackfills(e *entry) {
+	if e.planner == nil || !e.planner.Replaces() {
+		c.dropBackfills(e)
+		return
+	}
+	start := e.planner.Start(time.Time{})
+	for i, b := range e.Backfills {
+		if b.Carried != 0 && b.Next.Before(start) {
+			e.Backfills = slices.Clone(e.Backfills)
+			e.Backfills[i].From, e.Backfills[i].Next = start, start
+			c.save(e)
+		}
+	}
+	c.pruneBackfills(e)
+}
+
 // pruneBackfills drops those that have nothing left below the watermark.
 func (c *Core) pruneBackfills(e *entry) {
 	done := func(b view.Backfill) bool { return !b.Next.Before(b.To) || !b.Next.Before(e.Watermark) }
@@ -138,7 +155,7 @@ func (c *Core) finishBackfill(e *entry, a *view.Attempt, r view.Result) {
 	b := &backfills[i]
 	switch {
 	case r.Outcome == view.Success:
-		b.Next, b.Retries = a.Range.To, view.Retries{}
+		b.Next, b.Retries = latest(b.Next, a.Range.To), view.Retries{}
 		if !b.Next.Before(earliest(b.To, e.Watermark)) && e.Confirmed != 0 {
 			e.Confirmed = c.nextStamp() // to those that follow its runs, this was one
 		}

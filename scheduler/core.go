@@ -31,6 +31,8 @@ type Core struct {
 	timers  heap // at most one for each view
 	zones   map[string]*time.Location
 
+	startup startup
+
 	step           uint64
 	saves, actions []Action
 }
@@ -105,6 +107,9 @@ func (c *Core) apply(event Event) {
 	case Control:
 		for _, id := range event.Views {
 			c.with(id, func(e *entry) { c.control(e, event.Verb) })
+		}
+		if event.Verb == view.Start {
+			c.startup.review()
 		}
 	case Backfill:
 		c.with(event.View, func(e *entry) { c.addBackfill(e, event.Range, 0) })

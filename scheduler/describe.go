@@ -31,6 +31,9 @@ func describe(v *Stored, now time.Time) (string, weight) {
 			clock(s.Watermark), clock(s.Open.Slot)), passing
 	case len(s.Backfills) > 0:
 		return describeBackfill(s), passing
+	case s.Status == view.Running && !s.NextRefresh.IsZero() && s.NextRefresh.Before(now):
+		return fmt.Sprintf("is behind its schedule: it is refreshing for %s, and was due again at %s",
+			clock(s.Attempt.Slot), clock(s.NextRefresh)), passing
 	case s.Status == view.Running:
 		return "", idle
 	case s.Lost != nil && s.Lost.Cause != cancelled:
@@ -38,6 +41,8 @@ func describe(v *Stored, now time.Time) (string, weight) {
 			clock(s.Lost.From), clock(s.Lost.To), oneLine(s.Lost.Cause)), passing
 	case s.Exception != "":
 		return lastFailure(s), grave
+	case s.Missed || s.Lagging:
+		return describeDelay(s), passing
 	case clause.Schedule.Kind != view.Every:
 	case s.NextRefresh.IsZero():
 		return "has no more slots", grave
@@ -45,6 +50,16 @@ func describe(v *Stored, now time.Time) (string, weight) {
 		return fmt.Sprintf("has served the slots up to %s already, before the clock was set back", clock(s.Served)), grave
 	}
 	return "", idle
+}
+
+func describeDelay(s *view.State) string {
+	switch {
+	case s.Missed:
+		return "skipped its last slot because " + reasonLate
+	case s.Watermark.IsZero():
+		return "is held back by complete_until, and has no rows yet"
+	}
+	return "is held at " + clock(s.Watermark) + " by complete_until"
 }
 
 // describeHealthy is for a parent with which nothing is the matter.
@@ -108,7 +123,7 @@ func lastFailure(s *view.State) string {
 func describeQueue(v *Stored) string {
 	text := "is queued for a place under --max-concurrency"
 	if name := v.Definition.Refresh.Settings.GroupName(); name != "" {
-		text = "is queued for a place in concurrency group " + view.Literal(name)
+		text = "is queued for a place in concurrency group " + view.Literal(name) + " and under --max-concurrency"
 	}
 	if len(v.State.Backfills) > 0 {
 		text += ", and " + describeBackfill(&v.State)

@@ -43,6 +43,7 @@ func (e *entry) settings() *view.Settings { return &e.def.Refresh.Settings }
 func (e *entry) schedule() *view.Schedule { return &e.def.Refresh.Schedule }
 
 func (c *Core) load(l Load) {
+	c.startup.stopped = l.Stopped
 	var loaded []*entry
 	for _, v := range l.Views {
 		if c.byID[v.Definition.ID] != nil {
@@ -55,11 +56,7 @@ func (c *Core) load(l Load) {
 			c.reset(e, false)
 		}
 		if e.Halt == "" || e.Halt == view.HaltAtStartup {
-			var halt view.Halt
-			if l.Stopped {
-				halt = view.HaltAtStartup
-			}
-			set(c, e, &e.Halt, halt)
+			set(c, e, &e.Halt, c.startup.admit(e))
 		}
 		if e.Attempt != nil {
 			e.phase = recovering
@@ -141,6 +138,7 @@ func (c *Core) define(d Define) {
 	if e == nil {
 		e = c.add(d.Definition, view.State{})
 		c.reset(e, d.Empty)
+		e.Halt = c.startup.admit(e)
 		c.relinked(e, nil)
 		return
 	}
@@ -150,9 +148,13 @@ func (c *Core) define(d Define) {
 	c.graph.link(e)
 	switch {
 	case d.Reset || e.removed:
+		started := e.Halt == "" && !e.removed
 		e.removed = false
 		c.abort(e, view.Disowned)
 		c.reset(e, d.Empty)
+		if !started {
+			e.Halt = c.startup.admit(e)
+		}
 	case d.Outdate:
 		c.abort(e, view.Outdated)
 	}
@@ -160,9 +162,7 @@ func (c *Core) define(d Define) {
 	if !behind && e.settings().CatchUp && e.isBehind(c.now) {
 		set(c, e, &e.Served, c.now)
 	}
-	if len(e.Backfills) > 0 && (e.planner == nil || !e.planner.Replaces()) {
-		c.dropBackfills(e)
-	}
+	c.fitBackfills(e)
 	c.shortenWaits(e)
 	c.relinked(e, old)
 }

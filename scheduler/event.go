@@ -18,8 +18,9 @@ type (
 	// under way keeps its place until Finished says what became of it.
 	Load struct {
 		Views []Stored
-		// Stopped keeps these views off their schedules until each is started.
-		// It is not stored: a later Load without it runs them again.
+		// Stopped keeps these views off their schedules until each is started, and
+		// new ones too until a START leaves none waiting. It is not stored: a later
+		// Load without it runs them again.
 		Stopped bool
 	}
 

@@ -30,20 +30,23 @@ const (
 // all is well. It follows DEPENDS ON to the root cause.
 func Explain(v Stored, lookup func(view.Name) (Stored, Visibility), now time.Time) string {
 	s := &v.State
+	search := causeSearch{lookup: lookup, now: now, path: []view.Name{v.Definition.Name}}
 	if !waitsForParents(s) {
 		if condition, _ := describe(&v, now); condition != "" {
 			return sentence("The view " + condition)
 		}
-		return ""
+		return search.lag(&v)
 	}
-	search := causeSearch{lookup: lookup, now: now, path: []view.Name{v.Definition.Name}}
 	search.above(&v)
 	if search.weight < grave && s.Exception != "" {
 		return sentence("The view " + lastFailure(s))
 	}
 	// Between its parents' runs, a view that follows them is as it should be.
 	if search.weight == idle && v.Definition.Refresh.Schedule.Kind != view.Every && s.First.IsZero() {
-		return ""
+		if s.Missed || s.Lagging {
+			return sentence("The view " + describeDelay(s))
+		}
+		return search.lag(&v)
 	}
 	if search.cause == "" {
 		return "The view waits for its dependencies."
@@ -117,6 +120,29 @@ func (c *causeSearch) visit(name view.Name) {
 	default:
 		c.above(&parent)
 	}
+}
+
+// lag is the sentence for a view that runs as it should, if complete_until holds
+// back a view further up.
+func (c *causeSearch) lag(v *Stored) string {
+	for _, name := range v.Definition.Refresh.DependsOn {
+		if c.lookups++; c.lookups > maxLookups {
+			break
+		}
+		parent, visibility := c.lookup(name)
+		if visibility != Visible {
+			continue
+		}
+		c.path = append(c.path, name)
+		if parent.State.Lagging {
+			return sentence("The view waits for " + chain(c.path[1:]) + ", which " + describeDelay(&parent.State))
+		}
+		if text := c.lag(&parent); text != "" {
+			return text
+		}
+		c.path = c.path[:len(c.path)-1]
+	}
+	return ""
 }
 
 func (c *causeSearch) found(condition string, w weight) {

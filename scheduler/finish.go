@@ -81,9 +81,14 @@ func (e *entry) interpret(r view.Result) (_ view.Result, again bool) {
 	return r, false
 }
 
-// succeed ends a refresh, or a step of one, that left the rows current.
+// succeed ends a refresh, or a step of one, that did all there was to do.
 func (c *Core) succeed(e *entry, a *view.Attempt, r view.Result) {
-	e.Failing, e.Exception, e.Retry = false, "", 0
+	e.Lagging, e.Missed, e.Retry = e.lags(a, r), false, 0
+	// Finding the sources incomplete makes up neither for a failure nor for a first result.
+	stalled := e.Lagging && r.Outcome == view.Skipped && (e.Failing || e.Changed == 0)
+	if !stalled || !e.Failing {
+		e.Failing, e.Exception = false, ""
+	}
 	e.Answered = max(e.Answered, a.Request)
 	behind := false
 	if r.Outcome == view.Success {
@@ -92,7 +97,7 @@ func (c *Core) succeed(e *entry, a *view.Attempt, r view.Result) {
 		// A step that complete_until cut short is as far as the view can get.
 		behind = c.advance(e, a, r.Range) && a.Partial && r.Range.To.Equal(a.Range.To)
 	}
-	if !behind {
+	if !behind && !stalled {
 		e.Covered, e.Confirmed = latest(e.Covered, a.Slot), c.nextStamp()
 	}
 
@@ -121,6 +126,20 @@ func (c *Core) succeed(e *entry, a *view.Attempt, r view.Result) {
 	if s := e.schedule(); r.Outcome == view.Skipped && s.Kind == view.After && s.Period.Shortest() <= s.Spread.Shortest() {
 		e.Served = wholeSecond(c.now).Add(time.Second)
 	}
+}
+
+// lags reports whether complete_until left more of an attempt's new range undone
+// than done. Sources are always a little behind, which is not worth a word.
+func (e *entry) lags(a *view.Attempt, r view.Result) bool {
+	if e.planner == nil {
+		return false
+	}
+	start := e.planner.Start(e.Watermark)
+	reached := start
+	if r.Outcome == view.Success {
+		reached = latest(start, r.Range.To)
+	}
+	return reached.Before(a.Range.To) && (a.Partial || a.Range.To.Sub(reached) > reached.Sub(start))
 }
 
 // advance moves the watermark to the end of a published range, and reports

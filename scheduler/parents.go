@@ -36,10 +36,11 @@ func (c *Core) unusableParents(e *entry) (waitsFor uint64, missing bool) {
 // The methods below are for a view all of whose parents are usable.
 
 // awaitedRuns is for a view that follows its parents' runs. It goes when all
-// have run again, and one of them has published.
+// have run again, and one of them has published or it has yet to catch up with them.
 func (e *entry) awaitedRuns() (waitsFor uint64) {
 	var unchanged uint64
-	news := false
+	news := e.Changed == 0 || e.Exception != "" || e.Missed || !e.First.IsZero() ||
+		e.settings().CompleteUntil != "" // it may have stopped short of them
 	for i, n := range e.parents {
 		parent := n.owner()
 		if parent.Confirmed <= e.Seen {
@@ -51,7 +52,7 @@ func (e *entry) awaitedRuns() (waitsFor uint64) {
 			unchanged |= parentBit(i)
 		}
 	}
-	if waitsFor == 0 && !news && e.First.IsZero() {
+	if waitsFor == 0 && !news {
 		return unchanged
 	}
 	return waitsFor
@@ -91,8 +92,11 @@ func (e *entry) permitted(first, last time.Time) (until time.Time, waitsFor uint
 func (c *Core) rangeFor(e *entry, slot time.Time) (r view.Range, partial, ok bool) {
 	var bound time.Time
 	for _, n := range e.parents {
-		if parent := n.owner(); parent != nil && parent.planner != nil {
-			bound = earliest(bound, latest(parent.Watermark, time.Unix(0, 0)))
+		// A detached parent counts too: the table that it fills may still be there.
+		for _, parent := range n.owners {
+			if parent.planner != nil {
+				bound = earliest(bound, e.planner.Behind(parent.planner, parent.Watermark))
+			}
 		}
 	}
 	// RANDOMIZE FOR can start a refresh before its slot. Rows that are yet to

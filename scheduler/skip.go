@@ -47,6 +47,7 @@ func (c *Core) skipLate(e *entry, o *outlook) bool {
 	if !late(o.slot) {
 		return false
 	}
+	e.Missed = true
 	if e.calendar == nil {
 		c.logSkip(e, wholeSecond(o.next), reasonLate)
 		c.close(e, o.slot, c.stamp)

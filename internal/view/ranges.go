@@ -82,6 +82,15 @@ func (p *Planner) Next(watermark, slot, bound time.Time) (r Range, partial, ok b
 	return r, ok && to.Before(goal), ok
 }
 
+// Behind is how far a range may go behind a parent with that watermark. Appended
+// rows are never put right, so they leave out a bucket that the parent is still filling.
+func (p *Planner) Behind(parent *Planner, watermark time.Time) time.Time {
+	if !p.Replaces() && parent.Replaces() {
+		return parent.floor(watermark)
+	}
+	return unix(max(0, watermark.Unix()))
+}
+
 // between refuses a range that ends below the watermark: its last bucket would
 // lose rows that it has now.
 func (p *Planner) between(from, to, watermark time.Time) (Range, bool) {
@@ -101,12 +110,17 @@ func (p *Planner) Widen(r Range, watermark time.Time) (wide Range, ok bool) {
 }
 
 // Step is the next range of a backfill. The last bucket ends at the watermark,
-// wherever that is by now.
+// wherever that is by now. Its ends are rounded anew, since align may have changed.
 func (p *Planner) Step(b Backfill, watermark time.Time) Range {
+	r := Range{From: p.floor(b.Next), To: earlier(p.ceil(b.To), watermark)}
+	// The parent has split it already. Splitting again would multiply the steps down a chain.
+	if b.Carried != 0 && p.settings.MaxStep.IsZero() {
+		return r
+	}
 	days := (b.To.Unix()-b.From.Unix())/day/backfillSteps + 1
 	step := cmp.Or(p.settings.MaxStep, Interval{Seconds: days * day})
-	to := later(p.floor(p.shift(b.Next, step, 1)), p.ceil(b.Next.Add(time.Second)))
-	return Range{From: b.Next, To: earlier(to, earlier(b.To, watermark))}
+	r.To = earlier(r.To, later(p.floor(p.shift(b.Next, step, 1)), p.ceil(b.Next.Add(time.Second))))
+	return r
 }
 
 // end is the latest time up to t at which a range may end.

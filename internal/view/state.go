@@ -38,6 +38,11 @@ type State struct {
 	Failing bool `json:"failing,omitempty"`
 	// Parks says that PAUSE came during the attempt, which must wait to publish.
 	Parks bool `json:"parks,omitempty"`
+	// Missed says that a slot was skipped for being late, and no refresh has
+	// ended well since.
+	Missed bool `json:"missed,omitempty"`
+	// Lagging says that complete_until kept the last refresh from most of its range.
+	Lagging bool `json:"lagging,omitempty"`
 
 	// Served is the time from which the schedule counts: the last slot that was
 	// dealt with for EVERY, otherwise the end of the last refresh.
