@@ -51,6 +51,22 @@ func SkipBlock(r *Reader, f Format) { readData(r, f, nil) }
 func ReadRows(r *Reader, f Format, rows [][]string) [][]string {
 	var columns [][]string
 	readData(r, f, &columns)
+	return appendRows(r, rows, columns)
+}
+
+// ParseNative gives the rows of a result in the format Native, as it comes over
+// HTTP: blocks of the oldest layout, with nothing around them.
+func ParseNative(result []byte) (rows [][]string, err error) {
+	var r Reader
+	for r.Reset(result, nil); r.err == nil && r.pos < len(result); {
+		var columns [][]string
+		readColumns(&r, 0, r.Uvarint(), r.Uvarint(), &columns)
+		rows = appendRows(&r, rows, columns)
+	}
+	return rows, r.err
+}
+
+func appendRows(r *Reader, rows, columns [][]string) [][]string {
 	if r.err != nil || len(columns) == 0 {
 		return rows
 	}
@@ -77,9 +93,27 @@ func readData(r *Reader, f Format, out *[][]string) {
 
 func readBlock(r *Reader, revision Revision, out *[][]string) {
 	columns, rows := readBlockSize(r)
+	readColumns(r, revision, columns, rows, out)
+}
+
+// readTypeName fails early on what is no name. A setting makes the server send
+// types in a binary form, whose first byte is not a length to wait for.
+func readTypeName(r *Reader) span {
+	size, from := r.Uvarint(), r.pos
+	for _, letters := range [...]string{"AZ", "Az"} {
+		if c := r.uint8(); size < 2 || c < letters[0] || c > letters[1] {
+			r.fail("a column's type is not a name")
+			return span{}
+		}
+	}
+	r.Take(size - 2)
+	return span{from, r.pos}
+}
+
+func readColumns(r *Reader, revision Revision, columns, rows uint64, out *[][]string) {
 	for ; columns > 0 && r.err == nil; columns-- {
 		r.text() // name
-		typeName := r.textSpan()
+		typeName := readTypeName(r)
 		layout := byte(layoutPlain)
 		if revision >= withSerialization && r.uint8() != 0 {
 			layout = r.uint8()

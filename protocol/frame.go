@@ -75,6 +75,10 @@ func peekFrame(r *Reader) (size, content int) {
 	if header == nil {
 		return 0, 0
 	}
+	return frameSizes(header)
+}
+
+func frameSizes(header []byte) (size, content int) {
 	return checksumSize + int(binary.LittleEndian.Uint32(header[checksumSize+1:])),
 		int(binary.LittleEndian.Uint32(header[checksumSize+5:]))
 }
@@ -89,8 +93,7 @@ func (f *frames) Extend() ([]byte, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	sum := city.CH128(frame[checksumSize:])
-	if sum.Low != binary.LittleEndian.Uint64(frame) || sum.High != binary.LittleEndian.Uint64(frame[8:]) {
+	if !checksumHolds(frame) {
 		r.fail("a compressed frame has the wrong checksum")
 		return nil, r.err
 	}
@@ -101,6 +104,11 @@ func (f *frames) Extend() ([]byte, error) {
 	}
 	f.content = grown
 	return grown, nil
+}
+
+func checksumHolds(frame []byte) bool {
+	sum := city.CH128(frame[checksumSize:])
+	return sum.Low == binary.LittleEndian.Uint64(frame) && sum.High == binary.LittleEndian.Uint64(frame[8:])
 }
 
 func decompress(b []byte, method byte, data []byte, size int) ([]byte, error) {
@@ -131,12 +139,4 @@ func AppendFrames(b, content []byte) []byte {
 		b = append(b, w.Data...)
 	}
 	return b
-}
-
-// ReadFrame appends the content of the next compressed frame to b.
-func ReadFrame(r *Reader, b []byte) []byte {
-	f := openFrames(r)
-	defer f.close()
-	content, _ := f.Extend() // the error is in r
-	return append(b, content...)
 }

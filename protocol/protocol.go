@@ -59,6 +59,7 @@ const (
 	ClientReadTask          = 9
 	ClientMergeTreeReadTask = 10
 	ClientQueryPlan         = 13
+	ClientRangesAnswer      = 14
 )
 
 // The packets that a server sends.

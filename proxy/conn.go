@@ -104,7 +104,7 @@ func (c *conn) turnAway() {
 	defer c.close()
 	_ = c.client.SetDeadline(time.Now().Add(lingerTime))
 	if c.client.write(exception(c.proxy.tooMany())) == nil {
-		c.client.closeWrite()
+		closeWrite(c.client.Conn)
 		_, _ = io.Copy(io.Discard, c.client.Conn)
 	}
 }
@@ -115,7 +115,7 @@ func (c *conn) linger() {
 	if c.server.Conn != nil {
 		_ = c.server.Close()
 	}
-	c.client.closeWrite()
+	closeWrite(c.client.Conn)
 	for err := error(nil); err == nil; {
 		_ = c.client.SetReadDeadline(time.Now().Add(lingerTime))
 		_, err = io.CopyN(io.Discard, c.client.Conn, bufferSize)

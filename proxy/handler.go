@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"runtime/debug"
+	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/session"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -29,7 +30,7 @@ func shapesResult(setting string) bool {
 		"result_overflow_mode", "use_query_cache", "select", "order", "sort", "filter", "page":
 		return true
 	}
-	return false
+	return strings.HasPrefix(setting, "output_format_")
 }
 
 func (p *Proxy) tooLong() error {

@@ -73,6 +73,7 @@ func (c *conn) dial(ctx context.Context, deadline time.Time) error {
 	c.wires = append(c.wires, server)
 	c.mu.Unlock()
 	if closed {
+		_ = server.Close()
 		return net.ErrClosed
 	}
 	_ = server.SetDeadline(deadline)
@@ -81,19 +82,23 @@ func (c *conn) dial(ctx context.Context, deadline time.Time) error {
 			return err
 		}
 	}
-	if config := o.UpstreamTLS; config != nil {
-		if config.ServerName == "" {
-			config = config.Clone()
-			config.ServerName, _, _ = net.SplitHostPort(o.Upstream)
-		}
-		secure := tls.Client(server, config)
-		if err := secure.HandshakeContext(ctx); err != nil {
-			return err
-		}
-		server = secure
+	if server, err = secure(ctx, server, o.Upstream, o.UpstreamTLS); err == nil {
+		c.server.init(server)
 	}
-	c.server.init(server)
-	return nil
+	return err
+}
+
+// secure encrypts a connection to addr, unless config is nil.
+func secure(ctx context.Context, server net.Conn, addr string, config *tls.Config) (net.Conn, error) {
+	if config == nil {
+		return server, nil
+	}
+	if config.ServerName == "" {
+		config = config.Clone()
+		config.ServerName, _, _ = net.SplitHostPort(addr)
+	}
+	encrypted := tls.Client(server, config)
+	return encrypted, encrypted.HandshakeContext(ctx)
 }
 
 func proxyLine(client, local net.Addr) []byte {

@@ -83,22 +83,14 @@ func (c *conn) attend(ctx context.Context) (handling context.Context, stop func(
 			cancel()
 		}
 	})
-	group.Go(func() {
-		ticker := time.NewTicker(progressInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-handling.Done():
-				return
-			case <-ticker.C:
-				if c.client.write(protocol.AppendProgress(nil, c.format.Revision)) != nil {
-					cancel()
-				}
-			}
+	stopProgress := every(progressInterval, func() {
+		if c.client.write(protocol.AppendProgress(nil, c.format.Revision)) != nil {
+			cancel()
 		}
 	})
 	return handling, func() (bool, error) {
 		cancel()
+		stopProgress()
 		_ = c.client.SetReadDeadline(time.Now())
 		group.Wait()
 		_ = c.client.SetReadDeadline(time.Time{})

@@ -36,8 +36,9 @@ type Options struct {
 	ProxyProtocol bool
 	// HTTPUpstream is ClickHouse's HTTP listener.
 	HTTPUpstream *url.URL
-	// HTTPUpstreamTLS serves an https HTTPUpstream. If nil, UpstreamTLS does,
-	// without its server name, and failing that the system's roots.
+	// HTTPUpstreamTLS serves an https HTTPUpstream. If nil, the roots of
+	// UpstreamTLS do, and failing that the system's. Neither may hold a client
+	// certificate that ClickHouse takes for a login: every client would have it.
 	HTTPUpstreamTLS *tls.Config
 	// TLS, if set, encrypts both listeners.
 	TLS *tls.Config

@@ -43,7 +43,7 @@ func (c *conn) readRequest(ctx context.Context) error {
 		c.endResult()
 	case protocol.ClientIgnoredParts:
 		protocol.SkipUUIDs(r)
-	case protocol.ClientReadTask, protocol.ClientMergeTreeReadTask:
+	case protocol.ClientReadTask, protocol.ClientMergeTreeReadTask, protocol.ClientRangesAnswer:
 		// Two servers share out a query and talk at the same time, so neither
 		// shows where the other stops.
 		if c.down.blind.Load() {
@@ -77,10 +77,17 @@ func (c *conn) endResult() {
 func (c *conn) expectRows() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.phase != running {
+	switch c.phase {
+	case idle:
+		// These are the rest of a failed INSERT, whose exception the client has.
+		// A second one would be taken for the answer to its next request.
+		c.leaving = true
+		return errLeaving
+	case result:
 		return view.Errorf(view.UnexpectedPacket, "Unexpected packet Data received from client")
+	case running:
+		c.up.blind.Store(true)
 	}
-	c.up.blind.Store(true)
 	return nil
 }
 

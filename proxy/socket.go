@@ -50,9 +50,9 @@ func (s *socket) write(p []byte) error {
 	return err
 }
 
-func (s *socket) closeWrite() {
-	if conn, ok := s.Conn.(interface{ CloseWrite() error }); ok {
-		_ = conn.CloseWrite()
+func closeWrite(conn net.Conn) {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
 	}
 }
 

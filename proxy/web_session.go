@@ -1,0 +1,152 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httputil"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/protocol"
+)
+
+// exceptionText takes the code and the message from an error's body, without what
+// the server adds to them over HTTP only.
+var exceptionText = regexp.MustCompile(`(?s)^Code: (\d+)[.,] (?:e\.displayText\(\) = )?(?:DB::\w+: )?(.*?)` +
+	`(?:\. \([A-Z_0-9]+\))?(?: \(version [^\n]*\))?(?:, e\.what\(\) = [\w:]+)?\n*$`)
+
+// webSession runs the handler's queries as requests like the client's own.
+type webSession struct {
+	server  *webServer
+	request *webRequest
+	mu      sync.Mutex // a session of ClickHouse takes one query at a time
+}
+
+// logIn has the server check the client's credentials, so that, as over the
+// native protocol, the handler never sees a stranger. If it fails, it answers.
+func (s *webSession) logIn(ctx context.Context, answer *webAnswer) bool {
+	response, body, err := s.send(ctx, s.request.Method, "SELECT version()")
+	if err != nil {
+		answer.fail(err)
+		return false
+	}
+	answer.header = response.Header
+	if id := cmp.Or(s.request.params.get("query_id"), s.request.Header.Get("X-ClickHouse-Query-Id")); id != "" {
+		answer.header.Set("X-ClickHouse-Query-Id", id)
+	}
+	if response.StatusCode != http.StatusOK {
+		answer.send(response.StatusCode, body)
+		return false
+	}
+	if rows, _ := protocol.ParseNative(body); len(rows) == 1 {
+		answer.version = rows[0][0]
+	}
+	answer.framed = s.request.params.isOn("compress")
+	return true
+}
+
+func (s *webSession) Run(ctx context.Context, queryID, sql string) ([][]string, error) {
+	return s.run(ctx, s.request.Method, sql, param{"query_id", queryID})
+}
+
+func (s *webSession) run(ctx context.Context, method, sql string, more ...param) ([][]string, error) {
+	response, body, err := s.send(ctx, method, sql, more...)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK && response.Header.Get(codeHeader) == "" {
+		return protocol.ParseNative(body)
+	}
+	match := exceptionText.FindSubmatch(body)
+	if match == nil {
+		return nil, view.Errorf(view.UnknownException, "ClickHouse answered %s: %.1000s", response.Status, body)
+	}
+	code, _ := strconv.ParseInt(string(match[1]), 10, 32)
+	return nil, &view.Error{Code: view.Code(code), Message: string(match[2])}
+}
+
+// send makes a request with the client's identity and settings, but with none of
+// its wishes for the result.
+func (s *webSession) send(ctx context.Context, method, sql string, more ...param) (*http.Response, []byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if method != http.MethodPost {
+		method = http.MethodGet // just as read-only as HEAD
+	}
+	ps := append(s.request.params.without(s.isForStatement), param{"default_format", "Native"}, param{"wait_end_of_query", "1"})
+	r := s.request.like(ctx, method, append(ps, more...), []byte(sql))
+	for _, name := range []string{"Accept-Encoding", "Connection", "X-ClickHouse-Format", "X-ClickHouse-Query-Id"} {
+		r.Header.Del(name)
+	}
+	s.server.address(&httputil.ProxyRequest{In: s.request.Request, Out: r})
+	response, err := s.server.transport.RoundTrip(r)
+	var body []byte
+	if err == nil {
+		defer response.Body.Close()
+		body, err = io.ReadAll(response.Body)
+	}
+	switch {
+	case err == nil:
+		return response, body, nil
+	case ctx.Err() != nil:
+		return nil, nil, ctx.Err()
+	}
+	return nil, nil, s.server.proxy.unreachable(err)
+}
+
+// isForStatement names the parameters that belong to the client's one statement.
+func (s *webSession) isForStatement(name string) bool {
+	switch name {
+	case "query", "query_id", "compress", "decompress", "default_format", "client_protocol_version", "close_session",
+		"stacktrace", "buffer_size", "wait_end_of_query", "http_wait_end_of_query", "send_progress_in_http_headers",
+		"http_write_exception_in_output_format", "format", "output_format", "compression":
+		return true
+	}
+	describesTable := strings.HasSuffix(name, "_format") || strings.HasSuffix(name, "_types") ||
+		strings.HasSuffix(name, "_structure") || strings.HasSuffix(name, "_decompress")
+	return shapesResult(name) || strings.HasPrefix(name, "param_") || s.request.form != nil && describesTable
+}
+
+// end closes the client's session, if the statement that we answer asked for that.
+func (s *webSession) end(ctx context.Context) {
+	if s.request.params.isOn("close_session") {
+		_, _ = s.run(ctx, s.request.Method, "SELECT 1", param{"close_session", "1"}) // or else it times out
+	}
+}
+
+// rewrite makes the request that goes to the server in place of the client's.
+// Only a POST can carry tables, so for a GET it asks to be read-only.
+func (s *webSession) rewrite(ctx context.Context, reply session.Reply) (*http.Request, error) {
+	ps := s.request.params.without(named("query", "decompress"))
+	if s.request.Method != http.MethodPost {
+		// A user who is read-only already may not change the setting.
+		rows, err := s.run(ctx, http.MethodPost, "SELECT count() FROM system.settings WHERE name = 'readonly' AND value != '0'")
+		if err != nil {
+			return nil, err
+		}
+		if len(rows) != 1 || rows[0][0] != "1" {
+			ps = append(ps.without(named("readonly")), param{"readonly", "2"})
+		}
+	}
+	body, contentType, err := buildForm(s.request, reply)
+	r := s.request.like(ctx, http.MethodPost, ps, body)
+	r.Header.Set("Content-Type", contentType)
+	return r, err
+}
+
+// like copies the request's headers to one with another content.
+func (r *webRequest) like(ctx context.Context, method string, ps params, body []byte) *http.Request {
+	other := r.Clone(ctx)
+	other.Method, other.RequestURI, other.URL.RawQuery, other.Close = method, "", ps.encode(), false
+	other.Body, other.ContentLength, other.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	other.Header.Del("Content-Encoding")
+	other.Header.Del("Content-Type")
+	return other
+}
