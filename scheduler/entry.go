@@ -67,6 +67,11 @@ func (c *Core) load(l Load) {
 		}
 		c.shortenWaits(e)
 	}
+	for _, id := range l.Held {
+		if e := c.find(id); e != nil {
+			e.held = true
+		}
+	}
 	c.graph.findCycles(loaded)
 	for _, e := range loaded {
 		c.settle(e)

@@ -22,6 +22,8 @@ type (
 		// new ones too until a START leaves none waiting. It is not stored: a later
 		// Load without it runs them again.
 		Stopped bool
+		// Held views begin as after Hold.
+		Held []view.ID
 	}
 
 	// Define adds a view, or gives one a new definition or name.

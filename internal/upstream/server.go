@@ -13,6 +13,7 @@ import (
 type Server struct {
 	Host string
 	User string // the service account
+	Zone string // in which a DateTime without a zone is read
 
 	settings map[string]bool
 }
@@ -28,13 +29,13 @@ func (c *Conn) Probe(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	rows, err := c.Rows(ctx, "SELECT name, hostName(), currentUser() FROM system.settings")
+	rows, err := c.Rows(ctx, "SELECT name, hostName(), currentUser(), timezone() FROM system.settings")
 	if err != nil {
 		return err
 	}
 	server := &Server{settings: map[string]bool{}}
 	for _, row := range rows {
-		server.settings[row[0]], server.Host, server.User = true, row[1], row[2]
+		server.settings[row[0]], server.Host, server.User, server.Zone = true, row[1], row[2], row[3]
 	}
 	c.server.Store(server)
 	return nil
@@ -89,3 +90,6 @@ func Pause(ctx context.Context, d time.Duration) error {
 		return nil
 	}
 }
+
+// Ping reports whether the server answers the service account.
+func (c *Conn) Ping(ctx context.Context) error { return translate(c.pool.Ping(ctx)) }

@@ -21,8 +21,11 @@ type Table struct {
 
 // Table looks one table up.
 func (c *Conn) Table(ctx context.Context, name view.Name) (Table, error) {
-	rows, err := c.Rows(ctx, "SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) "+
-		"FROM system.tables WHERE "+Is("name", name))
+	rows, err := c.Query(ctx, Request{
+		SQL: "SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) " +
+			"FROM system.tables WHERE " + Is("name", name),
+		Settings: map[string]string{"format_display_secrets_in_show_and_select": "0", "max_threads": "1"},
+	})
 	if err != nil || len(rows) == 0 {
 		return Table{Name: name}, err
 	}
@@ -77,6 +80,25 @@ func (c *Conn) Columns(ctx context.Context, name view.Name) ([]Column, error) {
 		columns[i] = Column{view.Column{Name: r[0], Type: r[1]}, r[2]}
 	}
 	return columns, err
+}
+
+// Plain gives the columns without their defaults, and their names.
+func Plain(columns []Column) (plain []view.Column, names []string) {
+	for _, c := range columns {
+		plain, names = append(plain, c.Column), append(names, c.Name)
+	}
+	return plain, names
+}
+
+// HasFunction reports whether one of the names is a function whose row in
+// system.functions meets the condition.
+func (c *Conn) HasFunction(ctx context.Context, names []string, condition string) (bool, error) {
+	if len(names) == 0 {
+		return false, nil
+	}
+	count, err := c.Value(ctx, Request{SQL: fmt.Sprintf("SELECT count() FROM system.functions WHERE has(arrayMap(n -> lower(n), [%s]), lower(name)) AND (%s)",
+		view.List(names, view.Literal), condition)})
+	return count != "0", err
 }
 
 // Drop drops a table of ours whatever its size, and frees its space as soon as

@@ -13,6 +13,15 @@ type Command struct {
 	Apply *Change `json:"apply,omitempty"`
 }
 
+// Conflict is the refusal of a change that was prepared from views that have
+// changed since. Preparing it again is safe.
+func Conflict() error {
+	return Errorf(CannotAssignAlter, "The view was changed by another statement meanwhile. Try again")
+}
+
+// IsConflict tells a Conflict from the server's errors of the same code.
+func IsConflict(err error) bool { return err != nil && *AsError(err) == *AsError(Conflict()) }
+
 // ControlCommand is a SYSTEM statement.
 type ControlCommand struct {
 	Verb  Verb `json:"verb"`
@@ -55,12 +64,27 @@ type Change struct {
 // Redefinition is a new view, or the next revision of one.
 type Redefinition struct {
 	Definition *Definition `json:"definition"`
+	Basis      Basis       `json:"basis,omitzero"` // the view that had the name, if any
 	// Witness is the uuid that the DDL gives to the table at the view's name.
 	Witness string `json:"witness,omitempty"`
 	Bound   string `json:"bound,omitempty"` // Storage.Bound, for a new or reset view
 	Empty   bool   `json:"empty,omitempty"`
 	Reset   bool   `json:"reset,omitempty"`
 	Outdate bool   `json:"outdate,omitempty"`
+}
+
+// Basis identifies one revision of one view.
+type Basis struct {
+	View     ID     `json:"view"`
+	Revision uint64 `json:"revision"`
+}
+
+// Basis is zero for a nil definition.
+func (d *Definition) Basis() Basis {
+	if d == nil {
+		return Basis{}
+	}
+	return Basis{d.ID, d.Revision}
 }
 
 // Rollback is chrefresh_rollback.

@@ -63,12 +63,17 @@ type Body struct {
 	Checks Checks `json:"checks,omitzero"`
 }
 
-// Checks are the settings that hold SQL, in the form in which they run.
+// Checks are the settings that hold SQL, in the form in which they run. Their
+// hidden views all take TimeArguments.
 type Checks struct {
 	PublishIf     string   `json:"publish_if,omitempty"`     // with each subquery replaced by a hidden view
 	CompleteUntil string   `json:"complete_until,omitempty"` // a hidden view's name
 	Views         []string `json:"views,omitempty"`          // every hidden view of the two
 }
+
+// TimeArguments hands the time functions' values on to a hidden view.
+const TimeArguments = "(chrefresh_time = {chrefresh_time:UInt32}, chrefresh_from = {chrefresh_from:UInt32}, " +
+	"chrefresh_to = {chrefresh_to:UInt32})"
 
 // HiddenViews names the views in the store's database that run as the definer.
 func (b *Body) HiddenViews() []string { return append([]string{b.Query}, b.Checks.Views...) }
@@ -86,7 +91,7 @@ func (b *Body) Security() string {
 	if b.Definer == "" {
 		return "SQL SECURITY NONE"
 	}
-	return "DEFINER = " + Identifier(b.Definer) + " SQL SECURITY DEFINER"
+	return "DEFINER = " + ShortIdentifier(b.Definer) + " SQL SECURITY DEFINER"
 }
 
 // Column is a column's name and type.

@@ -37,6 +37,7 @@ const (
 	BadQueryParameter     Code = 457
 	AccessDenied          Code = 497
 	CannotAssignAlter     Code = 517
+	ClusterDoesNotExist   Code = 701
 	RefreshFailed         Code = 730
 	UnknownException      Code = 1002
 )
@@ -73,4 +74,12 @@ func HasCode(err error, codes ...Code) bool {
 func IsException(err error) bool {
 	_, ok := errors.AsType[*Error](err)
 	return ok
+}
+
+// Within says in which setting's SQL an exception arose.
+func Within(setting string, err error) error {
+	if !IsException(err) {
+		return err
+	}
+	return Errorf(AsError(err).Code, "In %s: %s", setting, AsError(err).Message)
 }

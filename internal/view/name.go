@@ -3,6 +3,8 @@
 // imports nothing else of ours.
 package view
 
+import "cmp"
+
 // ID identifies a view through renames and changes of definition. It is a UUID.
 type ID string
 
@@ -26,6 +28,11 @@ func (n Name) String() string {
 		return ShortIdentifier(n.Table)
 	}
 	return ShortIdentifier(n.Database) + "." + ShortIdentifier(n.Table)
+}
+
+// Compare orders names by database, then by table.
+func (n Name) Compare(other Name) int {
+	return cmp.Or(cmp.Compare(n.Database, other.Database), cmp.Compare(n.Table, other.Table))
 }
 
 // IsZero reports whether no name was given.

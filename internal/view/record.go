@@ -22,6 +22,7 @@ type Storage struct {
 	// Bound is the uuid of the TO table. While it is empty, whichever table has
 	// the name is accepted.
 	Bound       string    `json:"bound,omitempty"`
+	Filled      bool      `json:"filled,omitempty"`      // the target holds a result of this view
 	Template    string    `json:"template,omitempty"`    // the last one that was published
 	Fingerprint string    `json:"fingerprint,omitempty"` // of the sources at the last success
 	Versions    []Version `json:"versions,omitempty"`    // earlier results, oldest first
@@ -32,6 +33,7 @@ type Storage struct {
 type Version struct {
 	Table     string    `json:"table"`
 	UUID      string    `json:"uuid"`
+	Template  string    `json:"template,omitempty"` // the one whose shape it has
 	Watermark time.Time `json:"watermark,omitzero"`
 }
 
@@ -55,7 +57,6 @@ type Intent struct {
 	UUID    string `json:"uuid"`   // of the stage
 	Target  string `json:"target"` // the target's uuid before publishing
 	QueryID string `json:"query_id"`
-	Done    bool   `json:"done,omitempty"`
 
 	// What holds once it has published.
 	Range       Range    `json:"range,omitzero"`
@@ -68,7 +69,7 @@ type Intent struct {
 // versions. expired are the versions that no longer fit.
 func (s Storage) Published(keep int) (next Storage, expired []Version) {
 	intent := s.Intent
-	next = Storage{Bound: intent.Target, Template: intent.Template, Fingerprint: intent.Fingerprint, Versions: s.Versions}
+	next = Storage{Bound: intent.Target, Filled: true, Template: intent.Template, Fingerprint: intent.Fingerprint, Versions: s.Versions}
 	if intent.Method == Exchange {
 		next.Bound = intent.UUID
 	}
@@ -102,18 +103,19 @@ func (r Record) MayWrite(tableUUID string) bool {
 
 // NewTable returns a fresh uuid by which the view will know a table as its own.
 func (id ID) NewTable() string {
-	return id.mark() + uuid.NewString()[markLength:]
+	return id.Mark() + uuid.NewString()[markLength:]
 }
 
 // Owns reports whether a table was made for this view.
 func (id ID) Owns(tableUUID string) bool {
-	return tableUUID == string(id) || strings.HasPrefix(tableUUID, id.mark())
+	return tableUUID == string(id) || strings.HasPrefix(tableUUID, id.Mark())
 }
 
 const markLength = len("00000000-0000-0000")
 
-// mark is a hash, since users may choose IDs that differ only at the end.
-func (id ID) mark() string {
+// Mark starts the uuid of each NewTable. It is a hash, since users may choose
+// IDs that differ only at the end.
+func (id ID) Mark() string {
 	sum := sha256.Sum256([]byte(id))
 	return uuid.UUID(sum[:16]).String()[:markLength]
 }

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/chrefresh/chrefresh/internal/app"
+	"github.com/chrefresh/chrefresh/proxy"
+)
+
+// env names a flag's environment variable.
+func env(flag string) cli.ValueSourceChain {
+	return cli.EnvVars("CHREFRESH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_")))
+}
+
+func positive[T int | time.Duration](value T) error {
+	if value <= 0 {
+		return errors.New("it must be above zero")
+	}
+	return nil
+}
+
+func serveFlags(c *app.Config) []cli.Flag {
+	text := func(into *string, name, value, usage string) *cli.StringFlag {
+		return &cli.StringFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: env(name)}
+	}
+	number := func(into *int, name string, value int, usage string) cli.Flag {
+		return &cli.IntFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: env(name), Validator: positive[int]}
+	}
+	duration := func(into *time.Duration, name string, value time.Duration, usage string) cli.Flag {
+		return &cli.DurationFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: env(name), Validator: positive[time.Duration]}
+	}
+	upstream := text(&c.Upstream, "upstream", "",
+		"ClickHouse and the service account, as the `URL` clickhouse://user:password@host:port; add ?secure=true for TLS")
+	upstream.Required = true
+	return []cli.Flag{
+		upstream,
+		text(&c.PasswordFile, "password-file", "", "take the service account's password from `FILE`"),
+		text(&c.Listen, "listen", "127.0.0.1:9100", "`HOST:PORT` for native clients"),
+		text(&c.HTTPListen, "http-listen", "", "`HOST:PORT` for HTTP clients"),
+		text(&c.HTTPUpstream, "http-upstream", "", "ClickHouse's HTTP port, as the `URL` http://host:port or https://host:port"),
+		text(&c.AdminListen, "admin-listen", "", "`HOST:PORT` for /metrics, /healthz and /readyz"),
+
+		text(&c.Database, "database", "chrefresh", "the `DATABASE` that holds the state"),
+		text(&c.Instance, "instance", "", "this instance's `NAME`, under which it resumes at once after a restart (default: the host's name and --listen)"),
+		number(&c.MaxConcurrency, "max-concurrency", 16, "at most `N` refreshes at once, over all groups"),
+		&cli.BoolFlag{
+			Name: "start-stopped", Usage: "run nothing on schedule until SYSTEM START VIEW or VIEWS",
+			Destination: &c.StartStopped, Sources: env("start-stopped"),
+		},
+		&cli.StringSliceFlag{
+			Name: "trusted-users", Usage: "the `USERS` who may act with the service account's rights, beside that account",
+			Destination: &c.TrustedUsers, Sources: env("trusted-users"), Config: cli.StringConfig{TrimSpace: true},
+		},
+		duration(&c.LogRetention, "log-retention", 30*24*time.Hour, "keep the rows of system.view_refresh_log for this `DURATION`"),
+
+		text(&c.TLSCert, "tls-cert", "", "serve both kinds of client over TLS, with the certificate in `FILE`"),
+		text(&c.TLSKey, "tls-key", "", "the certificate's key, in `FILE`"),
+		text(&c.UpstreamCA, "upstream-ca", "", "verify ClickHouse against the certificates in `FILE`, not the system's"),
+		text(&c.ProxyProtocolUpstream, "proxy-protocol-upstream", "",
+			"send native clients, with their own addresses, to ClickHouse's tcp_with_proxy_port at `HOST:PORT`"),
+		number(&c.MaxConnections, "max-connections", proxy.DefaultMaxConnections, "at most `N` clients at once"),
+		duration(&c.HandshakeTimeout, "handshake-timeout", proxy.DefaultHandshakeTimeout, "give a client this `DURATION` to log in"),
+		duration(&c.DrainTimeout, "drain-timeout", proxy.DefaultDrainTimeout, "after SIGTERM, give running queries this `DURATION` to end"),
+	}
+}

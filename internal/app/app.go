@@ -1,0 +1,133 @@
+// Package app owns the wiring: it turns a configuration into a running instance.
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/chrefresh/chrefresh/internal/admin"
+	"github.com/chrefresh/chrefresh/internal/catalog"
+	"github.com/chrefresh/chrefresh/internal/control"
+	"github.com/chrefresh/chrefresh/internal/instance"
+	"github.com/chrefresh/chrefresh/internal/leader"
+	"github.com/chrefresh/chrefresh/internal/refresh"
+	"github.com/chrefresh/chrefresh/internal/trust"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy"
+	"github.com/chrefresh/chrefresh/store"
+)
+
+// App is an instance that has its ports.
+type App struct {
+	conn     *upstream.Conn
+	instance *instance.Instance
+	proxy    *proxy.Proxy
+	metrics  *admin.Metrics
+
+	// Native, HTTP and Admin are the listeners. The last two may be nil.
+	Native, HTTP, Admin net.Listener
+}
+
+// New checks the configuration and binds the ports. It needs no server yet.
+func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
+	service, err := c.service()
+	if err != nil {
+		return nil, err
+	}
+	forwarding, err := c.forwarding(service)
+	if err != nil {
+		return nil, err
+	}
+	a := &App{metrics: admin.NewMetrics()}
+	if a.conn, err = upstream.Open(*service); err != nil {
+		return nil, err
+	}
+	if err := a.listen(ctx, c); err != nil {
+		a.close()
+		return nil, err
+	}
+	host, _ := os.Hostname()
+	state, views, policy := store.New(a.conn, c.Database, c.LogRetention), catalog.New(), trust.New(a.conn, c.TrustedUsers)
+	a.instance = instance.New(leader.Options{
+		Runner: refresh.Runner{Conn: a.conn, Store: state, Trust: policy}, Catalog: views,
+		Instance:       cmp.Or(c.Instance, host+"/"+a.Native.Addr().String()),
+		MaxConcurrency: c.MaxConcurrency, StartStopped: c.StartStopped, Observe: a.metrics.Observe, Log: log,
+	})
+	forwarding.Handler = &control.Handler{Conn: a.conn, Store: state, Catalog: views, Instance: a.instance, Trust: policy}
+	forwarding.Intercepts, forwarding.Log = parser.MayBeOurs, log
+	a.proxy = proxy.New(forwarding)
+	a.metrics.Watch(a.proxy, a.instance, views)
+	log.Info().Stringer("listen", a.Native.Addr()).Str("upstream", forwarding.Upstream).Str("instance", a.instance.Name()).Msg("serving")
+	return a, nil
+}
+
+func (a *App) listen(ctx context.Context, c Config) error {
+	var errs []error
+	bind := func(flag, addr string) net.Listener {
+		if addr == "" {
+			return nil
+		}
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", flag, err))
+		}
+		return listener
+	}
+	if c.Listen == "" {
+		return errors.New("--listen needs an address")
+	}
+	a.Native, a.HTTP, a.Admin = bind("--listen", c.Listen), bind("--http-listen", c.HTTPListen), bind("--admin-listen", c.AdminListen)
+	return errors.Join(errs...)
+}
+
+func (a *App) close() {
+	for _, listener := range []net.Listener{a.Native, a.HTTP, a.Admin} {
+		if listener != nil {
+			_ = listener.Close()
+		}
+	}
+	_ = a.conn.Close()
+}
+
+// Run serves until ctx ends, and then until the running queries have drained.
+func (a *App) Run(ctx context.Context) error {
+	defer a.close()
+	clients, serving := errgroup.WithContext(ctx)
+	clients.Go(func() error { return a.proxy.ServeNative(serving, a.Native) })
+	if a.HTTP != nil {
+		clients.Go(func() error { return a.proxy.ServeWeb(serving, a.HTTP) })
+	}
+
+	// The scheduler and the admin port outlast the clients, who may wait for the one
+	// and whose balancer asks the other.
+	rest, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var others errgroup.Group
+	others.Go(func() error { a.instance.Run(rest); return nil })
+	if a.Admin != nil {
+		others.Go(func() error {
+			return admin.Serve(rest, a.Admin, a.metrics, func(ctx context.Context) error { return a.ready(ctx, serving) })
+		})
+	}
+	err := clients.Wait()
+	stop()
+	return errors.Join(err, others.Wait())
+}
+
+// ready goes by forwarding alone, which does not depend on the store.
+func (a *App) ready(ctx, serving context.Context) error {
+	if serving.Err() != nil {
+		return errors.New("shutting down")
+	}
+	if err := a.conn.Ping(ctx); err != nil {
+		return fmt.Errorf("ClickHouse cannot be reached: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,181 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+)
+
+// alteration is an ALTER TABLE of a view on its way.
+type alteration struct {
+	*draft
+	statement *parser.Alter
+	record    view.Record
+	// actions are for the table at the view's name, on the user's session.
+	actions []string
+}
+
+func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, error) {
+	record, ours, err := r.find(ctx, s.Name)
+	if err != nil || !ours {
+		return forward(), err
+	}
+	if own, err := r.Conn.Table(ctx, record.Definition.Name); err != nil || own.UUID != "" && !record.Definition.ID.Owns(own.UUID) {
+		return forward(), err // another table has taken the name
+	}
+	if err := cmp.Or(s.Err, r.refuseCluster(ctx, s.Cluster)); err != nil {
+		return session.Reply{}, err
+	}
+	d, err := r.newDraft(ctx)
+	if err != nil {
+		return session.Reply{}, err
+	}
+	defer d.discard(ctx)
+	old := record.Definition
+	d.Definition, d.basis = *old, old.Basis()
+	d.Body, d.Revision = new(*old.Body), old.Revision+1
+	a := &alteration{draft: d, statement: s, record: record}
+	for _, step := range []func(context.Context) error{a.admit, a.modifyDefinition, a.modifyTable} {
+		if err := step(ctx); err != nil {
+			return session.Reply{}, err
+		}
+	}
+	var ddl string
+	if len(a.actions) > 0 {
+		ddl = "ALTER TABLE " + a.Name.SQL() + " " + view.List(a.actions, func(action string) string { return "(" + action + "\n)" })
+	}
+	return session.Reply{}, a.commit(ctx, view.Redefinition{Outdate: a.outdates()}, ddl)
+}
+
+func (a *alteration) admit(ctx context.Context) error {
+	s := a.statement
+	for privilege, asked := range map[string]bool{
+		"ALTER VIEW MODIFY REFRESH": s.Refresh != nil, "ALTER VIEW MODIFY QUERY": s.Query != nil,
+		"ALTER VIEW MODIFY SQL SECURITY": s.Security != nil, "ALTER MODIFY COMMENT": s.Comment != nil,
+	} {
+		if !asked {
+			continue
+		}
+		if err := a.user.need(ctx, privilege, a.Name); err != nil {
+			return err
+		}
+	}
+	switch {
+	case len(s.Others) > 0 && (s.Refresh != nil || s.Query != nil):
+		return view.Errorf(view.NotImplemented, "Changes to a view's table do not go together with MODIFY QUERY or MODIFY REFRESH: send them first")
+	case s.Refresh != nil && s.Refresh.Append != a.Refresh.Append:
+		return view.Errorf(view.NotImplemented, "Adding or removing APPEND is not supported: use CREATE OR REPLACE")
+	}
+	return nil
+}
+
+func (a *alteration) modifyDefinition(ctx context.Context) (err error) {
+	s := a.statement
+	a.actions = slices.Clone(s.Others)
+	if s.Comment != nil {
+		a.Body.Comment = *s.Comment
+		a.actions = append(a.actions, "MODIFY COMMENT "+view.Literal(*s.Comment))
+	}
+	if s.Refresh != nil {
+		a.Refresh = *s.Refresh
+		if a.Refresh.DependsOn, err = a.user.qualifyAll(ctx, s.Refresh.DependsOn); err != nil {
+			return err
+		}
+	}
+	if s.Security != nil {
+		if err := a.setDefiner(ctx, *s.Security); err != nil {
+			return err
+		}
+		if !a.To.IsZero() {
+			a.actions = append(a.actions, "MODIFY "+a.Body.Security())
+		}
+	}
+	if s.Query == nil && s.Security == nil {
+		return nil
+	}
+	// Whoever says what runs decides what is written, and with whose rights.
+	if err := cmp.Or(a.user.needToActAs(ctx, a.Body.Definer), a.user.needToWrite(ctx, &a.Definition)); err != nil {
+		return err
+	}
+	if s.Query != nil {
+		if err := a.setQuery(ctx, *s.Query); err != nil {
+			return err
+		}
+	}
+	return a.setLimits(ctx)
+}
+
+// modifyTable fits the table to the query, and checks the settings against both.
+func (a *alteration) modifyTable(ctx context.Context) error {
+	s := a.statement
+	if s.Query == nil && s.Refresh == nil && s.Security == nil {
+		return nil
+	}
+	model, err := a.model(ctx, a.record)
+	if err != nil {
+		return err
+	}
+	if model.UUID == "" {
+		return view.Errorf(view.UnknownTable, "The view's table %s is gone, or another table has taken its name: use CREATE OR REPLACE", a.Target())
+	}
+	ofQuery := maps.Clone(a.types)
+	present, err := a.learnTypes(ctx, model.Name)
+	if err != nil {
+		return err
+	}
+	table, parseErr := parser.ParseTable(model.Create)
+	if a.Overwrites() || a.To.IsZero() {
+		if err := cmp.Or(parseErr, a.Trust.Table(a.Body.Definer, table)); err != nil {
+			return err
+		}
+	}
+	replacesAll := a.Overwrites() && a.Refresh.Settings.RangeColumn == ""
+	switch {
+	case s.Query == nil:
+	case !a.To.IsZero():
+		if !slices.Equal(a.Body.Columns, a.record.Definition.Body.Columns) {
+			a.actions = append(a.actions, "MODIFY QUERY "+view.NoRows(a.passageColumns(a.Body.Columns)))
+		}
+	case replacesAll || a.record.PendingTemplate() != "":
+		err = a.reshapeLater(ctx, table)
+		if a.Body.Inferred {
+			maps.Copy(a.types, ofQuery)
+		}
+	default: // old rows stay, so columns can only be added
+		for _, c := range a.columns {
+			if !slices.Contains(present, c.Name) {
+				a.actions, a.Body.Table = append(a.actions, "ADD COLUMN "+c.SQL()), ""
+			}
+		}
+	}
+	if err = cmp.Or(err, a.checkSettings(table)); err != nil || s.Refresh == nil {
+		return err
+	}
+	return a.setChecks(ctx)
+}
+
+func (a *alteration) reshapeLater(ctx context.Context, table parser.Table) error {
+	elements := a.reshape(table.Elements, a.record.Definition.Body.Columns, a.types)
+	if slices.Equal(elements, table.Elements) {
+		return nil
+	}
+	table.Elements = elements
+	return a.setTemplate(ctx, table, a.Conn.Server().CopySettings())
+}
+
+// outdates reports whether a running attempt would publish what is no longer asked for.
+func (a *alteration) outdates() bool {
+	old := a.record.Definition
+	result := func(s view.Settings) [5]any {
+		return [5]any{s.RangeColumn, s.Align, s.Timezone, s.PublishIf, s.CompleteUntil}
+	}
+	newPassword := a.statement.Query != nil && strings.Contains(a.Body.Text, masked)
+	return newPassword || a.Body.Text != old.Body.Text || a.Body.Definer != old.Body.Definer ||
+		a.Body.Template != old.Body.Template || result(a.Refresh.Settings) != result(old.Refresh.Settings)
+}

@@ -1,0 +1,45 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// change runs DDL on the user's session while the leader holds the views that it
+// concerns. The leader then looks at what it did. Without DDL it is one command.
+// begun is false if the leader has certainly not taken the change on.
+func (r *request) change(ctx context.Context, c view.Change, ddl string) (begun bool, err error) {
+	c.ID, c.Instance = uuid.NewString(), r.Instance.Name()
+	// A client that leaves must not leave the names locked.
+	steady := context.WithoutCancel(ctx)
+	if ddl == "" {
+		err = r.Instance.Do(steady, view.Command{Apply: &c})
+		return !isRefusal(err), err
+	}
+	if err := r.Instance.Do(steady, view.Command{Begin: &c}); err != nil {
+		return false, err
+	}
+	_, err = r.user.session.Run(ctx, c.ID, ddl)
+	return true, cmp.Or(err, r.Instance.Do(steady, view.Command{Settle: &view.Settlement{Change: c.ID, Succeeded: err == nil}}))
+}
+
+func isRefusal(err error) bool {
+	return view.HasCode(err, view.CannotAssignAlter, view.BadArguments, view.TableAlreadyExists)
+}
+
+// refuseCluster refuses ON CLUSTER for a statement about a view of ours.
+func (r *request) refuseCluster(ctx context.Context, cluster string) error {
+	if cluster == "" {
+		return nil
+	}
+	rows, err := r.Conn.Rows(ctx, "SELECT 1 FROM system.clusters WHERE cluster = "+view.Literal(cluster))
+	if err == nil && len(rows) == 0 && !strings.Contains(cluster, "{") {
+		return view.Errorf(view.ClusterDoesNotExist, "Requested cluster %s not found", view.Literal(cluster))
+	}
+	return view.Errorf(view.NotImplemented, "chrefresh does not support ON CLUSTER for its views: they live on one server")
+}

@@ -1,0 +1,89 @@
+// Package control owns what becomes of an intercepted statement. It checks
+// rights on the user's own session, runs the user's DDL there, and hands the
+// rest to the leader. Both transports reach it through session.Handler.
+package control
+
+import (
+	"context"
+
+	"github.com/chrefresh/chrefresh/internal/catalog"
+	"github.com/chrefresh/chrefresh/internal/instance"
+	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/trust"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/store"
+)
+
+// conflictRetries is how often a statement starts over after losing a race.
+const conflictRetries = 20
+
+// Handler implements session.Handler.
+type Handler struct {
+	Conn     *upstream.Conn
+	Store    *store.Store
+	Catalog  *catalog.Catalog
+	Instance *instance.Instance
+	Trust    *trust.Policy
+}
+
+// request is one statement on its way.
+type request struct {
+	*Handler
+	user *user
+	text string
+}
+
+func forward() session.Reply { return session.Reply{Forward: true} }
+
+// Handle implements session.Handler.
+func (h *Handler) Handle(ctx context.Context, s session.Session, statement session.Statement) (session.Reply, error) {
+	parsed, err := parser.Parse(statement.Text, statement.Params)
+	if err != nil {
+		return session.Reply{}, err
+	}
+	r := &request{Handler: h, user: &user{session: s}, text: statement.Text}
+	return r.run(ctx, parsed)
+}
+
+func (r *request) run(ctx context.Context, statement parser.Statement) (reply session.Reply, err error) {
+	for range conflictRetries {
+		if reply, err = r.dispatch(ctx, statement); !view.IsConflict(err) {
+			break
+		}
+	}
+	return reply, err
+}
+
+func (r *request) dispatch(ctx context.Context, statement parser.Statement) (session.Reply, error) {
+	switch s := statement.(type) {
+	case *parser.CreateView:
+		return session.Reply{}, r.create(ctx, *s)
+	case *parser.Alter:
+		return r.alter(ctx, s)
+	case *parser.Move:
+		return r.move(ctx, s)
+	case *parser.ShowCreate:
+		return r.showCreate(ctx, s)
+	case *parser.System:
+		return r.system(ctx, s)
+	case *parser.Call:
+		return r.call(ctx, s)
+	case *parser.Read:
+		return r.read(ctx, s)
+	}
+	return forward(), nil
+}
+
+// find gives the view of ours that has a name, unless it is detached. While the
+// store is down it goes by what was known last, so that statements about other
+// tables still pass.
+func (r *request) find(ctx context.Context, name view.Name) (record view.Record, ours bool, err error) {
+	_ = r.Instance.Sync(ctx)
+	if name, err = r.user.qualify(ctx, name); err != nil {
+		return record, false, err
+	}
+	record, ours = r.Catalog.Named(name)
+	return record, ours && !record.State.Detached, nil
+}

@@ -1,0 +1,234 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+)
+
+// creation is a CREATE MATERIALIZED VIEW … REFRESH on its way.
+type creation struct {
+	*draft
+	statement parser.CreateView
+	old       *view.Definition // the view that has the name, if any
+	existing  upstream.Table   // the table that has it
+	how       view.Redefinition
+}
+
+func (r *request) create(ctx context.Context, s parser.CreateView) error {
+	d, err := r.newDraft(ctx)
+	if err != nil {
+		return err
+	}
+	defer d.discard(ctx)
+	c := &creation{draft: d, statement: s, how: view.Redefinition{Empty: s.Empty, Reset: true}}
+	if err := c.admit(ctx); err != nil {
+		return err
+	}
+	if c.existing.UUID != "" && !s.OrReplace {
+		err = view.Errorf(view.TableAlreadyExists, "Table %s already exists", c.Name)
+	} else {
+		err = c.define(ctx)
+	}
+	if s.IfNotExists && view.HasCode(err, view.TableAlreadyExists) && s.UUID == "" {
+		return nil
+	}
+	return err
+}
+
+// admit resolves the names, and checks the rights that need no look at the query.
+func (c *creation) admit(ctx context.Context) (err error) {
+	s, database := c.statement, c.user.database
+	c.Name, c.To, c.Refresh = s.Name.In(database), s.To.In(database), s.Refresh
+	c.Body = &view.Body{Comment: s.Table.Comment}
+	if c.Refresh.DependsOn, err = c.user.qualifyAll(ctx, s.Refresh.DependsOn); err != nil {
+		return err
+	}
+	privileges := "CREATE VIEW"
+	if s.OrReplace {
+		privileges += ", DROP VIEW"
+	}
+	if err := c.user.need(ctx, privileges, c.Name); err != nil {
+		return err
+	}
+	if err := cmp.Or(c.refuseCluster(ctx, s.Cluster), c.setDefiner(ctx, s.Security), c.user.needToWrite(ctx, &c.Definition)); err != nil {
+		return err
+	}
+	if err := c.checkNames(ctx); err != nil {
+		return err
+	}
+	if record, ok := c.Catalog.Named(c.Name); ok {
+		c.old, c.basis = record.Definition, record.Definition.Basis()
+	}
+	c.existing, err = c.Conn.Table(ctx, c.Name)
+	return err
+}
+
+func (c *creation) checkNames(ctx context.Context) error {
+	for _, name := range append([]view.Name{c.Name, c.To}, c.Refresh.DependsOn...) {
+		if !utf8.ValidString(name.Database) || !utf8.ValidString(name.Table) {
+			return view.Errorf(view.BadArguments, "chrefresh needs names in valid UTF-8")
+		}
+	}
+	if c.To == c.Name {
+		return view.Errorf(view.BadArguments, "Materialized view %s cannot point to itself", c.Name)
+	}
+	for _, name := range slices.Compact([]view.Name{c.Name, c.Target()}) {
+		engine, err := c.Conn.DatabaseEngine(ctx, name.Database)
+		// The view's name is followed by its table's uuid, and a result is swapped in.
+		swaps := name == c.Target() && (c.Overwrites() || c.To.IsZero())
+		switch {
+		case err != nil:
+			return err
+		case engine == "":
+			return view.Errorf(view.UnknownDatabase, "Database %s does not exist", view.ShortIdentifier(name.Database))
+		case c.Store.Owns(name.Database):
+			return view.Errorf(view.BadArguments, "Database %s holds chrefresh's own state: put the view in another", view.ShortIdentifier(name.Database))
+		case engine != "Atomic" && (swaps || name == c.Name && engine != "Overlay"):
+			return view.Errorf(view.IncorrectQuery, "chrefresh's views need a database with the Atomic engine, and %s has %s: "+
+				"use one made by a plain CREATE DATABASE", view.ShortIdentifier(name.Database), engine)
+		}
+	}
+	return nil
+}
+
+func (c *creation) define(ctx context.Context) error {
+	s := c.statement
+	c.ID, c.Revision = view.ID(cmp.Or(s.UUID, uuid.NewString())), 1
+	c.how.Witness = string(c.ID)
+	if c.old != nil && s.UUID == "" {
+		c.ID, c.how.Witness = c.old.ID, c.old.ID.NewTable()
+	}
+	if c.old != nil {
+		c.Revision = c.old.Revision + 1
+	}
+	if err := c.setQuery(ctx, s.Query); err != nil {
+		return err
+	}
+	shape := c.ownTable
+	if !c.To.IsZero() {
+		shape = c.toTable
+	}
+	table, ddl, err := shape(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.checkSettings(table); err != nil {
+		return err
+	}
+	if err := cmp.Or(c.setLimits(ctx), c.setChecks(ctx)); err != nil {
+		return err
+	}
+	return c.commit(ctx, c.how, ddl)
+}
+
+// checkListed refuses a query with a column that the column list lacks.
+func (c *creation) checkListed(table parser.Table) error {
+	for _, column := range c.Body.Columns {
+		listed := func(e parser.Element) bool {
+			return e.Column == column || e.Column != "" && strings.HasPrefix(column, e.Column+".")
+		}
+		if !slices.ContainsFunc(table.Elements, listed) {
+			return noColumn(column, "the view's column list")
+		}
+	}
+	return nil
+}
+
+func noColumn(column, place string) error {
+	return view.Errorf(view.ThereIsNoColumn, "SELECT query outputs column with name %s, which is not found in %s. "+
+		"Use AS to assign an alias that matches a column name", view.Literal(column), place)
+}
+
+// ownTable prepares a view whose rows are in a table of its own name.
+func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl string, err error) {
+	table = c.statement.Table
+	if c.Body.Inferred = !slices.ContainsFunc(table.Elements, func(e parser.Element) bool { return e.Column != "" }); c.Body.Inferred {
+		table.Elements = append(elementsOf(c.columns), table.Elements...)
+	} else {
+		for _, e := range table.Elements {
+			if e.Column != "" {
+				c.types[e.Column] = ""
+			}
+		}
+	}
+	if err := cmp.Or(c.checkListed(table), c.Trust.Table(c.Body.Definer, table), c.Trust.Functions(ctx, c.Body.Definer, table.Shape())); err != nil {
+		return table, "", err
+	}
+	// The old rows stay until the first refresh brings the new table along.
+	if c.old != nil && c.old.ID.Owns(c.existing.UUID) && c.statement.UUID == "" {
+		c.how.Witness = ""
+		err = cmp.Or(
+			c.user.need(ctx, "CREATE TABLE, DROP TABLE", c.Name),
+			c.user.needOn(ctx, "TABLE ENGINE", cmp.Or(table.Engine, "MergeTree")), // one of the names that Trust allows
+		)
+		if err == nil {
+			err = c.setTemplate(ctx, table, nil)
+		}
+		return table, "", err
+	}
+	return table, c.ddl("TABLE", table.Shape()), nil
+}
+
+// toTable prepares a view with TO, whose own name is a passage to that table.
+func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl string, err error) {
+	target, err := c.Conn.Table(ctx, c.To)
+	if err != nil {
+		return table, "", err
+	}
+	if target.UUID == "" {
+		return table, "", view.Errorf(view.UnknownTable, "Table %s does not exist", c.To)
+	}
+	if c.how.Bound = target.UUID; c.Overwrites() {
+		if table, err = parser.ParseTable(target.Create); err == nil {
+			err = c.Trust.Table(c.Body.Definer, table)
+		}
+		if err != nil {
+			return table, "", err
+		}
+	}
+	described, err := c.learnTypes(ctx, c.To)
+	if err != nil {
+		return table, "", err
+	}
+	for _, column := range c.Body.Columns {
+		if !slices.Contains(described, column) {
+			return table, "", noColumn(column, "the target table")
+		}
+	}
+	shown := c.Body.Columns
+	if listed := c.statement.Table; len(listed.Elements) > 0 {
+		if err := c.checkListed(listed); err != nil {
+			return table, "", err
+		}
+		shown = slices.DeleteFunc(described, func(column string) bool {
+			return !slices.Contains(shown, column) && !slices.ContainsFunc(listed.Elements, func(e parser.Element) bool { return e.Column == column })
+		})
+	}
+	// Starting over would add every range to the same table a second time.
+	if old := c.old; old != nil && old.ID == c.ID && old.To == c.To && c.existing.UUID != "" &&
+		old.Refresh.Append && c.Refresh.Append && old.Body.Incremental && c.Body.Incremental {
+		c.how.Reset, c.how.Outdate = false, true
+	}
+	return table, c.ddl("MATERIALIZED VIEW", c.Body.Passage(c.To, c.passageColumns(shown))), nil
+}
+
+// ddl is the statement that puts a table at the view's name.
+func (c *creation) ddl(kind, definition string) string {
+	if c.statement.OrReplace {
+		kind = "OR REPLACE " + kind
+	}
+	ddl := "CREATE " + kind + " " + c.Name.SQL() + " UUID " + view.Literal(c.how.Witness) + " " + definition
+	if c.Body.Comment != "" {
+		ddl += "\nCOMMENT " + view.Literal(c.Body.Comment)
+	}
+	return ddl
+}

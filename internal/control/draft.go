@@ -1,0 +1,194 @@
+package control
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/store"
+)
+
+// probeTime stands for the time functions while a query is described.
+const probeTime = 1234567891
+
+// draft is a definition in the making, with the hidden objects made for it.
+type draft struct {
+	*request
+	view.Definition
+	epoch uint64
+	basis view.Basis
+	// columns are the query's. types has those of the target too, with "" for
+	// a type that is not known before the table exists.
+	columns []view.Column
+	types   map[string]string
+	made    []string
+}
+
+// newDraft takes the epoch before anything hidden is made: see view.Change.
+func (r *request) newDraft(ctx context.Context) (*draft, error) {
+	epoch, err := r.Instance.Epoch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &draft{request: r, epoch: epoch, types: map[string]string{}}, r.user.identify(ctx)
+}
+
+// commit hands the definition, and with it the hidden objects, to the leader.
+func (d *draft) commit(ctx context.Context, how view.Redefinition, ddl string) error {
+	how.Definition, how.Basis = new(d.Definition), d.basis
+	begun, err := d.change(ctx, view.Change{Epoch: d.epoch, Names: []view.Name{d.Name, d.Target()}, Define: &how}, ddl)
+	if begun {
+		d.made = nil
+	}
+	return err
+}
+
+// discard drops the hidden objects that were not handed over. The leader sweeps
+// up any that this misses.
+func (d *draft) discard(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	for _, hidden := range d.made {
+		_ = d.Conn.Drop(ctx, d.Store.Name(hidden))
+	}
+}
+
+// hide creates an object in the store's database. Unqualified names in its
+// definition are those of the user's session.
+func (d *draft) hide(ctx context.Context, kind, role, definition string, settings map[string]string) (upstream.Table, error) {
+	name := d.Store.Name(store.NewHidden(role))
+	d.made = append(d.made, name.Table)
+	all := map[string]string{"max_query_size": "0"}
+	maps.Copy(all, settings)
+	err := d.Conn.Do(ctx, upstream.Request{SQL: "CREATE " + kind + " " + name.SQL() + " " + definition, Database: d.user.database, Settings: all})
+	if err != nil {
+		return upstream.Table{}, err
+	}
+	return d.Conn.Table(ctx, name)
+}
+
+// hideQuery makes a view that runs a query as the definer. Given its columns, or
+// having parameters, it is created without being analysed with our rights.
+func (d *draft) hideQuery(ctx context.Context, role string, columns []view.Column, query string) (upstream.Table, error) {
+	if err := parser.CheckQuery(query); err != nil {
+		return upstream.Table{}, err
+	}
+	var list string
+	if len(columns) > 0 {
+		list = "(" + view.List(columns, view.Column.SQL) + ") "
+	}
+	return d.hide(ctx, "VIEW", role, list+d.Body.Security()+" AS ("+query+"\n)", d.Conn.Server().CopySettings())
+}
+
+// setDefiner applies DEFINER and SQL SECURITY.
+func (d *draft) setDefiner(ctx context.Context, s parser.Security) error {
+	switch {
+	case s.Mode == "INVOKER":
+		return view.Errorf(view.NotSupportedInView, "SQL SECURITY INVOKER can't be specified for MATERIALIZED VIEW")
+	case s.Mode == "NONE":
+		d.Body.Definer = ""
+	case s.Definer == "":
+		d.Body.Definer = d.user.name
+	default:
+		d.Body.Definer = s.Definer
+	}
+	return d.user.needToActAs(ctx, d.Body.Definer)
+}
+
+// describe has the server check a query with the user's rights, and gives its columns.
+func (d *draft) describe(ctx context.Context, query string) ([]view.Column, error) {
+	const before = "DESCRIBE view("
+	var blank string // puts the query where the user had it, so that an error's position holds
+	if at := strings.Index(d.text, query); at > len(before) {
+		lines := strings.Count(d.text[:at], "\n")
+		column := at - strings.LastIndexByte(d.text[:at], '\n') - 1
+		if gap := at - len(before) - lines - column; lines > 0 && gap >= 0 {
+			blank = strings.Repeat(" ", gap) + strings.Repeat("\n", lines) + strings.Repeat(" ", column)
+		} else {
+			blank = strings.Repeat(" ", at-len(before))
+		}
+	}
+	if strings.HasPrefix(query, "(") { // view((SELECT 1)) is a syntax error
+		query = "SELECT * FROM (" + query + "\n)"
+	}
+	rows, err := d.user.run(ctx, before+blank+parser.FixTime(query, probeTime)+"\n) SETTINGS print_pretty_type_names = 0, "+
+		"describe_include_subcolumns = 0, describe_include_virtual_columns = 0")
+	columns := make([]view.Column, len(rows))
+	for i, row := range rows {
+		columns[i] = view.Column{Name: row[0], Type: row[1]}
+	}
+	return columns, err
+}
+
+// setQuery checks the query and stores it in a hidden view.
+func (d *draft) setQuery(ctx context.Context, query string) (err error) {
+	if d.columns, err = d.describe(ctx, query); err != nil {
+		return err
+	}
+	bound, timed, incremental := parser.BindTime(query)
+	body := d.Body
+	body.Timed, body.Incremental, body.Columns = timed, incremental, nil
+	for _, c := range d.columns {
+		if bound != query && strings.Contains(c.Name, strconv.Itoa(probeTime)) {
+			return view.Errorf(view.BadArguments, "A column that uses refresh_time(), refresh_from() or refresh_to() needs a name: add AS and an alias")
+		}
+		if !utf8.ValidString(c.Name) {
+			return view.Errorf(view.BadArguments, "A column's name is not valid UTF-8: add AS and an alias")
+		}
+		body.Columns, d.types[c.Name] = append(body.Columns, c.Name), c.Type
+	}
+	hidden, err := d.hideQuery(ctx, "query", d.columns, bound)
+	if err != nil {
+		return err
+	}
+	body.Query, body.Text = hidden.Name.Table, parser.UnbindTime(hidden.Select)
+	body.Sources, _ = parser.Sources(body.Text, d.user.database)
+	return nil
+}
+
+// liftedSettings are those that the server ignores inside a view, since they
+// belong to the statement as a whole.
+func liftedSettings() []string {
+	return []string{
+		"max_memory_usage", "max_temporary_data_on_disk_size_for_query", "max_threads", "max_insert_threads",
+		"max_partitions_per_insert_block", "min_insert_block_size_rows", "min_insert_block_size_bytes",
+		"insert_null_as_default", "optimize_on_insert", "priority", "workload",
+	}
+}
+
+// setLimits asks what those settings are for the definer. The server applies the
+// query's own SETTINGS, within the constraints of the definer's profile.
+func (d *draft) setLimits(ctx context.Context) error {
+	query := "SELECT name, value FROM system.settings WHERE changed AND name IN (" + view.List(liftedSettings(), view.Literal) + ")"
+	var asked []string
+	for name, value := range parser.QuerySettings(d.Body.Text) {
+		if slices.Contains(liftedSettings(), name) {
+			asked = append(asked, name+" = "+value)
+		}
+	}
+	if len(asked) > 0 {
+		query += " SETTINGS " + strings.Join(asked, ", ")
+	}
+	probe, err := d.hideQuery(ctx, "limits", []view.Column{{Name: "name", Type: "String"}, {Name: "value", Type: "String"}}, query)
+	if err != nil {
+		return err
+	}
+	rows, err := d.Conn.Rows(ctx, "SELECT name, value FROM "+probe.Name.SQL())
+	if err != nil {
+		return err
+	}
+	d.Body.Limits = map[string]string{}
+	for _, row := range rows {
+		if !strings.Contains(row[1], "auto") { // shown for a number of threads that is 0
+			d.Body.Limits[row[0]] = row[1]
+		}
+	}
+	return d.Conn.Drop(ctx, probe.Name)
+}

@@ -1,0 +1,63 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/store"
+)
+
+// maxLogRows is how many of the newest rows a user gets who may not read the
+// log's own table.
+const maxLogRows = 100_000
+
+// refreshLog is system.view_refresh_log.
+func (r *request) refreshLog(ctx context.Context) (substitute, error) {
+	// The empty command stores the rows that are pending.
+	if err := r.Instance.Do(ctx, view.Command{}); err != nil {
+		return substitute{}, err
+	}
+	table := r.Store.LogTable().SQL()
+	logged, err := r.Conn.Rows(ctx, "SELECT DISTINCT database, view FROM "+table)
+	if err != nil {
+		return substitute{}, err
+	}
+	names := make([]view.Name, len(logged))
+	for i, row := range logged {
+		names[i] = view.Name{Database: row[0], Table: row[1]}
+	}
+	visible, err := r.user.reach(ctx, showTables, names)
+	if err != nil {
+		return substitute{}, err
+	}
+	if readable, err := r.user.has(ctx, "SELECT", table); err != nil || readable && visible.all {
+		return substitute{query: "SELECT " + view.List(store.LogColumns(), columnName) + " FROM " + table + " FINAL"}, err
+	}
+
+	allowed := []string{"('', '')"}
+	for _, name := range names {
+		if visible.has(name) {
+			allowed = append(allowed, "("+view.Literal(name.Database)+", "+view.Literal(name.Table)+")")
+		}
+	}
+	rows, err := r.Conn.Query(ctx, upstream.Request{
+		SQL: fmt.Sprintf("SELECT %s FROM %s FINAL WHERE (database, view) IN (%s) ORDER BY finish_time DESC LIMIT %d",
+			view.List(store.LogColumns(), asText), table, strings.Join(allowed, ", "), maxLogRows),
+		Settings: map[string]string{"max_query_size": "0"},
+	})
+	return external("_chrefresh_log", store.LogColumns(), rows), err
+}
+
+// asText selects a column in the form that external takes.
+func asText(c view.Column) string {
+	value := columnName(c)
+	if c.Type == "DateTime64(3)" {
+		value = "toUnixTimestamp64Milli(" + value + ")"
+	} else if strings.Contains(c.Type, "DateTime") {
+		value = "toUInt32(" + value + ")"
+	}
+	return "ifNull(toString(" + value + "), '')"
+}

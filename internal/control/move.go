@@ -1,0 +1,91 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+)
+
+// move runs DROP, RENAME and their kin. The server does them; the views follow.
+func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, error) {
+	_ = r.Instance.Sync(ctx) // as in find
+	names, err := r.user.qualifyAll(ctx, s.Names)
+	if err != nil {
+		return session.Reply{}, err
+	}
+	c := view.Change{Verb: s.Verb, Names: names, Databases: s.Databases}
+	concerned := r.Catalog.Concerned(&c)
+	named := slices.ContainsFunc(concerned, func(v view.Record) bool { return c.Covers(v.Definition.Name) })
+	switch {
+	case len(concerned) == 0 && s.Read != nil:
+		return r.read(ctx, s.Read)
+	case len(concerned) == 0, s.Cluster != "" && !named:
+		return forward(), nil
+	case s.Cluster != "":
+		return session.Reply{}, r.refuseCluster(ctx, s.Cluster)
+	case s.Read != nil:
+		return session.Reply{}, view.Errorf(view.NotImplemented, "A view's table cannot be replaced by a query on chrefresh's system tables")
+	}
+	ddl := s.Text
+	if s.Verb == "DROP" || s.Verb == "DETACH" || s.Verb == "ATTACH" {
+		if ddl, err = r.prepareRemoval(ctx, s, &c); err != nil {
+			return session.Reply{}, err
+		}
+	}
+	_, err = r.change(ctx, c, ddl)
+	return session.Reply{}, err
+}
+
+// prepareRemoval gives the statement for the server, which knows most of our
+// views as tables, and notes the views that have no table left to drop.
+func (r *request) prepareRemoval(ctx context.Context, s *parser.Move, c *view.Change) (ddl string, err error) {
+	onlyViews, nothingToDrop := true, len(c.Names) > 0
+	for _, name := range c.Names {
+		table, err := r.Conn.Table(ctx, name)
+		if err != nil {
+			return "", err
+		}
+		record, ours := r.Catalog.Named(name)
+		owned := ours && record.Definition.ID.Owns(table.UUID)
+		onlyViews = onlyViews && (owned || table.UUID == "" || strings.HasSuffix(table.Engine, "View"))
+		lost := s.Verb == "DROP" && ours && !owned && !record.State.Detached
+		nothingToDrop = nothingToDrop && lost && (table.UUID == "" || s.OfView)
+		if lost {
+			if err := r.user.need(ctx, "DROP VIEW", name); err != nil {
+				return "", err
+			}
+			c.Forget = append(c.Forget, record.Definition.ID)
+		}
+	}
+	if s.Verb != "ATTACH" {
+		if c.Interrupt, err = r.mayDrop(ctx, c); err != nil {
+			return "", err
+		}
+	}
+	switch {
+	case nothingToDrop:
+		return "", nil
+	case onlyViews:
+		return s.AsTable, nil
+	}
+	return s.Text, nil
+}
+
+// mayDrop keeps a statement that the server will refuse from aborting refreshes.
+func (r *request) mayDrop(ctx context.Context, c *view.Change) (may bool, err error) {
+	for _, name := range c.Names {
+		if may, err = r.user.has(ctx, "DROP TABLE, DROP VIEW", name.SQL()); !may {
+			return false, err
+		}
+	}
+	for _, database := range c.Databases {
+		if may, err = r.user.has(ctx, "DROP DATABASE", view.Identifier(database)+".*"); !may {
+			return false, err
+		}
+	}
+	return true, nil
+}

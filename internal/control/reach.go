@@ -1,0 +1,87 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+const showTables = "SHOW TABLES"
+
+// reach is the part of some names on which a user holds a privilege.
+type reach struct {
+	all       bool
+	databases map[string]bool
+	tables    map[view.Name]bool
+}
+
+func (r reach) has(name view.Name) bool { return r.all || r.databases[name.Database] || r.tables[name] }
+
+func (r reach) filter(records []view.Record) []view.Record {
+	return slices.DeleteFunc(records, func(v view.Record) bool { return !r.has(v.Definition.Name) })
+}
+
+func namesOf(records []view.Record) []view.Name {
+	names := make([]view.Name, len(records))
+	for i, r := range records {
+		names[i] = r.Definition.Name
+	}
+	return names
+}
+
+// reach asks from the top down, so that the usual grants cost a query or two
+// however many views there are.
+func (u *user) reach(ctx context.Context, privilege string, names []view.Name) (r reach, err error) {
+	if r.all, err = u.has(ctx, privilege, "*.*"); r.all || err != nil || len(names) == 0 {
+		return r, err
+	}
+	r.databases, r.tables = map[string]bool{}, map[view.Name]bool{}
+	byDatabase := map[string][]view.Name{}
+	for _, name := range names {
+		byDatabase[name.Database] = append(byDatabase[name.Database], name)
+	}
+	databases, err := u.list(ctx, "system.databases")
+	if err != nil {
+		return r, err
+	}
+	for database := range databases {
+		if len(byDatabase[database]) == 0 {
+			continue
+		}
+		if r.databases[database], err = u.has(ctx, privilege, view.Identifier(database)+".*"); err == nil && !r.databases[database] {
+			err = u.reachTables(ctx, privilege, byDatabase[database], r.tables)
+		}
+		if err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+func (u *user) reachTables(ctx context.Context, privilege string, names []view.Name, into map[view.Name]bool) error {
+	shown, err := u.list(ctx, "system.tables WHERE database = "+view.Literal(names[0].Database))
+	for _, name := range names {
+		if into[name] = shown[name.Table]; err == nil && into[name] && privilege != showTables {
+			into[name], err = u.has(ctx, privilege, name.SQL())
+		}
+	}
+	return err
+}
+
+// list gives the name column of a system table. It comes as one row, which a
+// session's limit on result rows leaves whole.
+func (u *user) list(ctx context.Context, from string) (map[string]bool, error) {
+	row, err := u.row(ctx, "SELECT toJSONString(groupArray(name)) FROM "+from)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	err = json.Unmarshal([]byte(row[0]), &names)
+	set := map[string]bool{}
+	for _, name := range names {
+		set[name] = true
+	}
+	return set, err
+}

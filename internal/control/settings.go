@@ -1,0 +1,183 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+)
+
+const (
+	// A check's query goes between these, which make it a view with parameters.
+	checkBefore = "SELECT * FROM ("
+	checkAfter  = ") WHERE {chrefresh_time:UInt32} >= 0"
+	// masked is what the server shows in place of a password.
+	masked = "'[HIDDEN]'"
+)
+
+var (
+	dateType    = regexp.MustCompile(`^(?:\w+\()*Date(32)?\b`)
+	timeType    = regexp.MustCompile(`^(?:\w+\()*Date`)
+	listedDate  = regexp.MustCompile(`(?i)[\s(]Date(32)?\b`)
+	startsQuery = regexp.MustCompile(`(?i)^\s*(SELECT|WITH)\b`)
+)
+
+// checkSettings refuses settings that do not fit each other, the query or the table.
+func (d *draft) checkSettings(table parser.Table) error {
+	s := &d.Refresh.Settings
+	if err := cmp.Or(d.checkRangeColumn(table), d.ValidateRanges()); err != nil {
+		return err
+	}
+	zone := d.Conn.Server().Zone
+	switch {
+	case s.KeepVersions > 0 && d.Refresh.Append:
+		return view.Errorf(view.BadArguments, "keep_versions keeps the results that a refresh replaces, and APPEND replaces none: remove one of them")
+	case s.SkipIfUnchanged && d.Body.Incremental:
+		return view.Errorf(view.BadArguments, "skip_if_unchanged cannot skip a new range, whose rows may have been there all along: remove it")
+	case s.Timezone == "" && !isUTC(zone) && (d.Body.RangeOfDays || s.Align.Shortest() > 3600):
+		// The first bucket of each range would silently lose some hours.
+		return view.Errorf(view.BadArguments, "Ranges begin at midnight UTC, but this server's days are those of %[1]s: "+
+			"set timezone = %[2]s, or timezone = 'UTC' if the query's buckets are in UTC", zone, view.Literal(zone))
+	}
+	return nil
+}
+
+func isUTC(name string) bool {
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return false
+	}
+	now := time.Now().In(zone)
+	_, offset := now.Zone()
+	_, end := now.ZoneBounds()
+	return offset == 0 && end.IsZero()
+}
+
+func (d *draft) checkRangeColumn(table parser.Table) error {
+	column := d.Refresh.Settings.RangeColumn
+	if d.Body.RangeOfDays = false; column == "" {
+		return nil
+	}
+	kind, known := d.types[column]
+	switch {
+	case !known:
+		return view.Errorf(view.ThereIsNoColumn, "range_column %s is not a column of the view", view.ShortIdentifier(column))
+	case kind != "" && !timeType.MatchString(kind):
+		return view.Errorf(view.BadArguments, "range_column %s has the type %s, and must be a date or a time: "+
+			"add a column that holds each row's time", view.ShortIdentifier(column), kind)
+	case table.Engine != "" && !strings.HasSuffix(table.Engine, "MergeTree"):
+		return view.Errorf(view.BadArguments, "range_column replaces partitions, which the engine %s does not have: use a MergeTree engine", table.Engine)
+	}
+	d.Body.RangeOfDays = dateType.MatchString(kind)
+	for _, e := range table.Elements {
+		if e.Column == column && kind == "" {
+			d.Body.RangeOfDays = listedDate.MatchString(e.Text)
+		}
+	}
+	return nil
+}
+
+// setChecks moves each query in a setting into a hidden view of the definer.
+func (d *draft) setChecks(ctx context.Context) error {
+	d.Body.Checks = view.Checks{}
+	s := &d.Refresh.Settings
+	if s.PublishIf == "" && s.CompleteUntil == "" {
+		return nil
+	}
+	if err := d.user.needToActAs(ctx, d.Body.Definer); err != nil {
+		return err
+	}
+	if err := d.setCompleteUntil(ctx); err != nil {
+		return view.Within("complete_until", err)
+	}
+	return view.Within("publish_if", d.setPublishIf(ctx))
+}
+
+func (d *draft) setCompleteUntil(ctx context.Context) error {
+	setting := &d.Refresh.Settings.CompleteUntil
+	if *setting == "" {
+		return nil
+	}
+	query := *setting
+	if !startsQuery.MatchString(query) {
+		query = "SELECT (" + query + "\n)"
+	}
+	columns, err := d.describe(ctx, query)
+	if err != nil && !d.isAboutItself(err) {
+		return err
+	}
+	if err == nil && (len(columns) != 1 || !timeType.MatchString(columns[0].Type)) {
+		return view.Errorf(view.BadArguments, "The query must give one date or time, and gives %s", view.List(columns, func(c view.Column) string { return c.Type }))
+	}
+	hidden, shown, err := d.hideCheck(ctx, query)
+	d.Body.Checks.CompleteUntil = hidden
+	d.mask(setting, shown)
+	return err
+}
+
+func (d *draft) setPublishIf(ctx context.Context) error {
+	setting := &d.Refresh.Settings.PublishIf
+	if *setting == "" {
+		return nil
+	}
+	bare, err := parser.SplitSubqueries(*setting, func(string) string { return "1" })
+	if err == nil && !d.Trust.Trusts(d.Body.Definer) {
+		err = cmp.Or(parser.CheckExpression(bare), d.Trust.Functions(ctx, d.Body.Definer, bare))
+	}
+	if err = cmp.Or(err, d.describeCondition(ctx, *setting)); err != nil {
+		return err
+	}
+	var failure error
+	var shown []string
+	condition, _ := parser.SplitSubqueries(*setting, func(subquery string) string {
+		hidden, text, err := d.hideCheck(ctx, subquery)
+		failure, shown = cmp.Or(failure, err), append(shown, text)
+		return "SELECT * FROM " + d.Store.Name(hidden).SQL() + view.TimeArguments
+	})
+	d.Body.Checks.PublishIf, _, _ = parser.BindTime(condition)
+	whole, _ := parser.SplitSubqueries(*setting, func(string) (text string) {
+		text, shown = shown[0], shown[1:]
+		return text
+	})
+	d.mask(setting, whole)
+	return failure
+}
+
+// describeCondition finds the mistakes that show without the view's table.
+func (d *draft) describeCondition(ctx context.Context, condition string) error {
+	var columns []view.Column
+	for name, kind := range d.types {
+		columns = append(columns, view.Column{Name: name, Type: cmp.Or(kind, "Nullable(Nothing)")})
+	}
+	_, err := d.describe(ctx, "SELECT NOT ("+condition+"\n) FROM ("+view.NoRows(columns)+")")
+	if d.isAboutItself(err) {
+		return nil
+	}
+	return err
+}
+
+// isAboutItself lets a check read the view that is being created.
+func (d *draft) isAboutItself(err error) bool {
+	return view.HasCode(err, view.UnknownTable) && d.basis == (view.Basis{}) &&
+		(strings.Contains(err.Error(), "'"+d.Name.Database+"."+d.Name.Table+"'") || strings.Contains(err.Error(), "'"+d.Name.Table+"'"))
+}
+
+func (d *draft) hideCheck(ctx context.Context, query string) (hidden, shown string, err error) {
+	bound, _, _ := parser.BindTime(query)
+	t, err := d.hideQuery(ctx, "check", nil, checkBefore+bound+"\n"+checkAfter)
+	d.Body.Checks.Views = append(d.Body.Checks.Views, t.Name.Table)
+	return t.Name.Table, parser.UnbindTime(strings.TrimSuffix(strings.TrimPrefix(t.Select, checkBefore), checkAfter)), err
+}
+
+// mask keeps a password in a setting's query out of the store.
+func (d *draft) mask(setting *string, shown string) {
+	if strings.Contains(shown, masked) {
+		s := &d.Refresh.Settings
+		s.Text = strings.ReplaceAll(s.Text, view.Literal(*setting), view.Literal(shown))
+		*setting = shown
+	}
+}

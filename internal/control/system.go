@@ -1,0 +1,95 @@
+package control
+
+import (
+	"context"
+
+	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/scheduler"
+)
+
+const systemViews = "SYSTEM VIEWS"
+
+func (r *request) system(ctx context.Context, s *parser.System) (session.Reply, error) {
+	if s.Name.IsZero() {
+		return forward(), r.controlAll(ctx, s.Verb) // the server has the built-in's views
+	}
+	name, err := r.user.qualify(ctx, s.Name)
+	if err != nil {
+		return session.Reply{}, err
+	}
+	if _, ours, err := r.find(ctx, name); err != nil || !ours && (s.Bare || r.isBuiltIn(ctx, name)) {
+		return forward(), err
+	}
+	record, err := r.controlled(ctx, name)
+	if err != nil {
+		return session.Reply{}, err
+	}
+	if s.Verb == view.Wait {
+		return session.Reply{}, r.wait(ctx, record)
+	}
+	return session.Reply{}, r.Instance.Do(ctx, view.Command{Control: &view.ControlCommand{Verb: s.Verb, Views: []view.ID{record.Definition.ID}}})
+}
+
+func (r *request) isBuiltIn(ctx context.Context, name view.Name) bool {
+	rows, _ := r.Conn.Rows(ctx, "SELECT 1 FROM system.view_refreshes WHERE "+upstream.Is("view", name)) // an old server has no such table
+	return len(rows) > 0
+}
+
+// controlled gives a view that the user may control.
+func (r *request) controlled(ctx context.Context, name view.Name) (view.Record, error) {
+	if err := r.Instance.Sync(ctx); err != nil {
+		return view.Record{}, err
+	}
+	if err := r.user.need(ctx, systemViews, name); err != nil {
+		return view.Record{}, err
+	}
+	if record, ok := r.Catalog.Named(name); ok && !record.State.Detached {
+		return record, nil
+	}
+	if engine, err := r.Conn.DatabaseEngine(ctx, name.Database); err == nil && engine == "" {
+		return view.Record{}, view.Errorf(view.UnknownDatabase, "Database %s does not exist", view.ShortIdentifier(name.Database))
+	}
+	return view.Record{}, view.Errorf(view.BadArguments, "Refreshable view %s doesn't exist", name)
+}
+
+// controlAll reaches every view that the user may control.
+func (r *request) controlAll(ctx context.Context, verb view.Verb) error {
+	if err := r.Instance.Sync(ctx); err != nil {
+		return err
+	}
+	records := r.Catalog.All()
+	allowed, err := r.user.reach(ctx, systemViews, namesOf(records))
+	if err != nil {
+		return err
+	}
+	command := view.ControlCommand{Verb: verb}
+	for _, record := range allowed.filter(records) {
+		command.Views = append(command.Views, record.Definition.ID)
+	}
+	if len(command.Views) == 0 && !allowed.all {
+		return nil
+	}
+	return r.Instance.Do(ctx, view.Command{Control: &command})
+}
+
+func (r *request) wait(ctx context.Context, record view.Record) error {
+	id, ticket := record.Definition.ID, scheduler.Awaited(record.State)
+	for {
+		changed := r.Catalog.Changed()
+		record, ok := r.Catalog.Get(id)
+		if !ok {
+			return view.Errorf(view.RefreshFailed, "Refresh failed: the view was dropped")
+		}
+		if done, err := ticket.Done(record.State); done {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return view.Errorf(view.QueryWasCancelled, "Query was cancelled")
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package control
+
+import (
+	"context"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// user asks the server about the client, on the client's own session.
+type user struct {
+	session session.Session
+
+	identified     bool
+	name, database string
+	readonly       bool
+}
+
+func (u *user) run(ctx context.Context, sql string) ([][]string, error) {
+	return u.session.Run(ctx, "", sql)
+}
+
+// row runs a query that gives one row.
+func (u *user) row(ctx context.Context, sql string) ([]string, error) {
+	rows, err := u.run(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) != 1 || len(rows[0]) == 0 {
+		return nil, view.Errorf(view.BadArguments, "A setting of this session, such as offset, hides the results of chrefresh's own queries")
+	}
+	return rows[0], nil
+}
+
+func (u *user) identify(ctx context.Context) error {
+	if u.identified {
+		return nil
+	}
+	row, err := u.row(ctx, "SELECT currentUser(), currentDatabase(), toString(getSetting('readonly'))")
+	if err != nil {
+		return err
+	}
+	u.name, u.database, u.readonly, u.identified = row[0], row[1], row[2] != "0", true
+	return nil
+}
+
+// qualify puts a name without a database into the session's.
+func (u *user) qualify(ctx context.Context, name view.Name) (view.Name, error) {
+	if name.Database != "" || name.IsZero() {
+		return name, nil
+	}
+	err := u.identify(ctx)
+	return name.In(u.database), err
+}
+
+func (u *user) qualifyAll(ctx context.Context, names []view.Name) (qualified []view.Name, err error) {
+	for _, name := range names {
+		if name, err = u.qualify(ctx, name); err != nil {
+			return nil, err
+		}
+		qualified = append(qualified, name)
+	}
+	return qualified, nil
+}
+
+// has reports whether the user holds the privileges on an object, given as SQL.
+func (u *user) has(ctx context.Context, privileges, object string) (bool, error) {
+	row, err := u.row(ctx, "CHECK GRANT "+privileges+" ON "+object)
+	return err == nil && row[0] == "1", err
+}
+
+// need refuses, in the server's words, a user who lacks the privileges on a table.
+func (u *user) need(ctx context.Context, privileges string, name view.Name) error {
+	return u.needOn(ctx, privileges, name.SQL())
+}
+
+func (u *user) needOn(ctx context.Context, privileges, object string) error {
+	if ok, err := u.has(ctx, privileges, object); ok || err != nil {
+		return err
+	}
+	if err := u.identify(ctx); err != nil {
+		return err
+	}
+	if u.readonly && !strings.HasPrefix(privileges, "SHOW") {
+		return view.Errorf(view.Readonly, "%s: Cannot execute query in readonly mode", u.name)
+	}
+	return view.Errorf(view.AccessDenied, "%s: Not enough privileges. To execute this query, it's necessary to have the grant %s ON %s",
+		u.name, privileges, object)
+}
+
+// needToWrite asks for what a view's refreshes do to its target.
+func (u *user) needToWrite(ctx context.Context, d *view.Definition) error {
+	if d.Overwrites() {
+		return u.need(ctx, "SELECT, INSERT, CREATE TABLE, DROP TABLE", d.Target())
+	}
+	return u.need(ctx, "SELECT, INSERT", d.Target())
+}
+
+// needToActAs refuses a user who may not have SQL run with a definer's rights.
+func (u *user) needToActAs(ctx context.Context, definer string) error {
+	if err := u.identify(ctx); err != nil || definer == u.name {
+		return err
+	}
+	if definer == "" {
+		return u.needOn(ctx, "ALLOW SQL SECURITY NONE", "*.*")
+	}
+	return u.needOn(ctx, "SET DEFINER", view.Identifier(definer))
+}

@@ -1,0 +1,34 @@
+package instance
+
+import (
+	"time"
+
+	"github.com/chrefresh/chrefresh/store"
+)
+
+// election is what an instance remembers between looks at the lease.
+type election struct {
+	name string
+	// fresh lasts until the first look. Later, a lease under our name is that
+	// of a second process with the same name, which must not be fought.
+	fresh bool
+	won   uint64 // the last epoch that this process seized
+
+	epoch uint64 // as last seen
+	since time.Time
+}
+
+// isVacant reports whether to seize the lead.
+func (e *election) isVacant(epoch uint64, lease store.Lease, now time.Time) bool {
+	if e.since.IsZero() || epoch != e.epoch {
+		e.fresh = e.fresh && e.since.IsZero()
+		e.epoch, e.since = epoch, now
+	}
+	switch {
+	case epoch == e.won: // nobody has led yet, or we could not begin our term
+		return true
+	case lease.Epoch < epoch: // its winner has not written yet
+		return e.fresh && lease.Instance == e.name && !lease.Released || now.Sub(e.since) > leaseLife
+	}
+	return lease.Released || lease.Age > leaseLife || e.fresh && lease.Instance == e.name
+}

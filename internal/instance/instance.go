@@ -1,0 +1,199 @@
+// Package instance owns this process's place among those that share a store: it
+// leads or follows, keeps the catalog current, and gets commands to the leader.
+package instance
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/leader"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/store"
+)
+
+const (
+	// leaseLife is how long a leader may be silent before another takes over.
+	leaseLife = 10 * time.Second
+	lookEvery = 250 * time.Millisecond
+	// lookPatience bounds one look at the store.
+	lookPatience = 10 * time.Second
+	// rereadAfter is far less than the store keeps word of a deletion.
+	rereadAfter = 10 * time.Minute
+)
+
+// Instance is safe for concurrent use.
+type Instance struct {
+	options leader.Options // but for the term
+	leader  atomic.Pointer[leader.Leader]
+	trouble atomic.Pointer[error]
+	loaded  atomic.Bool
+
+	// turn is held while the store is read into the catalog. It guards the rest.
+	turn     chan struct{}
+	opened   bool
+	version  uint64
+	lastRead time.Time
+	lease    store.Lease
+
+	answers sync.Map // command id to chan *store.Answer
+}
+
+// New does no I/O.
+func New(o leader.Options) *Instance {
+	i := &Instance{options: o, turn: make(chan struct{}, 1)}
+	i.trouble.Store(new(errors.New("chrefresh is starting")))
+	return i
+}
+
+// Name tells the instance from the others.
+func (i *Instance) Name() string { return i.options.Instance }
+
+// Leads reports whether this instance refreshes.
+func (i *Instance) Leads() bool { return i.leader.Load() != nil }
+
+// Loaded reports whether the catalog has ever been filled.
+func (i *Instance) Loaded() bool { return i.loaded.Load() }
+
+// Trouble is why the store cannot be read or written now, or nil.
+func (i *Instance) Trouble() error {
+	if l := i.leader.Load(); l != nil {
+		return l.Trouble()
+	}
+	return *i.trouble.Load()
+}
+
+// Run follows, and leads when nobody else does, until ctx ends.
+func (i *Instance) Run(ctx context.Context) {
+	e := election{name: i.Name(), fresh: true}
+	for ; ctx.Err() == nil; _ = upstream.Pause(ctx, lookEvery) {
+		err := i.stand(ctx, &e)
+		if errors.Is(err, store.ErrDeposed) {
+			i.options.Log.Info().Msg("another instance leads")
+			err = nil
+		}
+		before := *i.trouble.Swap(&err)
+		if err != nil && ctx.Err() == nil && (before == nil || before.Error() != err.Error()) {
+			i.options.Log.Error().Err(err).Msg("cannot use the store; queries are still forwarded")
+		}
+	}
+}
+
+// stand takes the lead if it is vacant, and otherwise follows once.
+func (i *Instance) stand(ctx context.Context, e *election) error {
+	look, cancel := context.WithTimeout(ctx, lookPatience)
+	defer cancel()
+	if err := i.inTurn(look, i.open); err != nil {
+		return err
+	}
+	epoch, lease, err := i.options.Store.Leadership(look)
+	if view.IsException(err) { // the store may have been dropped
+		_ = i.inTurn(look, func(context.Context) error { i.opened = false; return nil })
+	}
+	if err != nil {
+		return err
+	}
+	if !e.isVacant(epoch, lease, time.Now()) {
+		return i.inTurn(look, i.follow)
+	}
+	term, err := i.options.Store.Seize(look, epoch, i.Name())
+	if err != nil {
+		return err
+	}
+	e.won = term.Epoch()
+	return i.lead(ctx, term)
+}
+
+func (i *Instance) lead(ctx context.Context, term *store.Term) error {
+	stored, err := term.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	options := i.options
+	options.Term = term
+	var l *leader.Leader
+	err = i.inTurn(ctx, func(ctx context.Context) error {
+		l = leader.New(ctx, options, stored)
+		i.leader.Store(l)
+		i.loaded.Store(true)
+		i.version = 0
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	defer i.leader.Store(nil)
+	options.Log.Info().Uint64("epoch", term.Epoch()).Msg("leading")
+	return l.Run(ctx)
+}
+
+func (i *Instance) inTurn(ctx context.Context, do func(context.Context) error) error {
+	select {
+	case i.turn <- struct{}{}:
+		defer func() { <-i.turn }()
+		return do(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (i *Instance) open(ctx context.Context) error {
+	if i.opened {
+		return nil
+	}
+	err := i.options.Store.Open(ctx)
+	i.opened = err == nil
+	return err
+}
+
+// follow reads what the leader has written since the last time.
+func (i *Instance) follow(ctx context.Context) error {
+	if err := i.open(ctx); err != nil || i.Leads() {
+		return err
+	}
+	if time.Since(i.lastRead) > rereadAfter {
+		i.version = 0
+	}
+	snapshot, err := i.options.Store.Read(ctx, i.version)
+	if err != nil {
+		return err
+	}
+	catalog := i.options.Catalog
+	if put, removed := snapshot.Views(catalog.Get); i.version == 0 {
+		catalog.Reset(put)
+	} else if len(put)+len(removed) > 0 {
+		catalog.Update(put, removed)
+	}
+	if snapshot.Version > i.version {
+		i.lease = snapshot.Lease
+	}
+	i.version, i.lastRead = snapshot.Version, time.Now()
+	i.loaded.Store(true)
+	for id, answer := range snapshot.Answers {
+		if waiting, ok := i.answers.LoadAndDelete(id); ok {
+			waiting.(chan *store.Answer) <- answer
+		}
+	}
+	return nil
+}
+
+// Sync returns once the catalog has the effect of every statement that any
+// instance has answered.
+func (i *Instance) Sync(ctx context.Context) error {
+	if i.Leads() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookPatience)
+	defer cancel()
+	return unavailable(i.inTurn(ctx, i.follow))
+}
+
+func unavailable(err error) error {
+	if err == nil || view.HasCode(err, view.NotImplemented) {
+		return err
+	}
+	return view.Errorf(view.NetworkError, "chrefresh cannot use its store: %v", err)
+}

@@ -1,0 +1,189 @@
+package leader
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/scheduler"
+)
+
+// change is a view.Change that has begun. The leader's lock guards it.
+type change struct {
+	view.Change
+	// deadline is when the leader stops waiting for the instance to settle it.
+	deadline  time.Time
+	settling  bool
+	succeeded bool // as its instance says
+}
+
+// changePatience is how long an instance may be silent about its change while
+// the server runs no statement for it.
+const changePatience = 30 * time.Second
+
+func (l *Leader) inherit(stored *view.Change) *change {
+	c := &change{Change: *stored}
+	if c.Instance != l.Instance && c.Rollback == nil {
+		c.deadline = time.Now().Add(changePatience)
+	}
+	return c
+}
+
+// begin locks a change's names, holds its views, and notes which tables are theirs.
+func (l *Leader) begin(ctx context.Context, asked *view.Change) error {
+	c := &change{Change: *asked, settling: true}
+	views, err := l.hold(ctx, c)
+	if err != nil {
+		return err
+	}
+	var names []view.Name
+	for _, d := range views {
+		names = append(names, d.Name, d.Target())
+	}
+	uuids, err := l.Conn.UUIDs(ctx, slices.DeleteFunc(names, func(n view.Name) bool { return !c.Covers(n) }), c.Databases)
+
+	l.mu.Lock()
+	defer l.unlock()
+	if err != nil {
+		l.release(c)
+		return err
+	}
+	for i, d := range views {
+		c.Held[i].To = uuids[d.To]
+		if d.ID.Owns(uuids[d.Name]) {
+			c.Held[i].Own = uuids[d.Name]
+		}
+	}
+	c.settling, c.deadline = false, time.Now().Add(changePatience)
+	l.next.Changes[c.ID] = new(c.Change)
+	return nil
+}
+
+// hold returns once the change is alone with its views and none of them publishes.
+func (l *Leader) hold(ctx context.Context, c *change) ([]*view.Definition, error) {
+	l.mu.Lock()
+	defer l.unlock()
+	if l.await(ctx, func() bool { return !l.isBlocked(&c.Change) }) != nil {
+		return nil, busy("another statement is changing the same tables")
+	}
+	if l.stopping {
+		return nil, ErrStopping
+	}
+	if err := l.admit(&c.Change); err != nil {
+		return nil, err
+	}
+	l.changes[c.ID] = c
+	var views []*view.Definition
+	for _, r := range l.Catalog.Concerned(&c.Change) {
+		d := r.Definition
+		views, c.Held = append(views, d), append(c.Held, view.Held{View: d.ID})
+		l.step(scheduler.Hold{View: d.ID})
+		if a := l.attempts[d.ID]; a != nil {
+			a.disturbed = true
+		}
+		if c.Interrupt {
+			l.step(scheduler.Define{Definition: d, Outdate: true})
+		}
+	}
+	err := l.await(ctx, func() bool {
+		return !slices.ContainsFunc(c.Held, func(h view.Held) bool { return l.attempts[h.View] != nil && l.attempts[h.View].publishing })
+	})
+	if err != nil {
+		l.release(c)
+		return nil, busy("a refresh is publishing to the same table")
+	}
+	return views, nil
+}
+
+func busy(cause string) error {
+	return view.Errorf(view.TimeoutExceeded, "Nothing was changed, because %s. Try again", cause)
+}
+
+func (l *Leader) isBlocked(c *view.Change) bool {
+	for _, other := range l.changes {
+		if other.Overlaps(c) {
+			return true
+		}
+		// Two definitions could close a cycle that neither closes alone.
+		if c.Define != nil && other.Define != nil &&
+			len(c.Define.Definition.Refresh.DependsOn) > 0 && len(other.Define.Definition.Refresh.DependsOn) > 0 {
+			return true
+		}
+		for _, held := range other.Held {
+			if d := l.records[held.View].Definition; d != nil && (c.Covers(d.Name) || c.Covers(d.To)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// admit checks a change against the views as they are now.
+func (l *Leader) admit(c *view.Change) error {
+	if c.Rollback != nil {
+		if kept := l.records[c.Rollback.View].Storage.Versions; len(kept) == 0 || kept[len(kept)-1].UUID != c.Rollback.Version.UUID {
+			return view.Conflict()
+		}
+	}
+	if c.Define == nil {
+		return nil
+	}
+	d := c.Define.Definition
+	var basis view.Basis
+	if r, ok := l.Catalog.Named(d.Name); ok {
+		basis = r.Definition.Basis()
+	}
+	if c.Epoch != l.Epoch() || basis != c.Define.Basis {
+		return view.Conflict()
+	}
+	if other, ok := l.records[d.ID]; ok && other.Definition.Name != d.Name {
+		return view.Errorf(view.TableAlreadyExists, "Another view has the UUID %s", d.ID)
+	}
+	path := scheduler.Cycle(d, func(name view.Name) *view.Definition {
+		r, _ := l.Catalog.Named(name)
+		return r.Definition
+	})
+	if path != nil {
+		names := make([]string, len(path))
+		for i, name := range path {
+			names[i] = name.String()
+		}
+		return view.Errorf(view.BadArguments, "DEPENDS ON would close a cycle: %s", strings.Join(names, " -> "))
+	}
+	for _, r := range l.Catalog.Concerned(c) {
+		other := r.Definition
+		if other.Name == d.Name || other.Target() != d.Target() {
+			continue
+		}
+		if d.Overwrites() && (other.Overwrites() || other.To.IsZero()) {
+			return view.Errorf(view.BadArguments, "Table %s is already the target of another refreshable view. "+
+				"Only views with APPEND can share a table", d.Target())
+		}
+	}
+	return nil
+}
+
+// release ends a change. It needs the lock.
+func (l *Leader) release(c *change) {
+	delete(l.changes, c.ID)
+	l.next.Changes[c.ID] = nil
+	for _, held := range c.Held {
+		l.step(scheduler.Release{View: held.View})
+	}
+	l.progress()
+}
+
+// applyChange carries out a change that needs no statement on the user's session.
+func (l *Leader) applyChange(ctx context.Context, c *view.Change) error {
+	if err := l.begin(ctx, c); err != nil {
+		return err
+	}
+	var err error
+	if c.Rollback != nil {
+		err = l.exchangeBack(ctx, c)
+	}
+	return cmp.Or(err, l.settle(ctx, view.Settlement{Change: c.ID, Succeeded: err == nil}))
+}

@@ -1,0 +1,174 @@
+package leader
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+const (
+	sweepEvery = 5 * time.Minute
+	// tombstoneLife is how long other instances have to learn of a deletion.
+	tombstoneLife = time.Hour
+	// preparation is how long a statement may take from making its hidden
+	// objects to beginning its change.
+	preparation = time.Hour
+	dropsAtOnce = 4
+	// dropPatience is how long a drop waits for a table's readers. The server
+	// goes on waiting without us.
+	dropPatience = 2 * time.Second
+)
+
+// discardHidden drops the hidden objects of a definition that nothing needs any
+// more. It needs the lock.
+func (l *Leader) discardHidden(d *view.Definition) {
+	current := l.records[d.ID].Definition
+	if current == d {
+		return
+	}
+	var needed []string
+	if current != nil {
+		needed = current.Body.Hidden()
+	}
+	if a := l.attempts[d.ID]; a != nil {
+		needed = append(needed, a.definition.Body.Hidden()...)
+	}
+	for _, hidden := range d.Body.Hidden() {
+		if !slices.Contains(needed, hidden) {
+			l.next.litter = append(l.next.litter, l.Store.Name(hidden))
+		}
+	}
+}
+
+func (l *Leader) discardVersions(versions []view.Version) {
+	for _, v := range versions {
+		l.next.litter = append(l.next.litter, view.Name{Database: l.Term.Staging(), Table: v.Table})
+	}
+}
+
+// keepDropping drops litter off the refreshes' path. A sweep finds what it misses.
+func (l *Leader) keepDropping(ctx context.Context) {
+	var drops errgroup.Group
+	drops.SetLimit(dropsAtOnce)
+	defer drops.Wait() //nolint:errcheck // none returns one
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.littered:
+		}
+		l.mu.Lock()
+		litter := l.litter
+		l.litter = nil
+		l.unlock()
+		for _, name := range litter {
+			drops.Go(func() error {
+				ctx, cancel := context.WithTimeout(ctx, dropPatience)
+				defer cancel()
+				if err := l.Conn.Drop(ctx, name); err != nil && ctx.Err() == nil {
+					l.Log.Warn().Err(err).Stringer("table", name).Msg("cannot drop a table that is no longer needed")
+				}
+				return nil
+			})
+		}
+	}
+}
+
+func (l *Leader) keepSweeping(ctx context.Context) {
+	began := time.Now()
+	for pause := time.Duration(0); upstream.Pause(ctx, pause) == nil; {
+		pause = sweepEvery
+		if err := cmp.Or(l.sweep(ctx, began), l.reattach(ctx), l.Term.Compact(ctx, tombstoneLife)); err != nil && ctx.Err() == nil {
+			l.Log.Warn().Err(err).Msg("cannot clean up the store")
+			pause = sweepEvery / 10
+		}
+	}
+}
+
+// sweep drops what a crash left behind.
+func (l *Leader) sweep(ctx context.Context, termBegan time.Time) error {
+	objects, err := l.Term.Objects(ctx)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.unlock()
+	needed := l.needed()
+	for _, o := range objects {
+		var inUse bool
+		if o.Name.Database == l.Term.Staging() {
+			inUse = l.isStaging(o.Name.Table)
+		} else { // a statement of an earlier term cannot begin its change in this one
+			inUse = o.Age <= min(preparation, time.Since(termBegan)+2*time.Second)
+		}
+		if !inUse && !needed[o.Name.Table] {
+			l.next.litter = append(l.next.litter, o.Name)
+		}
+	}
+	return nil
+}
+
+// needed names what definitions, records and changes refer to.
+func (l *Leader) needed() map[string]bool {
+	needed := map[string]bool{}
+	add := func(names ...string) {
+		for _, name := range names {
+			needed[name] = true
+		}
+	}
+	for _, r := range l.records {
+		add(r.Definition.Body.Hidden()...)
+		for _, v := range r.Storage.Versions {
+			add(v.Table)
+		}
+		if intent := r.Storage.Intent; intent != nil {
+			if add(intent.Stage); intent.Version != nil {
+				add(intent.Version.Table)
+			}
+		}
+	}
+	for _, a := range l.attempts {
+		add(a.definition.Body.Hidden()...)
+	}
+	for _, c := range l.changes {
+		if c.Define != nil {
+			add(c.Define.Definition.Body.Hidden()...)
+		}
+	}
+	return needed
+}
+
+// isStaging reports whether a running attempt made the table.
+func (l *Leader) isStaging(table string) bool {
+	for id, a := range l.attempts {
+		if strings.HasPrefix(table, l.ScratchPrefix(id, a.serial)) {
+			return true
+		}
+	}
+	return false
+}
+
+// reattach finds detached views whose tables are back, as they are after the
+// server restarts.
+func (l *Leader) reattach(ctx context.Context) error {
+	var names []view.Name
+	for _, r := range l.Catalog.All() {
+		if r.State.Detached {
+			names = append(names, r.Definition.Name)
+		}
+	}
+	for _, name := range names {
+		if err := l.applyChange(ctx, &view.Change{ID: uuid.NewString(), Instance: l.Instance, Verb: "ATTACH", Names: []view.Name{name}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

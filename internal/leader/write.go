@@ -1,0 +1,159 @@
+package leader
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/store"
+)
+
+const (
+	// Each write makes a part, so writes are shared and their rate is bounded.
+	writesPerSecond = 25
+	writeBurst      = 50
+	// lazyWrite is the longest that a change waits when nobody waits for it.
+	lazyWrite = 250 * time.Millisecond
+	heartbeat = 2 * time.Second
+	// maxPendingLog bounds the log rows that are kept while the store refuses them.
+	maxPendingLog = 100_000
+)
+
+// write is what goes into the store next.
+type write struct {
+	store.Batch
+	log []view.LogEntry
+	// litter is what nothing refers to once the batch is stored.
+	litter  []view.Name
+	stored  []chan struct{}
+	awaited bool
+}
+
+func newWrite() *write {
+	return &write{Batch: store.NewBatch(), stored: []chan struct{}{make(chan struct{})}}
+}
+
+func (w *write) isEmpty() bool {
+	return !w.awaited && len(w.Records)+len(w.Changes)+len(w.Answers)+len(w.log)+len(w.litter) == 0
+}
+
+// receipt closes when a write is stored.
+type receipt <-chan struct{}
+
+func (r receipt) wait(ctx context.Context) error {
+	select {
+	case <-r:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// hurry asks for all that was done so far to be stored now. It needs the lock.
+func (l *Leader) hurry() receipt {
+	l.urgent.send()
+	l.next.awaited = true
+	return l.next.stored[0]
+}
+
+func (l *Leader) log(entry view.LogEntry) {
+	if len(l.next.log) < maxPendingLog {
+		l.next.log = append(l.next.log, entry)
+	}
+	l.Observe(entry)
+	if entry.Outcome == view.Failed {
+		l.Log.Warn().Stringer("view", entry.Name).Int64("attempt", entry.Attempt).Str("exception", entry.Exception).Msg("refresh failed")
+	}
+}
+
+// Trouble is why the last write failed, or nil.
+func (l *Leader) Trouble() error {
+	l.mu.Lock()
+	defer l.unlock()
+	return l.trouble
+}
+
+func (l *Leader) keepWriting(ctx context.Context) {
+	limiter := rate.NewLimiter(writesPerSecond, writeBurst)
+	ticker := time.NewTicker(lazyWrite)
+	defer ticker.Stop()
+	var last time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.urgent:
+		case <-ticker.C:
+		}
+		l.mu.Lock()
+		idle := l.next.isEmpty() && time.Since(last) < heartbeat
+		l.unlock()
+		if idle || limiter.Wait(ctx) != nil {
+			continue
+		}
+		switch err := l.write(ctx, l.Term.Write); {
+		case errors.Is(err, store.ErrDeposed):
+			l.endTerm(err)
+		case err != nil:
+			_ = upstream.Pause(ctx, lazyWrite)
+		default:
+			last = time.Now()
+		}
+	}
+}
+
+// write stores all that is pending. What it could not store stays pending.
+func (l *Leader) write(ctx context.Context, put func(context.Context, store.Batch) error) error {
+	l.mu.Lock()
+	w := l.next
+	l.next = newWrite()
+	l.unlock()
+
+	// The log goes first: recovery writes a row again, but never one that it missed.
+	var logErr error
+	if len(w.log) > 0 {
+		if logErr = l.Store.AppendLog(ctx, w.log); logErr == nil {
+			w.log = nil
+		}
+	}
+	err := put(ctx, w.Batch)
+
+	l.mu.Lock()
+	defer l.unlock()
+	l.next.log = append(w.log, l.next.log...)
+	if trouble := cmp.Or(err, logErr); ctx.Err() == nil {
+		if trouble != nil && l.trouble == nil {
+			l.Log.Error().Err(trouble).Msg("cannot write to the store")
+		}
+		l.trouble = trouble
+	}
+	if err != nil {
+		l.next.absorb(w)
+		return err
+	}
+	for _, stored := range w.stored {
+		close(stored)
+	}
+	if l.litter = append(l.litter, w.litter...); len(l.litter) > 0 {
+		l.littered.send()
+	}
+	return nil
+}
+
+// absorb takes over an earlier write that failed.
+func (w *write) absorb(earlier *write) {
+	maps.Copy(earlier.Definitions, w.Definitions)
+	maps.Copy(earlier.Records, w.Records)
+	maps.Copy(earlier.Changes, w.Changes)
+	maps.Copy(earlier.Answers, w.Answers)
+	w.Batch, w.litter = earlier.Batch, append(w.litter, earlier.litter...)
+	if earlier.awaited {
+		w.stored, w.awaited = append(w.stored, earlier.stored...), true
+	}
+}

@@ -1,0 +1,140 @@
+package refresh
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+const (
+	// partitionsAtOnce bounds the length of one ALTER.
+	partitionsAtOnce = 500
+	// movePatience is how long a half-published append insists against the
+	// server's refusals, since failing it would add its first half twice.
+	movePatience = time.Minute
+)
+
+// publish makes the staged rows visible.
+func (a *attempt) publish(ctx context.Context) error {
+	if err := a.recheckTarget(ctx); err != nil {
+		return err
+	}
+	if a.stored == nil {
+		a.stored = a.owner.Intend(new(a.intent))
+	}
+	if err := a.stored(ctx); err != nil {
+		return err
+	}
+	var err error
+	switch a.intent.Method {
+	case view.Exchange:
+		err = a.decide(ctx, "EXCHANGE TABLES "+a.stage.SQL()+" AND "+a.Definition.Target().SQL(), nil)
+	case view.Move:
+		err = a.move(ctx)
+		if view.IsException(err) && a.movedSome(ctx) {
+			return a.complete(ctx)
+		}
+	case view.Insert:
+		err = a.insert(ctx)
+	case view.Splice:
+		err = a.replaceRange(ctx)
+	}
+	if err == nil || view.IsException(err) {
+		return err
+	}
+	return a.complete(ctx)
+}
+
+// complete deals with a stored intent of which any part may have been carried out.
+func (a *attempt) complete(ctx context.Context) error {
+	giveUp := time.Now().Add(movePatience)
+	for {
+		err := a.rollForward(ctx)
+		_, untouched := err.(again) //nolint:errorlint // never wrapped
+		insist := a.intent.Method == view.Move && time.Now().Before(giveUp) && !view.HasCode(err, view.UnknownTable, view.TableAlreadyExists)
+		if err == nil || untouched || view.IsException(err) && !insist {
+			return err
+		}
+		if err := a.awaitServer(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *attempt) rollForward(ctx context.Context) (err error) {
+	stage, err := a.Conn.Table(ctx, a.stage)
+	switch {
+	case err != nil:
+		return err
+	case a.intent.Method == view.Exchange && stage.UUID != "" && stage.UUID != a.intent.UUID:
+		return nil
+	case a.intent.Method == view.Exchange: // never repeated: a second exchange would undo the first
+		return again("it was interrupted before it published")
+	case stage.UUID == "":
+		return again("its staged rows are gone")
+	}
+	if a.target, err = a.findTarget(ctx); err != nil {
+		return err
+	}
+	switch a.intent.Method {
+	case view.Move:
+		return a.move(ctx)
+	case view.Insert:
+		return a.insert(ctx)
+	}
+	a.splice = nil
+	return a.replaceRange(ctx)
+}
+
+// move empties the stage into the target. What is left in it is what is left to do.
+func (a *attempt) move(ctx context.Context) error {
+	partitions, err := a.partitions(ctx, a.stage)
+	if err != nil {
+		return err
+	}
+	a.unmoved = len(partitions)
+	return a.alterPartitions(ctx, a.stage, partitions, func(id string) string {
+		return "MOVE PARTITION ID " + view.Literal(id) + " TO TABLE " + a.Definition.Target().SQL()
+	})
+}
+
+// movedSome reports whether a move that failed may have published a part.
+func (a *attempt) movedSome(ctx context.Context) bool {
+	left, err := a.partitions(ctx, a.stage)
+	return err != nil || len(left) < a.unmoved
+}
+
+func (a *attempt) alterPartitions(ctx context.Context, table view.Name, partitions []string, action func(id string) string) error {
+	settings := map[string]string{"allow_replace_partition_from_empty_source": "1", "max_partition_size_to_drop": "0"}
+	for chunk := range slices.Chunk(partitions, partitionsAtOnce) {
+		if err := a.decide(ctx, "ALTER TABLE "+table.SQL()+" "+view.List(chunk, action), settings); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// insert feeds the target's materialized views, as moving parts would not. A
+// repeat adds the rows again unless the target has a deduplication window.
+func (a *attempt) insert(ctx context.Context) error {
+	described, err := a.Conn.Columns(ctx, a.stage)
+	if err != nil {
+		return err
+	}
+	columns, names := upstream.Plain(described)
+	if err := a.openPassage(ctx, columns); err != nil {
+		return err
+	}
+	settings := map[string]string{"max_threads": "1", "max_insert_threads": "1", "insert_deduplicate": "0", "deduplicate_insert": "disable"}
+	if fitsLog(columns) {
+		settings["insert_deduplicate"], settings["deduplicate_insert"] = "1", "enable"
+		settings["insert_deduplication_token"] = a.stage.Table
+	}
+	if a.Definition.Body.Incremental && a.Definition.Body.Limits["max_partitions_per_insert_block"] == "" {
+		settings["max_partitions_per_insert_block"] = "0"
+	}
+	return a.decide(ctx, insertSelect(a.passage, names, a.stage.SQL()), settings)
+}

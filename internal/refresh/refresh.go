@@ -1,0 +1,168 @@
+// Package refresh owns one attempt: it stages the rows, checks them, publishes
+// them, and recovers an attempt that a crash cut off. ClickHouse moves all rows.
+//
+// Every statement that publishes names the staging database, so it fails once
+// another instance leads.
+package refresh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/chrefresh/chrefresh/internal/trust"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/store"
+)
+
+// Runner runs the attempts of one leader's term.
+type Runner struct {
+	Conn  *upstream.Conn
+	Store *store.Store
+	Term  *store.Term
+	Trust *trust.Policy
+}
+
+// Owner is the scheduler's side of one attempt.
+type Owner interface {
+	// Progress adds to the attempt's counters.
+	Progress(view.Progress)
+	// Permit waits until the attempt may publish, and gives the view as it is
+	// then. From there on the attempt is not aborted.
+	Permit(ctx context.Context) (view.Record, error)
+	// Intend starts to store the intent, and returns a function that waits for it.
+	Intend(*view.Intent) (stored func(context.Context) error)
+}
+
+// Report is how an attempt ended.
+type Report struct {
+	view.Result
+	// Leftovers are the staging tables to drop once the result is stored.
+	Leftovers []view.Name
+}
+
+// skipped and again end an attempt that neither published nor failed.
+type (
+	skipped string
+	again   string
+)
+
+func (s skipped) Error() string { return string(s) }
+func (a again) Error() string   { return string(a) }
+
+// attempt is the state of one Run or Recover.
+type attempt struct {
+	*Runner
+	view.Record
+	owner  Owner
+	intent view.Intent
+	stored func(context.Context) error // nil until the intent is handed over
+
+	target    upstream.Table
+	stage     view.Name
+	passage   view.Name // see openPassage
+	splice    *splice
+	unmoved   int // partitions in the stage when the last move began
+	leftovers []view.Name
+}
+
+// Run carries out the attempt in the record's state. The end of abortable ends
+// it unless it is publishing; only the end of term interrupts that.
+func (r *Runner) Run(term, abortable context.Context, record view.Record, owner Owner) Report {
+	a := &attempt{Runner: r, Record: record, owner: owner}
+	a.intent = view.Intent{
+		Serial: record.State.Attempt.Serial, Range: record.State.Attempt.Range, Template: record.Definition.Body.Template,
+	}
+	if err := a.prepare(abortable); err != nil {
+		return a.report(abortable, err)
+	}
+	latest, err := owner.Permit(abortable)
+	if err != nil {
+		return a.report(abortable, err)
+	}
+	// A rename may have come meanwhile. A new query would have aborted the attempt.
+	definition := *a.Definition
+	definition.Name, definition.Body = latest.Definition.Name, new(*a.Definition.Body)
+	definition.Body.Comment = latest.Definition.Body.Comment
+	a.Definition, a.Storage = &definition, latest.Storage
+	return a.report(term, a.publish(term))
+}
+
+// Recover finishes the attempt that an earlier leader had under way, or finds
+// that it published nothing.
+func (r *Runner) Recover(term context.Context, record view.Record) Report {
+	intent := record.Storage.Intent
+	if intent == nil || intent.Serial != record.State.Attempt.Serial {
+		return Report{Result: view.Result{Outcome: view.Interrupted, Host: r.Conn.Server().Host}}
+	}
+	a := &attempt{Runner: r, Record: record, intent: *intent, stage: r.staging(intent.Stage)}
+	a.leftovers = []view.Name{a.stage}
+	if intent.Version != nil && intent.Version.Table != intent.Stage {
+		a.leftovers = append(a.leftovers, r.staging(intent.Version.Table))
+	}
+	return a.report(term, a.complete(term))
+}
+
+func (a *attempt) report(ctx context.Context, err error) Report {
+	r := Report{Leftovers: a.leftovers}
+	r.QueryID, r.Host = a.intent.QueryID, a.Conn.Server().Host
+	skip, isSkip := errors.AsType[skipped](err)
+	switch {
+	case err == nil:
+		r.Outcome, r.Range = view.Success, a.intent.Range
+	case isSkip:
+		r.Outcome, r.Reason = view.Skipped, string(skip)
+	case ctx.Err() != nil:
+		r.Outcome = view.Interrupted
+	case view.IsException(err):
+		r.Outcome, r.Exception = view.Failed, a.inUsersTerms(view.AsError(err).Error())
+	case errors.As(err, new(again)):
+		r.Outcome, r.Reason = view.Interrupted, err.Error()+", so the refresh runs again"
+	default:
+		r.Outcome, r.Reason = view.Interrupted, "the connection to ClickHouse failed, so the refresh runs again: "+err.Error()
+		_ = a.awaitServer(ctx) // or it would run again and again at once
+	}
+	return r
+}
+
+// inUsersTerms takes our own objects out of a message.
+func (a *attempt) inUsersTerms(message string) string {
+	d := a.Definition
+	message = strings.ReplaceAll(message, a.Store.Name(d.Body.Query).String(), d.Name.String())
+	if !a.stage.IsZero() {
+		message = strings.ReplaceAll(message, a.stage.String(), d.Target().String())
+	}
+	return message
+}
+
+func (a *attempt) awaitServer(ctx context.Context) error {
+	for {
+		if err := upstream.Pause(ctx, 500*time.Millisecond); err != nil {
+			return err
+		}
+		if err := a.Conn.Exec(ctx, "SELECT 1"); err == nil || view.IsException(err) {
+			return nil
+		}
+	}
+}
+
+func (r *Runner) staging(table string) view.Name {
+	return view.Name{Database: r.Term.Staging(), Table: table}
+}
+
+// ScratchPrefix starts the name of each table that an attempt makes in this term.
+func (r *Runner) ScratchPrefix(id view.ID, serial uint64) string {
+	return fmt.Sprintf("%s_%d_%d_", strings.ReplaceAll(string(id), "-", ""), r.Term.Epoch(), serial)
+}
+
+// scratch names a new table in the staging database.
+func (a *attempt) scratch(role string) view.Name {
+	name := a.staging(a.ScratchPrefix(a.Definition.ID, a.intent.Serial) + role + "_" + uuid.NewString()[:8])
+	a.leftovers = append(a.leftovers, name)
+	return name
+}

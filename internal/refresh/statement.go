@@ -1,0 +1,109 @@
+package refresh
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/store"
+)
+
+// killPatience is how long an aborted attempt keeps its place while the server
+// ends its query. One that hangs on a dead source can only fill its stage.
+const killPatience = 500 * time.Millisecond
+
+// request labels a statement for the server's query_log, and gives it the
+// definer's limits.
+func (a *attempt) request(sql string, settings map[string]string) upstream.Request {
+	comment := "refresh of " + a.Definition.Name.String()
+	if n := a.State.Attempt.Number; n > 1 {
+		comment += fmt.Sprintf(" (attempt %d)", n)
+	}
+	all := map[string]string{"log_comment": comment, "async_insert": "0", "use_query_cache": "0", "max_query_size": "0"}
+	maps.Copy(all, a.Definition.Body.Limits)
+	maps.Copy(all, settings)
+	return upstream.Request{SQL: sql, ID: a.Term.QueryID(a.Definition.Name.String()), Settings: all}
+}
+
+// do runs a statement that may take long, and ends it on the server if ctx ends.
+func (a *attempt) do(ctx context.Context, r upstream.Request) error {
+	defer a.killIfEnded(ctx, r.ID)
+	return a.Conn.Do(ctx, r)
+}
+
+// value is do for a query that gives one value.
+func (a *attempt) value(ctx context.Context, sql string) (string, error) {
+	r := a.request(sql, nil)
+	defer a.killIfEnded(ctx, r.ID)
+	return a.Conn.Value(ctx, r)
+}
+
+func (a *attempt) killIfEnded(ctx context.Context, queryID string) {
+	if ctx.Err() == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killPatience)
+	defer cancel()
+	if a.Conn.Kill(ctx, upstream.QueryID(queryID)) == nil {
+		_ = a.Conn.AwaitEnd(ctx, upstream.QueryID(queryID))
+	}
+}
+
+// decide runs a statement that publishes. Whatever it returns, the statement no
+// longer runs on the server, so the tables show what it did.
+func (a *attempt) decide(ctx context.Context, sql string, settings map[string]string) error {
+	r := a.request(sql, settings)
+	r.ID += store.Decisive
+	err := a.Conn.Do(ctx, r)
+	for err != nil && !view.IsException(err) && a.awaitServer(ctx) == nil {
+		if a.Conn.AwaitEnd(ctx, upstream.QueryID(r.ID)) == nil {
+			break
+		}
+	}
+	return err
+}
+
+// timed fills in the values of the time functions.
+func (a *attempt) timed(sql string) string {
+	seconds := func(t time.Time) string { return strconv.FormatInt(max(0, t.Unix()), 10) }
+	return strings.NewReplacer(
+		"{chrefresh_time:UInt32}", seconds(a.State.Attempt.Slot),
+		"{chrefresh_from:UInt32}", seconds(a.intent.Range.From),
+		"{chrefresh_to:UInt32}", seconds(a.intent.Range.To),
+	).Replace(sql)
+}
+
+// copyTable creates an empty table like source, under a uuid that marks it as
+// the view's.
+func (a *attempt) copyTable(ctx context.Context, role string, source view.Name) (name view.Name, uuid string, err error) {
+	name, uuid = a.scratch(role), a.Definition.ID.NewTable()
+	return name, uuid, a.Conn.Do(ctx, upstream.Request{
+		SQL:      fmt.Sprintf("CREATE TABLE %s UUID %s AS %s", name.SQL(), view.Literal(uuid), source.SQL()),
+		Settings: a.Conn.Server().CopySettings(),
+	})
+}
+
+// insertSelect names the columns, since INSERT … SELECT goes by position.
+func insertSelect(to view.Name, columns []string, from string) string {
+	list := view.List(columns, view.Identifier)
+	return "INSERT INTO " + to.SQL() + " (" + list + ") SELECT " + list + " FROM " + from
+}
+
+// partitions lists the partitions in which a table has rows.
+func (a *attempt) partitions(ctx context.Context, table view.Name) ([]string, error) {
+	rows, err := a.Conn.Rows(ctx, "SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND "+upstream.Is("table", table))
+	return firstColumn(rows), err
+}
+
+func firstColumn(rows [][]string) []string {
+	values := make([]string, len(rows))
+	for i, row := range rows {
+		values[i] = row[0]
+	}
+	return values
+}

@@ -1,0 +1,145 @@
+package refresh
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+)
+
+// findTarget looks the target up, and refuses another table that took its name.
+func (a *attempt) findTarget(ctx context.Context) (upstream.Table, error) {
+	name := a.Definition.Target()
+	target, err := a.Conn.Table(ctx, name)
+	switch {
+	case err != nil:
+	case target.UUID == "":
+		err = view.Errorf(view.UnknownTable, "The view's table %s does not exist: it was dropped, renamed or detached. "+
+			"Bring it back, or drop the view", name)
+	case !a.MayWrite(target.UUID):
+		err = view.Errorf(view.TableAlreadyExists, "Another table has taken the name %s, and is left alone. "+
+			"Bring the view's table back, or create the view again", name)
+	}
+	return target, err
+}
+
+// checkName stops a view with TO whose own name was dropped on the server.
+func (a *attempt) checkName(ctx context.Context) error {
+	d := a.Definition
+	if d.To.IsZero() {
+		return nil
+	}
+	uuids, err := a.Conn.UUIDs(ctx, []view.Name{d.Name}, nil)
+	if err == nil && !d.ID.Owns(uuids[d.Name]) {
+		err = view.Errorf(view.UnknownTable, "%s was dropped, renamed or detached directly on the server. "+
+			"Bring it back, or drop the view", d.Name)
+	}
+	return err
+}
+
+// chooseMethod says how the rows will reach a table that is like model.
+func (a *attempt) chooseMethod(model upstream.Table) (view.Method, error) {
+	d := a.Definition
+	table, err := a.vet(model)
+	switch {
+	case a.PendingTemplate() != "":
+		return view.Exchange, err
+	case d.Refresh.Append && (err != nil || model.Feeds || !hasParts(table.Engine)):
+		return view.Insert, nil
+	case d.Refresh.Append:
+		return view.Move, nil
+	case d.Refresh.Settings.RangeColumn != "":
+		return view.Splice, err
+	}
+	return view.Exchange, err
+}
+
+// vet refuses a table that is unsafe to copy and fill. Its owner can alter it
+// at any time, so what was checked at CREATE proves nothing.
+func (a *attempt) vet(t upstream.Table) (parser.Table, error) {
+	table, err := parser.ParseTable(t.Create)
+	if err != nil {
+		return table, err
+	}
+	return table, a.Trust.Table(a.Definition.Body.Definer, table)
+}
+
+func hasParts(engine string) bool { return strings.HasSuffix(engine, "MergeTree") }
+
+// targetColumns gives the query's columns with the target's types.
+func (a *attempt) targetColumns(ctx context.Context) ([]view.Column, error) {
+	all, err := a.Conn.Columns(ctx, a.Definition.Target())
+	if err != nil {
+		return nil, err
+	}
+	var columns []view.Column
+	for _, name := range a.Definition.Body.Columns {
+		i := slices.IndexFunc(all, func(c upstream.Column) bool { return c.Name == name })
+		if i < 0 {
+			return nil, view.Errorf(view.NoSuchColumnInTable, "No such column %s in table %s", view.ShortIdentifier(name), a.Definition.Target())
+		}
+		columns = append(columns, all[i].Column)
+	}
+	return columns, nil
+}
+
+// openPassage makes a name for the target through which inserts have the
+// definer's rights, not ours.
+func (a *attempt) openPassage(ctx context.Context, columns []view.Column) error {
+	a.passage = a.scratch("passage")
+	return a.Conn.Do(ctx, upstream.Request{
+		SQL:      "CREATE MATERIALIZED VIEW " + a.passage.SQL() + " " + a.Definition.Body.Passage(a.Definition.Target(), columns),
+		Settings: a.Conn.Server().CopySettings(),
+	})
+}
+
+// checkDefiner has the server confirm that the definer may still write to a TO table.
+func (a *attempt) checkDefiner(ctx context.Context) error {
+	if a.Definition.To.IsZero() || a.Trust.Trusts(a.Definition.Body.Definer) {
+		return nil
+	}
+	columns, err := a.targetColumns(ctx)
+	if err != nil {
+		return err
+	}
+	if err := a.openPassage(ctx, columns); err != nil {
+		return err
+	}
+	return a.do(ctx, a.request(insertSelect(a.passage, a.Definition.Body.Columns, "("+view.NoRows(columns)+")"), nil))
+}
+
+// recheckTarget makes sure that publishing undoes nothing that was done to the
+// target while the rows were staged.
+func (a *attempt) recheckTarget(ctx context.Context) error {
+	now, err := a.findTarget(ctx)
+	if err != nil {
+		return err
+	}
+	before := a.target
+	a.target = now
+	if a.intent.Method == view.Insert {
+		return nil
+	}
+	if a.Definition.Overwrites() && now.UUID != before.UUID {
+		return again("the view's table was replaced meanwhile")
+	}
+	if a.PendingTemplate() != "" {
+		return a.comment(ctx, a.Definition.Body.Comment)
+	}
+	if now.Create == before.Create && (now.Feeds == before.Feeds || a.intent.Method != view.Move) {
+		return nil
+	}
+	was, _ := parser.ParseTable(before.Create)
+	is, _ := parser.ParseTable(now.Create)
+	if is.Storage != was.Storage || !slices.Equal(is.Elements, was.Elements) || now.Feeds != before.Feeds {
+		return again("the view's table was altered meanwhile")
+	}
+	return a.comment(ctx, is.Comment)
+}
+
+func (a *attempt) comment(ctx context.Context, text string) error {
+	return a.Conn.Exec(ctx, "ALTER TABLE "+a.stage.SQL()+" MODIFY COMMENT "+view.Literal(text))
+}

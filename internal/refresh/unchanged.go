@@ -1,0 +1,138 @@
+package refresh
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+)
+
+// maxSources bounds the tables and views that one fingerprint looks at.
+const maxSources = 200
+
+// errDoubt says that the result may change while the source tables do not.
+var errDoubt = errors.New("cannot tell whether the sources changed")
+
+// bareTime finds the functions of time that need no parentheses.
+var bareTime = regexp.MustCompile(`(?i)\b(now|today|curdate|current_\w+|localtime\w*|utc_timestamp)\b`)
+
+// skipUnchanged applies skip_if_unchanged. The fingerprint is taken before the
+// query runs, so a write that comes between causes one more refresh, not one less.
+func (a *attempt) skipUnchanged(ctx context.Context) error {
+	body := a.Definition.Body
+	if !a.Definition.Refresh.Settings.SkipIfUnchanged || body.Timed {
+		return nil
+	}
+	sum := sha256.New()
+	fmt.Fprintln(sum, body.Query, body.Definer)
+	f := fingerprint{conn: a.Conn, sum: sum, seen: map[view.Name]bool{}}
+	err := f.query(ctx, body.Text)
+	if err == nil {
+		err = f.checkFunctions(ctx)
+	}
+	if errors.Is(err, errDoubt) || view.IsException(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	a.intent.Fingerprint = hex.EncodeToString(sum.Sum(nil))
+	if a.intent.Fingerprint == a.Storage.Fingerprint && !a.State.Attempt.Forced {
+		return skipped("no source table changed")
+	}
+	return nil
+}
+
+// fingerprint sums up all that a query's result depends on.
+type fingerprint struct {
+	conn      *upstream.Conn
+	sum       io.Writer
+	seen      map[view.Name]bool
+	functions []string
+}
+
+func (f *fingerprint) query(ctx context.Context, sql string) error {
+	sources, complete := parser.Sources(sql, "")
+	if !complete || bareTime.MatchString(sql) {
+		return errDoubt
+	}
+	f.functions = append(f.functions, parser.Functions(sql)...)
+	for _, name := range sources {
+		if err := f.table(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *fingerprint) table(ctx context.Context, name view.Name) error {
+	if f.seen[name] {
+		return nil
+	}
+	if f.seen[name] = true; len(f.seen) > maxSources {
+		return errDoubt
+	}
+	t, err := f.conn.Table(ctx, name)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(f.sum, t.UUID, t.Create)
+	switch {
+	case t.Engine == "View":
+		return f.query(ctx, t.Select)
+	case t.Engine == "MaterializedView":
+		rows, err := f.conn.Rows(ctx, "SELECT target_database, target_table FROM system.tables WHERE "+upstream.Is("name", name))
+		if err != nil || len(rows) == 0 {
+			return errors.Join(err, errDoubt)
+		}
+		return f.table(ctx, view.Name{Database: rows[0][0], Table: rows[0][1]})
+	case hasParts(t.Engine):
+		return f.parts(ctx, t)
+	}
+	return errDoubt
+}
+
+// parts adds what an insert, a mutation or a drop changes and a merge does not,
+// unless it removes rows.
+func (f *fingerprint) parts(ctx context.Context, t upstream.Table) error {
+	table, err := parser.ParseTable(t.Create)
+	if err != nil {
+		return err
+	}
+	for _, e := range table.Elements {
+		if strings.Contains(e.Text, " ALIAS ") { // computed when it is read
+			f.functions = append(f.functions, parser.Functions(e.Text)...)
+		}
+	}
+	names := "''"
+	if strings.Contains(t.Create, " TTL ") { // any merge may expire values
+		names = "toString(arraySort(groupArray(name)))"
+	}
+	rows, err := f.conn.Rows(ctx, fmt.Sprintf(
+		"SELECT (SELECT count() FROM system.mutations WHERE %[1]s AND NOT is_done)::String, toString(arraySort(groupArray(p))) FROM ("+
+			"SELECT (partition_id, min(min_block_number), max(greatest(max_block_number, data_version)), sum(rows), %[2]s) AS p "+
+			"FROM system.parts WHERE %[1]s AND active AND rows > 0 GROUP BY partition_id)", upstream.Is("table", t.Name), names))
+	if err != nil {
+		return err
+	}
+	if rows[0][0] != "0" {
+		return errDoubt
+	}
+	fmt.Fprintln(f.sum, rows[0][1])
+	return nil
+}
+
+func (f *fingerprint) checkFunctions(ctx context.Context) error {
+	found, err := f.conn.HasFunction(ctx, f.functions, "origin != 'System' OR deterministic = 0 AND name NOT IN ('arrayJoin', 'unnest')")
+	if err == nil && found {
+		return errDoubt
+	}
+	return err
+}
