@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"fmt"
 	"runtime/debug"
 	"strings"
 
@@ -15,11 +16,15 @@ func (p *Proxy) handle(ctx context.Context, s session.Session, statement session
 	p.intercepted.Add(1)
 	defer func() {
 		if cause := recover(); cause != nil {
-			p.options.Log.Error().Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("statement handler panicked")
+			p.logPanic(cause)
 			err = view.Errorf(view.UnknownException, "chrefresh failed on this statement; its log has the cause")
 		}
 	}()
 	return p.options.Handler.Handle(ctx, s, statement)
+}
+
+func (p *Proxy) logPanic(cause any) {
+	p.options.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("a request failed")
 }
 
 // shapesResult names the settings that a client means for its own result. On a

@@ -70,6 +70,14 @@ type webServer struct {
 }
 
 func (s *webServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			if cause != http.ErrAbortHandler { //nolint:errorlint // compared as net/http does
+				s.proxy.logPanic(cause)
+			}
+			panic(http.ErrAbortHandler)
+		}
+	}()
 	answer := &webAnswer{ResponseWriter: w, client: webClientOf(r)}
 	if !answer.client.admitted {
 		w.Header().Set("Connection", "close")

@@ -125,7 +125,7 @@ func statusOf(code view.Code) int {
 	switch code {
 	case 6, 8, 15, 25, 26, 27, 36, 38, 41, 44, 53, 62, 72, 117, 167, 168, 223, 321, 376, 427, 675, 676:
 		return http.StatusBadRequest
-	case 192, 193, 497, 516:
+	case 192, 193, 516:
 		return http.StatusForbidden
 	case 46, 47, 50, 56, 60, 63, 73, 81, 115, 336, 511:
 		return http.StatusNotFound

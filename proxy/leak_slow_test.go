@@ -1,0 +1,7 @@
+//go:build slow
+
+package proxy_test
+
+import "testing"
+
+func TestNothingLeaksAfter100000Connections(t *testing.T) { checkLeaks(t, 100_000) }
