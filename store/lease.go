@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -37,18 +35,22 @@ func (s *Store) Staging(epoch uint64) string {
 	return s.stagingPrefix() + strconv.FormatUint(epoch, 10)
 }
 
+// epochs is the query for the epochs of the staging databases, in one string.
+func (s *Store) epochs() string {
+	prefix := view.Literal(s.stagingPrefix())
+	return fmt.Sprintf("SELECT arrayStringConcat(arraySort(groupArray(toUInt64OrNull(substring(name, length(%s) + 1)))), ' ') "+
+		"FROM system.databases WHERE startsWith(name, %[1]s)", prefix)
+}
+
 // Leadership returns the current epoch, which is 0 before the first leader, and
 // the last lease. A leader that has just won has not written its lease yet.
 func (s *Store) Leadership(ctx context.Context) (uint64, Lease, error) {
-	// The uuid stays through renames, and keeps a second one from being made.
-	id := view.Literal(uuid.NewSHA1(uuid.NameSpaceOID, []byte(s.stagingPrefix())).String())
-	rows, err := s.poll(ctx, fmt.Sprintf(
-		"SELECT (SELECT max(name) FROM system.databases WHERE uuid = %s)::String, argMax(value, version), now() - argMax(at, version) "+
-			"FROM %s WHERE kind = '%s'", id, s.Name("state").SQL(), leaseKind))
+	rows, err := s.poll(ctx, fmt.Sprintf("SELECT (%s)::String, argMax(value, version), now() - argMax(at, version) FROM %s WHERE kind = '%s'",
+		s.epochs(), s.Name("state").SQL(), leaseKind))
 	if err != nil {
 		return 0, Lease{}, err
 	}
-	name, value, age := rows[0][0], rows[0][1], rows[0][2]
+	epochs, value, age := strings.Fields(rows[0][0]), rows[0][1], rows[0][2]
 	var lease Lease
 	if value != "" {
 		if err := json.Unmarshal([]byte(value), &lease); err != nil {
@@ -57,16 +59,13 @@ func (s *Store) Leadership(ctx context.Context) (uint64, Lease, error) {
 		seconds, _ := strconv.Atoi(age)
 		lease.Age = time.Duration(seconds) * time.Second
 	}
-	if name == "" {
-		// If somebody dropped it, epochs must still grow.
-		err := s.conn.Exec(ctx, fmt.Sprintf("CREATE DATABASE %s UUID %s ENGINE = Atomic", view.Identifier(s.Staging(lease.Epoch)), id))
-		return lease.Epoch, lease, err
+	if len(epochs) == 0 {
+		// If somebody dropped it, epochs must still grow. A fixed uuid would keep a
+		// second one from being made, but a clash of those ends the server's process.
+		return lease.Epoch, lease, s.conn.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+view.Identifier(s.Staging(lease.Epoch))+" ENGINE = Atomic")
 	}
-	epoch, err := strconv.ParseUint(strings.TrimPrefix(name, s.stagingPrefix()), 10, 64)
-	if err != nil {
-		return 0, Lease{}, fmt.Errorf("the staging database was renamed to %s: rename it back", name)
-	}
-	return epoch, lease, nil
+	epoch, err := strconv.ParseUint(epochs[len(epochs)-1], 10, 64)
+	return epoch, lease, err
 }
 
 // Seize begins the term after epoch, or fails with ErrDeposed if another
@@ -78,6 +77,21 @@ func (s *Store) Seize(ctx context.Context, epoch uint64, instance string) (*Term
 		return nil, ErrDeposed
 	} else if err != nil {
 		return nil, err
+	}
+	// Instances that start together may make a second staging database. It can
+	// only take names that the first has left, so the highest is the real one.
+	rows, err := s.poll(ctx, s.epochs())
+	if err != nil {
+		return nil, err
+	}
+	epochs := strings.Fields(rows[0][0])
+	if len(epochs) == 0 || s.stagingPrefix()+epochs[len(epochs)-1] != t.Staging() {
+		return nil, ErrDeposed
+	}
+	for _, stale := range epochs[:len(epochs)-1] {
+		if err := s.conn.Exec(ctx, "DROP DATABASE IF EXISTS "+view.Identifier(s.stagingPrefix()+stale)); err != nil {
+			return nil, err
+		}
 	}
 	return t, nil
 }

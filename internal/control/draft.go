@@ -104,22 +104,24 @@ func (d *draft) setDefiner(ctx context.Context, s parser.Security) error {
 
 // describe has the server check a query with the user's rights, and gives its columns.
 func (d *draft) describe(ctx context.Context, query string) ([]view.Column, error) {
-	const before = "DESCRIBE view("
-	var blank string // puts the query where the user had it, so that an error's position holds
-	if at := strings.Index(d.text, query); at > len(before) {
-		lines := strings.Count(d.text[:at], "\n")
-		column := at - strings.LastIndexByte(d.text[:at], '\n') - 1
-		if gap := at - len(before) - lines - column; lines > 0 && gap >= 0 {
-			blank = strings.Repeat(" ", gap) + strings.Repeat("\n", lines) + strings.Repeat(" ", column)
-		} else {
-			blank = strings.Repeat(" ", at-len(before))
+	const (
+		before = "DESCRIBE view("
+		after  = "\n) SETTINGS print_pretty_type_names = 0, describe_include_subcolumns = 0, describe_include_virtual_columns = 0"
+	)
+	// The query goes where the user had it, so that an error's position holds.
+	blank := []byte(d.text[:max(0, strings.Index(d.text, query))])
+	for i, c := range blank {
+		if c != '\n' {
+			blank[i] = ' '
 		}
 	}
 	if strings.HasPrefix(query, "(") { // view((SELECT 1)) is a syntax error
 		query = "SELECT * FROM (" + query + "\n)"
 	}
-	rows, err := d.user.run(ctx, before+blank+parser.FixTime(query, probeTime)+"\n) SETTINGS print_pretty_type_names = 0, "+
-		"describe_include_subcolumns = 0, describe_include_virtual_columns = 0")
+	rows, err := d.user.run(ctx, before+string(blank[min(len(before), len(blank)):])+parser.FixTime(query, probeTime)+after)
+	if view.IsException(err) {
+		return nil, view.Errorf(view.AsError(err).Code, "%s", strings.ReplaceAll(view.AsError(err).Message, after, ""))
+	}
 	columns := make([]view.Column, len(rows))
 	for i, row := range rows {
 		columns[i] = view.Column{Name: row[0], Type: row[1]}

@@ -1,0 +1,85 @@
+package testbed
+
+import (
+	"testing"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+)
+
+// ServicePassword is that of the service account in a Stack.
+const ServicePassword = "service-secret"
+
+// ServiceUser is a service account with no more than the manual grants it.
+func ServiceUser() User {
+	return User{Name: "chrefresh", Password: ServicePassword, Grants: []string{
+		"ALL ON chrefresh*.*",
+		"SELECT, INSERT, CREATE TABLE, DROP TABLE, ALTER DELETE, SHOW ON *.*",
+		"SET DEFINER ON *",
+		"TABLE ENGINE ON *",
+		"ALLOW SQL SECURITY NONE ON *.*",
+	}}
+}
+
+// Upstream is the flag that makes ServiceUser a proxy's service account.
+func Upstream(addr string) string {
+	return "--upstream=clickhouse://chrefresh:" + ServicePassword + "@" + addr
+}
+
+// Stack is a server with a proxy before it. Its own methods reach the proxy as
+// "default", who has every right but is not trusted. The table d.src has the
+// column x, with the rows 1, 2 and 3.
+type Stack struct {
+	*Client
+	Direct *Client // past the proxy
+	Server *Server
+	Proxy  *Proxy
+}
+
+// Start makes a Stack, and lets the test run beside others.
+func Start(t *testing.T, c Config, flags ...string) *Stack {
+	t.Helper()
+	t.Parallel()
+	c.Users = append(c.Users, ServiceUser())
+	s := &Stack{Server: StartServer(t, c)}
+	s.Proxy = StartProxy(t, s.Server, append([]string{Upstream(s.Server.Addr)}, flags...)...)
+	s.Client, s.Direct = Connect(t, s.Proxy.Addr), Connect(t, s.Server.Addr)
+	s.Direct.Exec("CREATE DATABASE d", "CREATE TABLE d.src (x UInt64) ENGINE = MergeTree ORDER BY x", "INSERT INTO d.src SELECT number + 1 FROM numbers(3)")
+	return s
+}
+
+// As connects to the proxy as a user without a password.
+func (s *Stack) As(user string) *Client {
+	s.t.Helper()
+	return ConnectAs(s.t, s.Proxy.Addr, clickhouse.Auth{Username: user})
+}
+
+// Refresh refreshes a view and waits for its success.
+func (c *Client) Refresh(view string) {
+	c.t.Helper()
+	c.Exec("SYSTEM REFRESH VIEW "+view, "SYSTEM WAIT VIEW "+view)
+}
+
+// RefreshFails refreshes a view, and returns the message of its failure.
+func (c *Client) RefreshFails(view string) string {
+	c.t.Helper()
+	c.Exec("SYSTEM REFRESH VIEW " + view)
+	return c.Fails(730, "SYSTEM WAIT VIEW "+view)
+}
+
+// State is the query for some columns of a view's row in system.view_refreshes.
+// The view is named as database.view.
+func State(view, columns string) string {
+	return "SELECT " + columns + " FROM system.view_refreshes WHERE database || '.' || view = '" + view + "'"
+}
+
+// History is the query for a column of a view's log, as an array, oldest first.
+func History(view, column string) string {
+	return "SELECT groupArray(c) FROM (SELECT " + column + " AS c FROM system.view_refresh_log WHERE database || '.' || view = '" + view +
+		"' ORDER BY finish_time, scheduled_time)"
+}
+
+// Staged is the query for the number of tables that attempts have in staging.
+const Staged = "SELECT count() FROM system.tables WHERE database LIKE 'chrefresh\\_stage\\_%' AND name != 'state'"
+
+// Hidden is the query for the number of objects that definitions keep in the store.
+const Hidden = "SELECT count() FROM system.tables WHERE database = 'chrefresh' AND name LIKE 'hidden%'"
