@@ -165,9 +165,24 @@ func liftedSettings() []string {
 	}
 }
 
-// setLimits asks what those settings are for the definer. The server applies the
-// query's own SETTINGS, within the constraints of the definer's profile.
+// checkConstraints refuses SETTINGS that the user's profile forbids. Inside a
+// view the server would not.
+func (d *draft) checkConstraints(ctx context.Context) error {
+	const violation = 452
+	for name, value := range parser.QuerySettings(d.Body.Text) {
+		_, err := d.user.run(ctx, "SELECT 1 SETTINGS "+view.Identifier(name)+" = "+value)
+		if view.HasCode(err, violation, view.Readonly) || err != nil && !view.IsException(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// setLimits asks what those settings are for the definer, under the query's own SETTINGS.
 func (d *draft) setLimits(ctx context.Context) error {
+	if err := d.checkConstraints(ctx); err != nil {
+		return err
+	}
 	query := "SELECT name, value FROM system.settings WHERE changed AND name IN (" + view.List(liftedSettings(), view.Literal) + ")"
 	var asked []string
 	for name, value := range parser.QuerySettings(d.Body.Text) {

@@ -24,7 +24,8 @@ func (a *attempt) request(sql string, settings map[string]string) upstream.Reque
 	if n := a.State.Attempt.Number; n > 1 {
 		comment += fmt.Sprintf(" (attempt %d)", n)
 	}
-	all := map[string]string{"log_comment": comment, "async_insert": "0", "use_query_cache": "0", "max_query_size": "0"}
+	// The server cuts log_comment to max_query_size, even to 0, which means no limit.
+	all := map[string]string{"log_comment": comment, "async_insert": "0", "use_query_cache": "0", "max_query_size": "16777216"}
 	maps.Copy(all, a.Definition.Body.Limits)
 	maps.Copy(all, settings)
 	return upstream.Request{SQL: sql, ID: a.Term.QueryID(a.Definition.Name.String()), Settings: all}

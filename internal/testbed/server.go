@@ -77,6 +77,11 @@ func (s *Server) Restart(t testing.TB) {
 	require.NoError(t, err)
 }
 
+// Revoke takes a grant from every user, from the next Restart on.
+func (s *Server) Revoke(grant string) {
+	s.options.UsersXML = strings.ReplaceAll(s.options.UsersXML, "<query>GRANT "+html.EscapeString(grant)+"</query>", "")
+}
+
 // PID is the server's process id.
 func (s *Server) PID() int { return s.process.PID() }
 

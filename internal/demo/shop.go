@@ -1,0 +1,64 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+)
+
+const (
+	// orders takes how many seconds back they reach, and how many there are.
+	orders = `INSERT INTO shop.orders
+SELECT now() - rand(1) %% %d, ['tea', 'coffee', 'cocoa', 'mug', 'kettle'][1 + rand(2) %% 5], 2 + rand(3) %% 40 FROM numbers(%d)`
+
+	daily = `CREATE MATERIALIZED VIEW shop.daily
+REFRESH EVERY 5 SECOND SETTINGS range_column = 'day', lookback = '1 DAY'
+ENGINE = MergeTree PARTITION BY day ORDER BY product
+AS SELECT toDate(ts) AS day, product, count() AS orders, sum(amount) AS revenue FROM shop.orders
+WHERE ts >= refresh_from() AND ts < refresh_to() GROUP BY day, product`
+
+	bestSellers = `CREATE MATERIALIZED VIEW shop.best_sellers
+REFRESH DEPENDS ON shop.daily SETTINGS publish_if = 'count() > 0'
+ENGINE = MergeTree ORDER BY product
+AS SELECT product, sum(orders) AS orders, sum(revenue) AS revenue FROM shop.daily GROUP BY product`
+
+	totals = `SELECT format('shop.best_sellers now counts {} orders; {} leads', toString(sum(orders)), argMax(product, revenue))
+FROM shop.best_sellers HAVING count() > 0`
+)
+
+// runShop is an ordinary client of the proxy.
+func runShop(ctx context.Context, addr string, out io.Writer, welcome string) error {
+	conn, err := upstream.Open(clickhouse.Options{Addr: []string{addr}})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for _, sql := range []string{
+		"CREATE DATABASE shop",
+		"CREATE TABLE shop.orders (ts DateTime, product LowCardinality(String), amount UInt32) ENGINE = MergeTree ORDER BY ts",
+		fmt.Sprintf(orders, 30*24*3600, 100_000),
+		daily,
+		bestSellers,
+	} {
+		if err := conn.Exec(ctx, sql); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintf(out, "\nshop.orders has a month of orders, and more keep arriving. Through chrefresh we ran:\n\n%s;\n\n%s;\n%s", daily, bestSellers, welcome)
+
+	var shown string
+	for ; ctx.Err() == nil; _ = upstream.Pause(ctx, 500*time.Millisecond) {
+		// Errors do not end the demo: its user may be breaking things on purpose.
+		_ = conn.Exec(ctx, fmt.Sprintf(orders, 1, 5))
+		if line, err := conn.Value(ctx, upstream.Request{SQL: totals}); err == nil && line != shown {
+			shown = line
+			fmt.Fprintln(out, time.Now().Format(time.TimeOnly), line)
+		}
+	}
+	return nil
+}
