@@ -116,9 +116,12 @@ func (c *conn) linger() {
 		_ = c.server.Close()
 	}
 	closeWrite(c.client.Conn)
-	for err := error(nil); err == nil; {
+	for {
 		_ = c.client.SetReadDeadline(time.Now().Add(lingerTime))
-		_, err = io.CopyN(io.Discard, c.client.Conn, bufferSize)
+		_, err := io.CopyN(io.Discard, c.client.Conn, bufferSize)
+		if loggedIn := c.format.Revision != 0; err != nil || !loggedIn {
+			return
+		}
 	}
 }
 

@@ -212,12 +212,11 @@ func TestAServerThatDiesAndReturns(t *testing.T) {
 	f, server, _ := start(t)
 	idle, busy, waiting := logIn(t, f.addr), logIn(t, f.addr), logIn(t, f.addr)
 	busy.insert("INSERT INTO d.t VALUES")
-	waiting.begin("/* ours: outlive SELECT 1 */")
+	waiting.begin("/* ours: wait */")
 	f.awaitWaiting(t, 1)
 	server.Kill()
 	idle.isClosed()
 	busy.isClosed()
-	close(f.release)
 	waiting.gets("exception 210")
 	waiting.isClosed()
 

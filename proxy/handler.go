@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/chrefresh/chrefresh/internal/session"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -25,6 +27,28 @@ func (p *Proxy) handle(ctx context.Context, s session.Session, statement session
 
 func (p *Proxy) logPanic(cause any) {
 	p.options.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("a request failed")
+}
+
+// every calls f at each interval. stop waits for a call that is under way.
+func every(interval time.Duration, f func()) (stop func()) {
+	var group sync.WaitGroup
+	done := make(chan struct{})
+	group.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+				f()
+			}
+		}
+	})
+	return func() {
+		close(done)
+		group.Wait()
+	}
 }
 
 // shapesResult names the settings that a client means for its own result. On a

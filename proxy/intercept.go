@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,8 +31,9 @@ func (c *conn) intercept(ctx context.Context, q protocol.Query, held []byte, siz
 		Client: c.hello, QuotaKey: q.QuotaKey(packet),
 		Settings: q.Settings(packet, func(name string) bool { return !shapesResult(name) }),
 	}}
-	handling, stop := c.attend(ctx)
-	reply, err := c.proxy.handle(handling, s, session.Statement{Text: string(q.Text(packet)), Params: q.Parameters(packet)})
+	statement := session.Statement{Text: string(q.Text(packet)), Params: q.Parameters(packet)}
+	handling, stop := c.attend(ctx, s, takesProgress(statement.Text))
+	reply, err := c.proxy.handle(handling, s, statement)
 	cancelled, gone := stop()
 	switch lost := s.end(); {
 	case gone != nil:
@@ -60,9 +62,17 @@ func (c *conn) intercept(ctx context.Context, q protocol.Query, held []byte, siz
 	return err
 }
 
-// attend keeps a client company while the handler runs: it sends Progress, and
-// ends the returned context on a Cancel or a disconnect.
-func (c *conn) attend(ctx context.Context) (handling context.Context, stop func() (cancelled bool, gone error)) {
+// takesProgress is false for a client that waits for an INSERT's header, before
+// which drivers accept no Progress.
+func takesProgress(sql string) bool {
+	const insert = "INSERT"
+	sql = strings.TrimSpace(sql)
+	return !strings.EqualFold(sql[:min(len(sql), len(insert))], insert)
+}
+
+// attend keeps both sides company while the handler runs. The returned context
+// ends on a Cancel, and when either side is gone.
+func (c *conn) attend(ctx context.Context, s *nativeSession, progress bool) (handling context.Context, stop func() (cancelled bool, gone error)) {
 	handling, cancel := context.WithCancel(ctx)
 	var group sync.WaitGroup
 	var cancelled bool
@@ -84,13 +94,19 @@ func (c *conn) attend(ctx context.Context) (handling context.Context, stop func(
 		}
 	})
 	stopProgress := every(progressInterval, func() {
-		if c.client.write(protocol.AppendProgress(nil, c.format.Revision)) != nil {
+		if progress && c.client.write(protocol.AppendProgress(nil, c.format.Revision)) != nil {
+			cancel()
+		}
+	})
+	stopPings := every(progressInterval, func() {
+		if !s.ping() {
 			cancel()
 		}
 	})
 	return handling, func() (bool, error) {
 		cancel()
 		stopProgress()
+		stopPings()
 		_ = c.client.SetReadDeadline(time.Now())
 		group.Wait()
 		_ = c.client.SetReadDeadline(time.Time{})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/testbed"
 	"github.com/chrefresh/chrefresh/protocol"
+	"github.com/chrefresh/chrefresh/proxy"
 )
 
 func TestRepliesWithAndWithoutTheClientsTables(t *testing.T) {
@@ -120,4 +121,29 @@ func TestParametersMeanWhatTheyMeanToTheServer(t *testing.T) {
 		require.NoError(t, c.Conn.QueryRow(ctx, "SELECT hex({a:String}) /* ours: rewrite */").Scan(&ours))
 		require.Equal(t, servers, ours)
 	}
+}
+
+func TestALongWaitKeepsTheSession(t *testing.T) {
+	server := testbed.StartServer(t, testbed.Config{Users: []testbed.User{{Name: "brief", Profile: "brief", Grants: []string{"ALL ON d.*"}}},
+		ProfilesXML: "<brief><idle_connection_timeout>1</idle_connection_timeout><poll_interval>1</poll_interval></brief>"})
+	testbed.Connect(t, server.Addr).Exec("CREATE DATABASE d", "CREATE TABLE d.t (s String) ENGINE = Memory")
+	f := startProxy(t, server, proxy.Options{})
+	brief := func() *wire {
+		w := open(t, f.addr)
+		w.user = "brief"
+		return w.logIn(protocol.Format{Revision: protocol.Newest})
+	}
+	h := web{t: t, url: f.url}
+	h.post("session_id=s&session_timeout=2", "USE d")
+	request := startRequest(t, f.url, "session_id=s&session_timeout=2&session_check=1", "SELECT 'still', currentDatabase() /* ours: wait forward */")
+	inserting := brief()
+	inserting.begin("INSERT INTO d.t /* ours: wait forward */ VALUES")
+	f.awaitWaiting(t, 2)
+	for range 2 { // the clock by which both would have expired
+		brief().isClosed()
+	}
+
+	close(f.release)
+	readUntil(t, request, "still\td")
+	require.EqualValues(t, protocol.ServerTableColumns, inserting.next(), "no Progress comes before the header")
 }

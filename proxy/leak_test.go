@@ -34,9 +34,9 @@ func checkLeaks(t *testing.T, connections int) {
 			return w.Conn
 		}
 	}
-	request := func(params, sql, until string) func(*testing.T) net.Conn {
+	request := func(sql, until string) func(*testing.T) net.Conn {
 		return func(t *testing.T) net.Conn {
-			conn := startRequest(t, f.url, params, sql)
+			conn := startRequest(t, f.url, "", sql)
 			readUntil(t, conn, until)
 			return conn
 		}
@@ -56,10 +56,10 @@ func checkLeaks(t *testing.T, connections int) {
 		native(func(w *wire) { w.begin("/* ours: wait */") }),
 		native(func(w *wire) { w.send(ping()); w.until(protocol.ServerPong) }),
 		native(func(w *wire) { w.send(w.query("SELECT 1")[:20]) }),
-		request("", "SELECT 1", "\r\n0\r\n"),
-		request("", "SELECT number FROM numbers(300000)", "200 OK"),
-		request("", "/* ours: ok */", "200 OK"),
-		request("", "/* ours: wait */", ""),
+		request("SELECT 1", "1\n"),
+		request("SELECT number FROM numbers(300000)", "200 OK"),
+		request("/* ours: ok */", "200 OK"),
+		request("/* ours: wait */", ""),
 	}
 	goroutines, files, memory := runtime.NumGoroutine(), descriptors(t), heapInUse()
 	for done := 0; done < connections; {

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,11 @@ import (
 	"github.com/chrefresh/chrefresh/protocol"
 )
 
-// cancelTime is how long the server gets to end a cancelled query of ours.
-const cancelTime = 10 * time.Second
+const (
+	// cancelTime is how long the server gets to end a cancelled query of ours.
+	cancelTime = 10 * time.Second
+	pongTime   = time.Minute
+)
 
 var errSessionEnded = errors.New("the statement has ended, and its session with it")
 
@@ -60,6 +64,31 @@ func (s *nativeSession) Run(ctx context.Context, queryID, sql string) ([][]strin
 		return nil, failure
 	}
 	return rows, nil
+}
+
+// ping keeps the server from closing the connection as idle, and reports whether
+// it is still there.
+func (s *nativeSession) ping() bool {
+	if !s.mu.TryLock() {
+		return true // a query is running
+	}
+	defer s.mu.Unlock()
+	if s.lost != nil {
+		return false
+	}
+	c := s.conn
+	_ = c.server.SetReadDeadline(time.Now().Add(pongTime))
+	defer c.server.SetReadDeadline(time.Time{}) //nolint:errcheck // the next read fails too
+	err := c.server.write([]byte{protocol.ClientPing})
+	if r := c.down.next(); err == nil && r.Uvarint() != protocol.ServerPong {
+		err = cmp.Or(r.Err(), protocol.ErrMalformed)
+	}
+	if err != nil {
+		_ = s.lose(err)
+		return false
+	}
+	c.down.drop(1)
+	return true
 }
 
 func (s *nativeSession) lose(cause error) error {

@@ -95,6 +95,9 @@ func TestStatementSize(t *testing.T) {
 	require.Equal(t, "the proxy", h.post("max_query_size=10000000", atLimit).body)
 	require.Contains(t, h.post("", atLimit+" ").body, "up to 2097152 bytes")
 
+	// A client that reads only after its last byte still gets the refusal.
+	readUntil(t, startRequest(t, f.url, "", strings.Repeat(" ", 30<<20)+seen), "up to 2097152 bytes")
+
 	insert := "INSERT INTO d.t VALUES ('" + strings.Repeat("x", 5<<20) + "')"
 	w.is("[]", insert)
 	h.is("", insert)

@@ -3,6 +3,7 @@ package proxy
 import (
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 
 	"github.com/chrefresh/chrefresh/protocol"
@@ -15,6 +16,8 @@ type socket struct {
 	raw    *rawSocket // nil if the bytes on the wire are not the protocol's own
 	chunks bool       // what is written goes in chunks
 	first  [512]byte  // takes the start of what comes, so that waiting needs no buffer
+
+	writing sync.Mutex // for raw
 
 	received, sent *atomic.Int64 // may be nil
 }
@@ -45,6 +48,11 @@ func (s *socket) write(p []byte) error {
 	count(s.sent, len(p))
 	if s.chunks {
 		p = protocol.AppendChunk(nil, p)
+	}
+	if s.raw != nil {
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		return s.raw.write(p)
 	}
 	_, err := s.Write(p)
 	return err

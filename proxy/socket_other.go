@@ -15,6 +15,8 @@ func newRawSocket(net.Conn) *rawSocket { return nil }
 
 func (*rawSocket) read(*stream) (int, error) { return 0, errors.ErrUnsupported }
 
+func (*rawSocket) write([]byte) error { return errors.ErrUnsupported }
+
 func (*stream) splice() error { return errors.ErrUnsupported }
 
 type pipes struct{}

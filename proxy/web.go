@@ -84,6 +84,8 @@ func (s *webServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer.fail(s.proxy.tooMany())
 		return
 	}
+	// An answer may come while the body still does.
+	_ = http.NewResponseController(w).EnableFullDuplex()
 	if !takesStatement(r) {
 		s.forward(answer, r)
 		return
@@ -97,6 +99,7 @@ func (s *webServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.forward(answer, request.original())
 	}
+	request.body.discard()
 }
 
 // intercept gives a statement to the handler and obeys its reply.
@@ -112,9 +115,10 @@ func (s *webServer) intercept(answer *webAnswer, request *webRequest) {
 	}
 	var reply session.Reply
 	if err == nil {
-		stop := answer.keepAlive(request.params)
+		stopProgress, stopRenewing := answer.keepAlive(request.params), user.keepAlive(ctx)
 		reply, err = s.proxy.handle(ctx, user, session.Statement{Text: text, Params: request.queryParameters()})
-		stop()
+		stopProgress()
+		stopRenewing()
 	}
 	var rewritten *http.Request
 	if err == nil && !reply.Forward && reply.Query != "" {

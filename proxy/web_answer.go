@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/ClickHouse/ch-go/proto"
@@ -49,6 +48,9 @@ func (a *webAnswer) WriteHeader(status int) {
 		}
 		header[name] = values
 	}
+	if header["Content-Type"] == nil {
+		header["Content-Type"] = nil // keeps net/http from guessing one
+	}
 	a.ResponseWriter.WriteHeader(status)
 }
 
@@ -61,28 +63,6 @@ func (a *webAnswer) keepAlive(params params) (stop func()) {
 	return every(max(progressInterval, time.Duration(milliseconds)*time.Millisecond), func() {
 		a.client.sendEarly([]byte(progressHeader + ": " + emptySummary + "\r\n"))
 	})
-}
-
-// every calls f at each interval. stop waits for a call that is under way.
-func every(interval time.Duration, f func()) (stop func()) {
-	var group sync.WaitGroup
-	done := make(chan struct{})
-	group.Go(func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-done:
-				return
-			case <-ticker.C:
-				f()
-			}
-		}
-	})
-	return func() {
-		close(done)
-		group.Wait()
-	}
 }
 
 // send writes a response of our own.
@@ -99,6 +79,7 @@ func (a *webAnswer) send(status int, body []byte) {
 	if a.framed {
 		body = protocol.AppendFrames(nil, body)
 	}
+	header.Set("Content-Length", strconv.Itoa(len(body)))
 	a.WriteHeader(status)
 	_, _ = a.Write(body)
 }

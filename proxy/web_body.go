@@ -24,7 +24,7 @@ import (
 // recorder keeps what is read of a body, so that the server still gets all of it.
 type recorder struct {
 	from    io.Reader
-	control *http.ResponseController // times each read; may be nil
+	control *http.ResponseController // times each read; nil once the body is the server's
 	limit   int
 
 	held []byte
@@ -51,6 +51,18 @@ func (r *recorder) record(n int) error {
 		return nil
 	}
 	return r.err
+}
+
+// discard reads the rest of a body that we refused. Many clients look at the
+// answer only after their last byte, and a closed connection would hide it.
+func (r *recorder) discard() {
+	if r.control == nil || r.err != nil {
+		return
+	}
+	for err := r.control.Flush(); err == nil; {
+		_ = r.control.SetReadDeadline(time.Now().Add(lingerTime))
+		_, err = io.CopyN(io.Discard, r.from, bufferSize)
+	}
 }
 
 // Read gives the held bytes up, and then the rest of the body.

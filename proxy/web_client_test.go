@@ -55,9 +55,9 @@ func (w web) post(params, body string, headers ...string) response {
 	return w.do(http.MethodPost, params, strings.NewReader(body), headers...)
 }
 
-func (w web) get(params, sql string, headers ...string) response {
+func (w web) get(params, sql string) response {
 	w.t.Helper()
-	return w.do(http.MethodGet, params+"&query="+escape(sql), nil, headers...)
+	return w.do(http.MethodGet, params+"&query="+escape(sql), nil)
 }
 
 // form posts names and values in turn. A name with an @ before it is a table.

@@ -111,12 +111,13 @@ func (f *form) Read(p []byte) (int, error) {
 	if err := f.readUpTo(2 * formStep); err != nil {
 		return 0, err
 	}
-	if !r.whole {
+	switch {
+	case !r.whole:
 		p = p[:min(len(p), f.source.at-formStep)]
-	} else if f.parts != nil && r.mayBeOurs() {
+	case f.parts != nil && r.mayBeOurs():
 		return 0, view.Errorf(view.BadArguments, "chrefresh found a statement of its own behind large external tables: send the statement first")
-	} else {
-		f.parts = nil
+	default:
+		f.parts = nil // the statement has been judged
 	}
 	n, err := r.body.Read(p)
 	f.source.at -= n

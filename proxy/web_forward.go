@@ -3,11 +3,14 @@ package proxy
 import (
 	"context"
 	"crypto/tls"
+	"errors"
+	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
+	"sync"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -26,8 +29,14 @@ func newWebServer(p *Proxy, errorLog *log.Logger) *webServer {
 	}
 	s.forwarder = &httputil.ReverseProxy{
 		Transport: s.transport, BufferPool: bufferPool{}, ErrorLog: errorLog, ErrorHandler: s.forwardFailed,
+		ModifyResponse: flushAsNeeded,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.RawQuery = r.In.URL.RawQuery // which ReverseProxy re-encodes if it has a semicolon
+			if r.In.GetBody != nil {
+				r.Out.Body = r.In.Body // unwrapped, so that it goes in one write with the head
+			} else if r.In.ContentLength < 0 {
+				r.Out.Body = largeBody{r.Out.Body}
+			}
 			s.address(r)
 		},
 	}
@@ -72,14 +81,47 @@ func (o *Options) webTLS() *tls.Config {
 
 // forward lets the server answer the client.
 func (s *webServer) forward(answer *webAnswer, r *http.Request) {
-	// The server may answer an INSERT while its rows still come.
-	_ = http.NewResponseController(answer).EnableFullDuplex()
 	answer.progress.client = answer.client
 	defer answer.progress.end()
 	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
 		info.Conn.(*webUpstream).watcher.Store(&answer.progress)
 	}}
-	s.forwarder.ServeHTTP(answer, r.WithContext(httptrace.WithClientTrace(r.Context(), trace)))
+	ctx := context.WithValue(httptrace.WithClientTrace(r.Context(), trace), webAnswerKey{}, answer)
+	s.forwarder.ServeHTTP(answer, r.WithContext(ctx))
+}
+
+type webAnswerKey struct{}
+
+// flushAsNeeded sends a small response in one write. Left to itself, ReverseProxy
+// sends the head, the body and its end apart, and starts a goroutine to do it.
+func flushAsNeeded(r *http.Response) error {
+	if r.ContentLength < 0 {
+		r.ContentLength = 0 // which only decides on flushing
+		r.Body = &flushingBody{ReadCloser: r.Body, answer: r.Request.Context().Value(webAnswerKey{}).(*webAnswer)}
+	}
+	return nil
+}
+
+// flushingBody flushes what it gave before it waits for more, or fails.
+type flushingBody struct {
+	io.ReadCloser
+	answer  *webAnswer
+	started bool
+	err     error
+}
+
+func (b *flushingBody) Read(p []byte) (n int, err error) {
+	if b.started {
+		_ = http.NewResponseController(b.answer).Flush() // the next write fails too
+	}
+	if b.started = true; b.err != nil {
+		return 0, b.err
+	}
+	// The server breaks a response off after an exception, whose text must pass.
+	if n, b.err = b.ReadCloser.Read(p); errors.Is(b.err, io.EOF) {
+		return n, io.EOF
+	}
+	return n, nil
 }
 
 func (s *webServer) forwardFailed(w http.ResponseWriter, r *http.Request, err error) {
@@ -95,7 +137,26 @@ func (s *webServer) forwardFailed(w http.ResponseWriter, r *http.Request, err er
 	answer.fail(err)
 }
 
+// webBufferSize makes a large body cost few system calls.
+const webBufferSize = 256 << 10
+
+var webBuffers = sync.Pool{New: func() any { return new([webBufferSize]byte) }} //nolint:gochecknoglobals // shared scratch space
+
 type bufferPool struct{}
 
-func (bufferPool) Get() []byte  { return buffers.Get().(*[bufferSize]byte)[:] }
-func (bufferPool) Put(b []byte) { buffers.Put((*[bufferSize]byte)(b)) }
+func (bufferPool) Get() []byte  { return webBuffers.Get().(*[webBufferSize]byte)[:] }
+func (bufferPool) Put(b []byte) { webBuffers.Put((*[webBufferSize]byte)(b)) }
+
+func copyLarge(to io.Writer, from io.Reader) (int64, error) {
+	buf := bufferPool{}.Get()
+	defer bufferPool{}.Put(buf)
+	return io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buf)
+}
+
+// ReadFrom and WriteTo replace net/http's small buffer, for a request's body of
+// known and of unknown length.
+func (c *webUpstream) ReadFrom(from io.Reader) (int64, error) { return copyLarge(c.Conn, from) }
+
+type largeBody struct{ io.ReadCloser }
+
+func (b largeBody) WriteTo(to io.Writer) (int64, error) { return copyLarge(to, b.ReadCloser) }

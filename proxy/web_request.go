@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -118,9 +120,12 @@ func (r *webRequest) queryParameters() map[string]string {
 // original is the request as it came. It can be read once.
 func (r *webRequest) original() *http.Request {
 	same := *r.Request
-	if r.form != nil && !r.whole {
+	switch {
+	case r.form != nil && !r.whole:
 		same.Body = io.NopCloser(r.form)
-	} else {
+	case errors.Is(r.body.err, io.EOF):
+		setBody(&same, r.body.held)
+	default:
 		same.Body = io.NopCloser(&r.body)
 	}
 	if r.body.err == nil {
@@ -128,4 +133,15 @@ func (r *webRequest) original() *http.Request {
 	}
 	r.body.control = nil // from here on the server times the body
 	return &same
+}
+
+func setBody(r *http.Request, body []byte) {
+	r.ContentLength, r.TransferEncoding = int64(len(body)), nil
+	r.GetBody = func() (io.ReadCloser, error) {
+		if len(body) == 0 {
+			return http.NoBody, nil
+		}
+		return io.NopCloser(bytes.NewReader(body)), nil
+	}
+	r.Body, _ = r.GetBody()
 }

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/chrefresh/chrefresh/internal/session"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -32,20 +32,20 @@ type webSession struct {
 // logIn has the server check the client's credentials, so that, as over the
 // native protocol, the handler never sees a stranger. If it fails, it answers.
 func (s *webSession) logIn(ctx context.Context, answer *webAnswer) bool {
-	response, body, err := s.send(ctx, s.request.Method, "SELECT version()")
+	response, err := s.send(ctx, s.request.Method, "SELECT version()")
 	if err != nil {
 		answer.fail(err)
 		return false
 	}
-	answer.header = response.Header
+	answer.header = response.header
 	if id := cmp.Or(s.request.params.get("query_id"), s.request.Header.Get("X-ClickHouse-Query-Id")); id != "" {
 		answer.header.Set("X-ClickHouse-Query-Id", id)
 	}
-	if response.StatusCode != http.StatusOK {
-		answer.send(response.StatusCode, body)
+	if response.status != http.StatusOK {
+		answer.send(response.status, response.body)
 		return false
 	}
-	if rows, _ := protocol.ParseNative(body); len(rows) == 1 {
+	if rows, _ := protocol.ParseNative(response.body); len(rows) == 1 {
 		answer.version = rows[0][0]
 	}
 	answer.framed = s.request.params.isOn("compress")
@@ -57,24 +57,30 @@ func (s *webSession) Run(ctx context.Context, queryID, sql string) ([][]string, 
 }
 
 func (s *webSession) run(ctx context.Context, method, sql string, more ...param) ([][]string, error) {
-	response, body, err := s.send(ctx, method, sql, more...)
+	response, err := s.send(ctx, method, sql, more...)
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode == http.StatusOK && response.Header.Get(codeHeader) == "" {
-		return protocol.ParseNative(body)
+	if response.status == http.StatusOK && response.header.Get(codeHeader) == "" {
+		return protocol.ParseNative(response.body)
 	}
-	match := exceptionText.FindSubmatch(body)
+	match := exceptionText.FindSubmatch(response.body)
 	if match == nil {
-		return nil, view.Errorf(view.UnknownException, "ClickHouse answered %s: %.1000s", response.Status, body)
+		return nil, view.Errorf(view.UnknownException, "ClickHouse answered with status %d: %.1000s", response.status, response.body)
 	}
 	code, _ := strconv.ParseInt(string(match[1]), 10, 32)
 	return nil, &view.Error{Code: view.Code(code), Message: string(match[2])}
 }
 
+type webResult struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
 // send makes a request with the client's identity and settings, but with none of
 // its wishes for the result.
-func (s *webSession) send(ctx context.Context, method, sql string, more ...param) (*http.Response, []byte, error) {
+func (s *webSession) send(ctx context.Context, method, sql string, more ...param) (webResult, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if method != http.MethodPost {
@@ -94,11 +100,11 @@ func (s *webSession) send(ctx context.Context, method, sql string, more ...param
 	}
 	switch {
 	case err == nil:
-		return response, body, nil
+		return webResult{response.StatusCode, response.Header, body}, nil
 	case ctx.Err() != nil:
-		return nil, nil, ctx.Err()
+		return webResult{}, ctx.Err()
 	}
-	return nil, nil, s.server.proxy.unreachable(err)
+	return webResult{}, s.server.proxy.unreachable(err)
 }
 
 // isForStatement names the parameters that belong to the client's one statement.
@@ -112,6 +118,18 @@ func (s *webSession) isForStatement(name string) bool {
 	describesTable := strings.HasSuffix(name, "_format") || strings.HasSuffix(name, "_types") ||
 		strings.HasSuffix(name, "_structure") || strings.HasSuffix(name, "_decompress")
 	return shapesResult(name) || strings.HasPrefix(name, "param_") || s.request.form != nil && describesTable
+}
+
+// keepAlive renews the client's session until stop. It would not expire under a
+// statement that the server ran.
+func (s *webSession) keepAlive(ctx context.Context) (stop func()) {
+	if s.request.params.get("session_id") == "" {
+		return func() {}
+	}
+	seconds, _ := strconv.ParseUint(cmp.Or(s.request.params.get("session_timeout"), "60"), 10, 32)
+	return every(max(progressInterval, time.Duration(seconds)*time.Second/2), func() {
+		_, _ = s.Run(ctx, "", "SELECT 1") // the handler meets the same failure, if it matters
+	})
 }
 
 // end closes the client's session, if the statement that we answer asked for that.
@@ -145,7 +163,7 @@ func (s *webSession) rewrite(ctx context.Context, reply session.Reply) (*http.Re
 func (r *webRequest) like(ctx context.Context, method string, ps params, body []byte) *http.Request {
 	other := r.Clone(ctx)
 	other.Method, other.RequestURI, other.URL.RawQuery, other.Close = method, "", ps.encode(), false
-	other.Body, other.ContentLength, other.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	setBody(other, body)
 	other.Header.Del("Content-Encoding")
 	other.Header.Del("Content-Type")
 	return other

@@ -23,6 +23,7 @@ type wire struct {
 	held   []byte
 	from   io.Reader
 
+	user            string
 	sends, receives string // "chunked" or "notchunked"
 	inChunks        bool
 	reader          protocol.Reader
@@ -43,7 +44,7 @@ func hello(revision protocol.Revision, user string) []byte {
 func open(t *testing.T, addr string) *wire {
 	t.Helper()
 	conn := dial(t, addr)
-	return &wire{Conn: conn, t: t, from: conn, sends: "notchunked", receives: "notchunked"}
+	return &wire{Conn: conn, t: t, from: conn, user: "default", sends: "notchunked", receives: "notchunked"}
 }
 
 func logIn(t *testing.T, addr string) *wire {
@@ -53,7 +54,7 @@ func logIn(t *testing.T, addr string) *wire {
 
 func (w *wire) logIn(f protocol.Format) *wire {
 	w.t.Helper()
-	w.send(hello(f.Revision, "default"))
+	w.send(hello(f.Revision, w.user))
 	require.EqualValues(w.t, protocol.ServerHello, w.next())
 	w.server = protocol.ReadServerHello(&w.reader, min(f.Revision, protocol.Newest))
 	require.NoError(w.t, w.reader.Err())
