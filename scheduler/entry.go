@@ -35,6 +35,7 @@ type entry struct {
 	held    bool
 	broken  bool // the clause is unusable here, so only requests run
 	removed bool // it is kept only until its attempt has finished
+	yields  bool // its last attempt was a refresh, so a backfill may have the next turn
 
 	view.State
 }

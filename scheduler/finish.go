@@ -22,7 +22,7 @@ func (c *Core) finish(e *entry, result view.Result) {
 		c.settle(e)
 		return
 	}
-	e.LastRefresh = c.now
+	e.LastRefresh, e.yields = c.now, !a.Backfill && !again
 	failing, stamp := e.Failing, c.stamp
 	switch {
 	case again:

@@ -61,13 +61,20 @@ func (c *Core) settle(e *entry) work {
 		(w.kind == noWork || w.slot.After(e.Requested) || e.Open != nil && (e.Open.Failures > 0 || e.Open.Stepping)) {
 		w.kind, since = requestedWork, e.Requested
 	}
-	if w.kind == noWork && len(e.Backfills) > 0 {
+	turn := w.kind
+	switch {
+	case len(e.Backfills) == 0:
+	case w.kind == noWork:
 		var retry time.Time
 		since, retry = c.pickBackfill(e, &w)
-		wake = earliest(wake, retry)
+		turn, wake = w.kind, earliest(wake, retry)
+	case w.kind == scheduledWork && e.yields && e.Requested.IsZero() && !w.next.After(e.LastRefresh):
+		// A view that is due again as soon as it ends has no gap for its backfills.
+		// A step gets every other turn, and waits for a place as the refresh would.
+		c.pickBackfill(e, &w)
 	}
 	c.show(e, e.idleStatus(&w), w.next, w.waitsFor)
-	c.enqueue(e, w.kind, since)
+	c.enqueue(e, turn, since)
 	c.wakeAt(e, wake)
 	return w
 }

@@ -22,12 +22,9 @@ type alteration struct {
 }
 
 func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, error) {
-	record, ours, err := r.find(ctx, s.Name)
+	record, ours, err := r.findStanding(ctx, s.Name)
 	if err != nil || !ours {
 		return forward(), err
-	}
-	if own, err := r.Conn.Table(ctx, record.Definition.Name); err != nil || own.UUID != "" && !record.Definition.ID.Owns(own.UUID) {
-		return forward(), err // another table has taken the name
 	}
 	if err := cmp.Or(s.Err, r.refuseCluster(ctx, s.Cluster)); err != nil {
 		return session.Reply{}, err
@@ -43,6 +40,9 @@ func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, er
 	a := &alteration{draft: d, statement: s, record: record}
 	for _, step := range []func(context.Context) error{a.admit, a.modifyDefinition, a.modifyTable} {
 		if err := step(ctx); err != nil {
+			if now, _ := r.Catalog.Named(old.Name); now.Definition.Basis() != d.basis {
+				err = view.Conflict() // what was missed may have gone with that revision
+			}
 			return session.Reply{}, err
 		}
 	}
@@ -51,6 +51,26 @@ func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, er
 		ddl = "ALTER TABLE " + a.Name.SQL() + " " + view.List(a.actions, func(action string) string { return "(" + action + "\n)" })
 	}
 	return session.Reply{}, a.commit(ctx, view.Redefinition{Outdate: a.outdates()}, ddl)
+}
+
+// checkReshape leaves the statement to the server, unless its effect would be lost.
+func (r *request) checkReshape(ctx context.Context, s *parser.Reshape) error {
+	record, ours, err := r.find(ctx, s.Name)
+	if err != nil || !ours || record.PendingTemplate() == "" {
+		return err
+	}
+	if _, ours, err = r.findStanding(ctx, s.Name); err != nil || !ours {
+		return err
+	}
+	if visible, err := r.user.has(ctx, showTables, record.Definition.Name.SQL()); !visible {
+		return err
+	}
+	return awaitsNewTable(record.Definition.Name)
+}
+
+func awaitsNewTable(name view.Name) error {
+	return view.Errorf(view.NotImplemented, "%s gets a new table at its next successful refresh, and this change would be lost with the old one: "+
+		"run SYSTEM REFRESH VIEW and SYSTEM WAIT VIEW first, or use CREATE OR REPLACE", name)
 }
 
 func (a *alteration) admit(ctx context.Context) error {
@@ -69,6 +89,8 @@ func (a *alteration) admit(ctx context.Context) error {
 	switch {
 	case len(s.Others) > 0 && (s.Refresh != nil || s.Query != nil):
 		return view.Errorf(view.NotImplemented, "Changes to a view's table do not go together with MODIFY QUERY or MODIFY REFRESH: send them first")
+	case s.Reshapes && a.record.PendingTemplate() != "":
+		return awaitsNewTable(a.Name)
 	case s.Refresh != nil && s.Refresh.Append != a.Refresh.Append:
 		return view.Errorf(view.NotImplemented, "Adding or removing APPEND is not supported: use CREATE OR REPLACE")
 	}
@@ -122,6 +144,10 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 		return err
 	}
 	if model.UUID == "" {
+		// A schedule does not depend on the TO table, which may be between two names.
+		if set := a.Refresh.Settings; !a.To.IsZero() && s.Query == nil && s.Security == nil && set.RangeColumn+set.PublishIf == "" {
+			return cmp.Or(a.checkSettings(ctx, parser.Table{}), a.setChecks(ctx))
+		}
 		return view.Errorf(view.UnknownTable, "The view's table %s is gone, or another table has taken its name: use CREATE OR REPLACE", a.Target())
 	}
 	ofQuery := maps.Clone(a.types)
@@ -154,7 +180,7 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 			}
 		}
 	}
-	if err = cmp.Or(err, a.checkSettings(table)); err != nil || s.Refresh == nil {
+	if err = cmp.Or(err, a.checkSettings(ctx, table)); err != nil || s.Refresh == nil {
 		return err
 	}
 	return a.setChecks(ctx)

@@ -34,10 +34,13 @@ func (r *request) create(ctx context.Context, s parser.CreateView) error {
 		return err
 	}
 	if c.existing.UUID != "" && !s.OrReplace {
-		err = view.Errorf(view.TableAlreadyExists, "Table %s already exists", c.Name)
-	} else {
-		err = c.define(ctx)
+		// Whoever has just lost a race may count on the winner's view being there.
+		if err := r.underway.awaitName(ctx, c.Name); err != nil || s.IfNotExists {
+			return err
+		}
+		return view.Errorf(view.TableAlreadyExists, "Table %s already exists", c.Name)
 	}
+	err = c.define(ctx)
 	if s.IfNotExists && view.HasCode(err, view.TableAlreadyExists) && s.UUID == "" {
 		return nil
 	}
@@ -77,9 +80,6 @@ func (c *creation) checkNames(ctx context.Context) error {
 		if !utf8.ValidString(name.Database) || !utf8.ValidString(name.Table) {
 			return view.Errorf(view.BadArguments, "chrefresh needs names in valid UTF-8")
 		}
-	}
-	if c.To == c.Name {
-		return view.Errorf(view.BadArguments, "Materialized view %s cannot point to itself", c.Name)
 	}
 	for _, name := range slices.Compact([]view.Name{c.Name, c.Target()}) {
 		engine, err := c.Conn.DatabaseEngine(ctx, name.Database)
@@ -121,7 +121,7 @@ func (c *creation) define(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.checkSettings(table); err != nil {
+	if err := c.checkSettings(ctx, table); err != nil {
 		return err
 	}
 	if err := cmp.Or(c.setLimits(ctx), c.setChecks(ctx)); err != nil {
@@ -160,7 +160,7 @@ func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl string
 			}
 		}
 	}
-	if err := cmp.Or(c.checkListed(table), c.Trust.Table(c.Body.Definer, table), c.Trust.Functions(ctx, c.Body.Definer, table.Shape())); err != nil {
+	if err := cmp.Or(c.checkListed(table), c.checkEngineExists(ctx, table), c.Trust.Table(c.Body.Definer, table), c.Trust.Functions(ctx, c.Body.Definer, table.Shape())); err != nil {
 		return table, "", err
 	}
 	// The old rows stay until the first refresh brings the new table along.
@@ -186,6 +186,12 @@ func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl string,
 	}
 	if target.UUID == "" {
 		return table, "", view.Errorf(view.UnknownTable, "Table %s does not exist", c.To)
+	}
+	if c.To == c.Name {
+		return table, "", view.Errorf(view.BadArguments, "Materialized view %s cannot point to itself", c.Name)
+	}
+	if c.Overwrites() && c.isBuiltInTarget(ctx, c.To) {
+		return table, "", view.SharedTarget(c.To)
 	}
 	if c.how.Bound = target.UUID; c.Overwrites() {
 		if table, err = parser.ParseTable(target.Create); err == nil {
@@ -219,6 +225,19 @@ func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl string,
 		c.how.Reset, c.how.Outdate = false, true
 	}
 	return table, c.ddl("MATERIALIZED VIEW", c.Body.Passage(c.To, c.passageColumns(shown))), nil
+}
+
+// isBuiltInTarget reports whether a view of the built-in's, other than the one
+// being replaced, replaces the table's rows.
+func (c *creation) isBuiltInTarget(ctx context.Context, table view.Name) bool {
+	rows, _ := c.Conn.Rows(ctx, "SELECT create_table_query FROM system.tables WHERE (database, name) IN (SELECT database, view FROM system.view_refreshes) "+
+		"AND NOT ("+upstream.Is("name", c.Name)+") AND target_database = "+view.Literal(table.Database)+
+		" AND target_table = "+view.Literal(table.Table)) // an older server lacks these columns
+	return slices.ContainsFunc(rows, func(row []string) bool {
+		statement, _ := parser.Parse(row[0], nil)
+		theirs, ok := statement.(*parser.CreateView)
+		return ok && !theirs.Refresh.Append
+	})
 }
 
 // ddl is the statement that puts a table at the view's name.

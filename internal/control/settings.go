@@ -3,7 +3,9 @@ package control
 import (
 	"cmp"
 	"context"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,15 +22,17 @@ const (
 )
 
 var (
-	dateType    = regexp.MustCompile(`^(?:\w+\()*Date(32)?\b`)
-	timeType    = regexp.MustCompile(`^(?:\w+\()*Date`)
-	listedDate  = regexp.MustCompile(`(?i)[\s(]Date(32)?\b`)
+	dateType    = regexp.MustCompile(`^(LowCardinality\(|Nullable\()*Date(32)?\b`)
+	timeType    = regexp.MustCompile(`^(LowCardinality\(|Nullable\()*Date`)
 	startsQuery = regexp.MustCompile(`(?i)^\s*(SELECT|WITH)\b`)
 )
 
 // checkSettings refuses settings that do not fit each other, the query or the table.
-func (d *draft) checkSettings(table parser.Table) error {
+func (d *draft) checkSettings(ctx context.Context, table parser.Table) error {
 	s := &d.Refresh.Settings
+	if err := d.resolveTypes(ctx, table); err != nil {
+		return err
+	}
 	if err := cmp.Or(d.checkRangeColumn(table), d.ValidateRanges()); err != nil {
 		return err
 	}
@@ -44,6 +48,22 @@ func (d *draft) checkSettings(table parser.Table) error {
 			"set timezone = %[2]s, or timezone = 'UTC' if the query's buckets are in UTC", zone, view.Literal(zone))
 	}
 	return nil
+}
+
+// resolveTypes has the server say what a column list means, where a setting
+// depends on that. The table has passed Trust.
+func (d *draft) resolveTypes(ctx context.Context, table parser.Table) error {
+	s := &d.Refresh.Settings
+	if s.RangeColumn == "" && s.PublishIf == "" || !slices.Contains(slices.Collect(maps.Values(d.types)), "") {
+		return nil
+	}
+	probe, err := d.hide(ctx, "TABLE", "types", table.Shape(), d.Conn.Server().CopySettings())
+	if err != nil {
+		return err
+	}
+	clear(d.types)
+	_, err = d.learnTypes(ctx, probe.Name)
+	return cmp.Or(err, d.Conn.Drop(ctx, probe.Name))
 }
 
 func isUTC(name string) bool {
@@ -66,18 +86,13 @@ func (d *draft) checkRangeColumn(table parser.Table) error {
 	switch {
 	case !known:
 		return view.Errorf(view.ThereIsNoColumn, "range_column %s is not a column of the view", view.ShortIdentifier(column))
-	case kind != "" && !timeType.MatchString(kind):
+	case !timeType.MatchString(kind):
 		return view.Errorf(view.BadArguments, "range_column %s has the type %s, and must be a date or a time: "+
 			"add a column that holds each row's time", view.ShortIdentifier(column), kind)
 	case table.Engine != "" && !strings.HasSuffix(table.Engine, "MergeTree"):
 		return view.Errorf(view.BadArguments, "range_column replaces partitions, which the engine %s does not have: use a MergeTree engine", table.Engine)
 	}
 	d.Body.RangeOfDays = dateType.MatchString(kind)
-	for _, e := range table.Elements {
-		if e.Column == column && kind == "" {
-			d.Body.RangeOfDays = listedDate.MatchString(e.Text)
-		}
-	}
 	return nil
 }
 
@@ -102,7 +117,7 @@ func (d *draft) setCompleteUntil(ctx context.Context) error {
 	if *setting == "" {
 		return nil
 	}
-	query := *setting
+	query := strings.TrimRight(*setting, "; \t\r\n")
 	if !startsQuery.MatchString(query) {
 		query = "SELECT (" + query + "\n)"
 	}
@@ -124,11 +139,10 @@ func (d *draft) setPublishIf(ctx context.Context) error {
 	if *setting == "" {
 		return nil
 	}
-	bare, err := parser.SplitSubqueries(*setting, func(string) string { return "1" })
-	if err == nil && !d.Trust.Trusts(d.Body.Definer) {
-		err = cmp.Or(parser.CheckExpression(bare), d.Trust.Functions(ctx, d.Body.Definer, bare))
+	if err := d.Trust.Condition(ctx, d.Body.Definer, *setting); err != nil {
+		return err
 	}
-	if err = cmp.Or(err, d.describeCondition(ctx, *setting)); err != nil {
+	if err := d.describeCondition(ctx, *setting); err != nil {
 		return err
 	}
 	var failure error
@@ -151,7 +165,7 @@ func (d *draft) setPublishIf(ctx context.Context) error {
 func (d *draft) describeCondition(ctx context.Context, condition string) error {
 	var columns []view.Column
 	for name, kind := range d.types {
-		columns = append(columns, view.Column{Name: name, Type: cmp.Or(kind, "Nullable(Nothing)")})
+		columns = append(columns, view.Column{Name: name, Type: kind})
 	}
 	_, err := d.describe(ctx, "SELECT NOT ("+condition+"\n) FROM ("+view.NoRows(columns)+")")
 	if d.isAboutItself(err) {

@@ -15,9 +15,9 @@ func (a *attempt) limitRange(ctx context.Context) error {
 	if hidden == "" {
 		return nil
 	}
-	text, err := a.value(ctx, fmt.Sprintf(
-		"SELECT ifNull(toUnixTimestamp64Milli(CAST((SELECT * FROM %s%s) AS Nullable(DateTime64(3)))), 0)",
-		a.Store.Name(hidden).SQL(), a.timed(view.TimeArguments)))
+	zone, _ := a.Definition.Refresh.Location() // in which a date begins; checked at CREATE
+	text, err := a.value(ctx, fmt.Sprintf("SELECT ifNull(toUnixTimestamp64Milli(toDateTime64((SELECT * FROM %s%s), 3, %s)), 0)",
+		a.Store.Name(hidden).SQL(), a.timed(view.TimeArguments), view.Literal(zone.String())))
 	if err != nil {
 		return view.Within("complete_until", err)
 	}
@@ -39,12 +39,17 @@ func (a *attempt) checkRange(ctx context.Context) error {
 	if column == "" {
 		return nil
 	}
-	outside, err := a.value(ctx, "SELECT count() FROM "+a.stage.SQL()+" WHERE "+a.outsideRange())
-	if err != nil || outside == "0" {
+	rows, err := a.rows(ctx, "SELECT _partition_id::String, countIf("+a.outsideRange()+") FROM "+a.stage.SQL()+" GROUP BY _partition_id", nil)
+	var outside uint64
+	for _, row := range rows {
+		n, _ := strconv.ParseUint(row[1], 10, 64)
+		outside += n
+	}
+	if a.staged = firstColumn(rows); err != nil || outside == 0 {
 		return err
 	}
 	r := a.intent.Range
-	return view.Errorf(view.BadArguments, "%s result rows have %s outside the range from %s to %s UTC. "+
+	return view.Errorf(view.BadArguments, "%d result rows have %s outside the range from %s to %s UTC. "+
 		"Filter the query by refresh_from() and refresh_to(), and set align and timezone to match its buckets",
 		outside, view.ShortIdentifier(column), r.From.Format(time.DateTime), r.To.Format(time.DateTime))
 }
@@ -55,8 +60,9 @@ func (a *attempt) checkRows(ctx context.Context) error {
 	if body.Checks.PublishIf == "" {
 		return nil
 	}
-	if err := a.Trust.Functions(ctx, body.Definer, body.Checks.PublishIf); err != nil {
-		return err
+	// The definer, the trusted users and the functions may all have changed since CREATE.
+	if err := a.Trust.Condition(ctx, body.Definer, a.Definition.Refresh.Settings.PublishIf); err != nil {
+		return view.Within("publish_if", err)
 	}
 	// An aggregate gives one row. A condition that is none must hold for every row.
 	refused, err := a.value(ctx, fmt.Sprintf("SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (%s\n) AS `.holds` FROM %s)",
@@ -65,4 +71,12 @@ func (a *attempt) checkRows(ctx context.Context) error {
 		return view.Within("publish_if", err)
 	}
 	return view.Errorf(view.RefreshFailed, "publish_if is false, so the old rows stay: %s", a.Definition.Refresh.Settings.PublishIf)
+}
+
+// rows is do for a query that reads little, and so is quickest on one thread.
+func (a *attempt) rows(ctx context.Context, sql string, settings map[string]string) ([][]string, error) {
+	r := a.request(sql, settings)
+	r.Settings["max_threads"] = "1"
+	defer a.killIfEnded(ctx, r.ID)
+	return a.Conn.Query(ctx, r)
 }

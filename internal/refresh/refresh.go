@@ -65,7 +65,7 @@ type attempt struct {
 
 	target    upstream.Table
 	stage     view.Name
-	passage   view.Name // see openPassage
+	staged    []string  // the stage's partitions, once checkRange has seen them
 	splice    *splice
 	unmoved   int // partitions in the stage when the last move began
 	leftovers []view.Name
@@ -101,9 +101,8 @@ func (r *Runner) Recover(term context.Context, record view.Record) Report {
 		return Report{Result: view.Result{Outcome: view.Interrupted, Host: r.Conn.Server().Host}}
 	}
 	a := &attempt{Runner: r, Record: record, intent: *intent, stage: r.staging(intent.Stage)}
-	a.leftovers = []view.Name{a.stage}
-	if intent.Version != nil && intent.Version.Table != intent.Stage {
-		a.leftovers = append(a.leftovers, r.staging(intent.Version.Table))
+	for _, table := range intent.Tables() {
+		a.leftovers = append(a.leftovers, r.staging(table))
 	}
 	return a.report(term, a.complete(term))
 }
@@ -141,8 +140,8 @@ func (a *attempt) inUsersTerms(message string) string {
 }
 
 func (a *attempt) awaitServer(ctx context.Context) error {
-	for {
-		if err := upstream.Pause(ctx, 500*time.Millisecond); err != nil {
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		if err := upstream.Pause(ctx, pause); err != nil {
 			return err
 		}
 		if err := a.Conn.Exec(ctx, "SELECT 1"); err == nil || view.IsException(err) {

@@ -13,7 +13,7 @@ import (
 // prepare does all that readers cannot see.
 func (a *attempt) prepare(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
-		a.checkName, a.plan, a.limitRange, a.skipUnchanged, a.createStage, a.fill, a.checkRange, a.checkRows, a.prepareSplice,
+		a.checkName, a.limitRange, a.plan, a.skipUnchanged, a.createStage, a.fill, a.checkRange, a.checkRows, a.prepareSplice,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -39,10 +39,20 @@ func (a *attempt) plan(ctx context.Context) (err error) {
 		if model, err = a.Conn.Table(ctx, a.model()); err != nil {
 			return err
 		}
+		a.coverAll()
 	}
 	a.intent.Target = a.target.UUID
 	a.intent.Method, err = a.chooseMethod(model)
 	return err
+}
+
+// coverAll widens a range whose result becomes the whole table, as after a
+// rollback to an earlier shape.
+func (a *attempt) coverAll() {
+	if watermark := a.State.Watermark; a.Definition.Body.Incremental && !watermark.IsZero() {
+		zone, _ := a.Definition.Refresh.Location() // checked at CREATE
+		a.intent.Range = a.Definition.Planner(zone).Whole(a.intent.Range, watermark)
+	}
 }
 
 func (a *attempt) createStage(ctx context.Context) (err error) {

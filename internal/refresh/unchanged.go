@@ -22,7 +22,7 @@ const maxSources = 200
 var errDoubt = errors.New("cannot tell whether the sources changed")
 
 // bareTime finds the functions of time that need no parentheses.
-var bareTime = regexp.MustCompile(`(?i)\b(now|today|curdate|current_\w+|localtime\w*|utc_timestamp)\b`)
+var bareTime = regexp.MustCompile(`(?i)\b(now|today|curdate|current_(date|time|timestamp)|localtime\w*|utc_timestamp)\b`)
 
 // skipUnchanged applies skip_if_unchanged. The fingerprint is taken before the
 // query runs, so a write that comes between causes one more refresh, not one less.
@@ -38,13 +38,20 @@ func (a *attempt) skipUnchanged(ctx context.Context) error {
 	if err == nil {
 		err = f.checkFunctions(ctx)
 	}
+	var clock [][]string
+	if err == nil {
+		clock, err = a.Conn.Rows(ctx, "SELECT toUnixTimestamp(now()), toUnixTimestamp(now() - uptime())")
+	}
 	if errors.Is(err, errDoubt) || view.IsException(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	a.intent.Fingerprint = hex.EncodeToString(sum.Sum(nil))
-	if a.intent.Fingerprint == a.Storage.Fingerprint && !a.State.Attempt.Forced {
+	// A server that restarts may use the numbers of dropped parts again, so a
+	// fingerprint says when it was taken. The times are digits of equal length.
+	digest, now, started := hex.EncodeToString(sum.Sum(nil)), clock[0][0], clock[0][1]
+	a.intent.Fingerprint = digest + " " + now
+	if old, taken, _ := strings.Cut(a.Storage.Fingerprint, " "); old == digest && taken >= started && !a.State.Attempt.Forced {
 		return skipped("no source table changed")
 	}
 	return nil
@@ -99,34 +106,38 @@ func (f *fingerprint) table(ctx context.Context, name view.Name) error {
 	return errDoubt
 }
 
-// parts adds what an insert, a mutation or a drop changes and a merge does not,
-// unless it removes rows.
+// parts adds what an insert, a mutation or a drop changes.
 func (f *fingerprint) parts(ctx context.Context, t upstream.Table) error {
 	table, err := parser.ParseTable(t.Create)
 	if err != nil {
 		return err
 	}
 	for _, e := range table.Elements {
-		if strings.Contains(e.Text, " ALIAS ") { // computed when it is read
-			f.functions = append(f.functions, parser.Functions(e.Text)...)
+		if _, expression, ok := strings.Cut(e.Text, " ALIAS "); ok { // computed when it is read
+			if parser.CheckExpression(expression) != nil || bareTime.MatchString(expression) {
+				return errDoubt
+			}
+			f.functions = append(f.functions, parser.Functions(expression)...)
 		}
 	}
-	names := "''"
-	if strings.Contains(t.Create, " TTL ") { // any merge may expire values
-		names = "toString(arraySort(groupArray(name)))"
-	}
-	rows, err := f.conn.Rows(ctx, fmt.Sprintf(
-		"SELECT (SELECT count() FROM system.mutations WHERE %[1]s AND NOT is_done)::String, toString(arraySort(groupArray(p))) FROM ("+
-			"SELECT (partition_id, min(min_block_number), max(greatest(max_block_number, data_version)), sum(rows), %[2]s) AS p "+
-			"FROM system.parts WHERE %[1]s AND active AND rows > 0 GROUP BY partition_id)", upstream.Is("table", t.Name), names))
+	partitions, err := readMarks(ctx, f.conn, t.Name)
 	if err != nil {
 		return err
 	}
-	if rows[0][0] != "0" {
+	fmt.Fprintln(f.sum, partitions)
+	if strings.Contains(t.Create, " TTL ") { // any merge may expire values
+		names, err := f.conn.Rows(ctx, "SELECT name FROM system.parts WHERE active AND "+upstream.Is("table", t.Name)+" ORDER BY name")
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(f.sum, names)
+	}
+	// Half a mutation can leave the same marks as all of it, so this look comes second.
+	busy, err := mutating(ctx, f.conn, t.Name)
+	if err == nil && busy {
 		return errDoubt
 	}
-	fmt.Fprintln(f.sum, rows[0][1])
-	return nil
+	return err
 }
 
 func (f *fingerprint) checkFunctions(ctx context.Context) error {

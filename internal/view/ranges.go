@@ -82,6 +82,15 @@ func (p *Planner) Next(watermark, slot, bound time.Time) (r Range, partial, ok b
 	return r, ok && to.Before(goal), ok
 }
 
+// Whole widens r to all that the view has covered so far.
+func (p *Planner) Whole(r Range, watermark time.Time) Range {
+	from := p.Start(time.Time{})
+	if p.Replaces() {
+		from = p.floor(from)
+	}
+	return Range{From: earlier(from, r.From), To: later(r.To, watermark)}
+}
+
 // Behind is how far a range may go behind a parent with that watermark. Appended
 // rows are never put right, so they leave out a bucket that the parent is still filling.
 func (p *Planner) Behind(parent *Planner, watermark time.Time) time.Time {

@@ -1,0 +1,63 @@
+package refresh
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// mark is what a write to a partition changes and a merge does not, unless it
+// removes rows.
+type mark struct {
+	blocks string
+	rows   uint64
+}
+
+// marks has the mark of each partition that holds rows.
+type marks map[string]mark
+
+func (m marks) rows() (sum uint64) {
+	for _, partition := range m {
+		sum += partition.rows
+	}
+	return sum
+}
+
+// readMarks looks at some partitions of a table, or without any at all of them.
+func readMarks(ctx context.Context, conn *upstream.Conn, table view.Name, partitions ...string) (marks, error) {
+	// A lightweight UPDATE writes to a partition of its own, named patch-<hash>-<id>.
+	rows, err := conn.Query(ctx, upstream.Request{
+		SQL: "SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, " +
+			"min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch) FROM system.parts " +
+			"WHERE " + upstream.Is("table", table) + " AND active AND rows > 0" + among("id", partitions) + " GROUP BY id",
+		Settings: map[string]string{"max_query_size": "0", "max_threads": "1"},
+	})
+	found := make(marks, len(rows))
+	for _, row := range rows {
+		last, _ := strconv.ParseUint(row[2], 10, 64)
+		version, _ := strconv.ParseUint(row[3], 10, 64)
+		count, _ := strconv.ParseUint(row[4], 10, 64)
+		found[row[0]] = mark{blocks: row[1] + "_" + strconv.FormatUint(max(last, version), 10), rows: count}
+	}
+	return found, err
+}
+
+// mutating reports whether a mutation has parts left to do in the partitions, or
+// without any in the table.
+func mutating(ctx context.Context, conn *upstream.Conn, table view.Name, partitions ...string) (bool, error) {
+	count, err := conn.Value(ctx, upstream.Request{
+		SQL: "SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE " + upstream.Is("table", table) +
+			among("splitByChar('_', part)[1]", partitions),
+		Settings: map[string]string{"max_query_size": "0", "max_threads": "1"},
+	})
+	return count != "0", err
+}
+
+func among(column string, partitions []string) string {
+	if len(partitions) == 0 {
+		return ""
+	}
+	return " AND " + column + " IN (" + view.List(partitions, view.Literal) + ")"
+}
