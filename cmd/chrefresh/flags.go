@@ -46,6 +46,7 @@ func serveFlags(c *app.Config) []cli.Flag {
 
 		text(&c.Database, "database", "chrefresh", "the `DATABASE` that holds the state"),
 		text(&c.Instance, "instance", "", "this instance's `NAME`, under which it resumes at once after a restart (default: the host's name and --listen)"),
+		duration(&c.Lease, "lease", 10*time.Second, "take the lead once the leader has been silent for this `DURATION`"),
 		number(&c.MaxConcurrency, "max-concurrency", 16, "at most `N` refreshes at once, over all groups"),
 		&cli.BoolFlag{
 			Name: "start-stopped", Usage: "run nothing on schedule until SYSTEM START VIEW or VIEWS",

@@ -40,7 +40,7 @@ func serve() *cli.Command {
 			if command.Args().Present() {
 				return fmt.Errorf("serve takes only flags, and got %d other arguments", command.Args().Len())
 			}
-			a, err := app.New(ctx, config, zerolog.New(os.Stderr).With().Timestamp().Logger())
+			a, err := app.New(ctx, config, zerolog.New(os.Stderr).Level(zerolog.InfoLevel).With().Timestamp().Logger())
 			if err != nil {
 				return err
 			}

@@ -59,7 +59,7 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 	a.instance = instance.New(leader.Options{
 		Runner: refresh.Runner{Conn: a.conn, Store: state, Trust: policy}, Catalog: views,
 		Instance:       cmp.Or(c.Instance, host+"/"+a.Native.Addr().String()),
-		MaxConcurrency: c.MaxConcurrency, StartStopped: c.StartStopped, Observe: a.metrics.Observe, Log: log,
+		MaxConcurrency: c.MaxConcurrency, StartStopped: c.StartStopped, Lease: c.Lease, Observe: a.metrics.Observe, Log: log,
 	})
 	forwarding.Handler = &control.Handler{Conn: a.conn, Store: state, Catalog: views, Instance: a.instance, Trust: policy}
 	forwarding.Intercepts, forwarding.Log = parser.MayBeOurs, log

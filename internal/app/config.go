@@ -29,6 +29,7 @@ type Config struct {
 	TrustedUsers   []string
 	MaxConcurrency int
 	StartStopped   bool
+	Lease          time.Duration
 	LogRetention   time.Duration
 
 	MaxConnections                 int

@@ -9,6 +9,7 @@ import (
 // election is what an instance remembers between looks at the lease.
 type election struct {
 	name string
+	life time.Duration // of a lease
 	// fresh lasts until the first look. Later, a lease under our name is that
 	// of a second process with the same name, which must not be fought.
 	fresh bool
@@ -28,7 +29,7 @@ func (e *election) isVacant(epoch uint64, lease store.Lease, now time.Time) bool
 	case epoch == e.won: // nobody has led yet, or we could not begin our term
 		return true
 	case lease.Epoch < epoch: // its winner has not written yet
-		return e.fresh && lease.Instance == e.name && !lease.Released || now.Sub(e.since) > leaseLife
+		return e.fresh && lease.Instance == e.name && !lease.Released || now.Sub(e.since) > e.life
 	}
-	return lease.Released || lease.Age > leaseLife || e.fresh && lease.Instance == e.name
+	return lease.Released || lease.Age > e.life || e.fresh && lease.Instance == e.name
 }

@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// leaseLife is how long a leader may be silent before another takes over.
-	leaseLife = 10 * time.Second
 	lookEvery = 250 * time.Millisecond
 	// lookPatience bounds one look at the store.
 	lookPatience = 10 * time.Second
@@ -68,7 +66,7 @@ func (i *Instance) Trouble() error {
 
 // Run follows, and leads when nobody else does, until ctx ends.
 func (i *Instance) Run(ctx context.Context) {
-	e := election{name: i.Name(), fresh: true}
+	e := election{name: i.Name(), life: i.options.Lease, fresh: true}
 	for ; ctx.Err() == nil; _ = upstream.Pause(ctx, lookEvery) {
 		err := i.stand(ctx, &e)
 		if errors.Is(err, store.ErrDeposed) {

@@ -35,6 +35,8 @@ type Options struct {
 	Instance       string
 	MaxConcurrency int
 	StartStopped   bool
+	// Lease is how long a leader may be silent before another takes over.
+	Lease time.Duration
 	// Observe is told of every row of the refresh log. It must not block.
 	Observe func(view.LogEntry)
 	Log     zerolog.Logger

@@ -23,7 +23,7 @@ const (
 	preparation = time.Hour
 	dropsAtOnce = 4
 	// dropPatience is how long a drop waits for a table's readers. The server
-	// goes on waiting without us.
+	// goes on waiting without us, and the next try finds the table gone.
 	dropPatience = 2 * time.Second
 )
 
@@ -70,15 +70,20 @@ func (l *Leader) keepDropping(ctx context.Context) {
 		l.litter = nil
 		l.unlock()
 		for _, name := range litter {
-			drops.Go(func() error {
-				ctx, cancel := context.WithTimeout(ctx, dropPatience)
-				defer cancel()
-				if err := l.Conn.Drop(ctx, name); err != nil && ctx.Err() == nil {
-					l.Log.Warn().Err(err).Stringer("table", name).Msg("cannot drop a table that is no longer needed")
-				}
-				return nil
-			})
+			drops.Go(func() error { l.drop(ctx, name); return nil })
 		}
+	}
+}
+
+func (l *Leader) drop(ctx context.Context, name view.Name) {
+	ctx, cancel := context.WithTimeout(ctx, dropPatience)
+	defer cancel()
+	if err := l.Conn.Drop(ctx, name); view.IsException(err) {
+		l.Log.Warn().Err(err).Stringer("table", name).Msg("cannot drop a table that is no longer needed")
+	} else if err != nil { // it is tried again once a write shows that the server is back
+		l.mu.Lock()
+		defer l.unlock()
+		l.next.litter = append(l.next.litter, name)
 	}
 }
 
@@ -130,9 +135,7 @@ func (l *Leader) needed() map[string]bool {
 			add(v.Table)
 		}
 		if intent := r.Storage.Intent; intent != nil {
-			if add(intent.Stage); intent.Version != nil {
-				add(intent.Version.Table)
-			}
+			add(intent.Tables()...)
 		}
 	}
 	for _, a := range l.attempts {

@@ -20,7 +20,8 @@ const (
 	writeBurst      = 50
 	// lazyWrite is the longest that a change waits when nobody waits for it.
 	lazyWrite = 250 * time.Millisecond
-	heartbeat = 2 * time.Second
+	// heartbeats is how often in a lease an idle leader renews it.
+	heartbeats = 5
 	// maxPendingLog bounds the log rows that are kept while the store refuses them.
 	maxPendingLog = 100_000
 )
@@ -92,7 +93,7 @@ func (l *Leader) keepWriting(ctx context.Context) {
 		case <-ticker.C:
 		}
 		l.mu.Lock()
-		idle := l.next.isEmpty() && time.Since(last) < heartbeat
+		idle := l.next.isEmpty() && time.Since(last) < l.Lease/heartbeats
 		l.unlock()
 		if idle || limiter.Wait(ctx) != nil {
 			continue

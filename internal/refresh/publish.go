@@ -125,7 +125,9 @@ func (a *attempt) insert(ctx context.Context) error {
 		return err
 	}
 	columns, names := upstream.Plain(described)
-	if err := a.openPassage(ctx, columns); err != nil {
+	passage := a.staging(a.intent.Passage())
+	a.leftovers = append(a.leftovers, passage)
+	if err := a.openPassage(ctx, passage, columns); err != nil {
 		return err
 	}
 	settings := map[string]string{"max_threads": "1", "max_insert_threads": "1", "insert_deduplicate": "0", "deduplicate_insert": "disable"}
@@ -136,5 +138,5 @@ func (a *attempt) insert(ctx context.Context) error {
 	if a.Definition.Body.Incremental && a.Definition.Body.Limits["max_partitions_per_insert_block"] == "" {
 		settings["max_partitions_per_insert_block"] = "0"
 	}
-	return a.decide(ctx, insertSelect(a.passage, names, a.stage.SQL()), settings)
+	return a.decide(ctx, insertSelect(passage, names, a.stage.SQL()), settings)
 }

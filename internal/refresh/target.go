@@ -88,10 +88,9 @@ func (a *attempt) targetColumns(ctx context.Context) ([]view.Column, error) {
 
 // openPassage makes a name for the target through which inserts have the
 // definer's rights, not ours.
-func (a *attempt) openPassage(ctx context.Context, columns []view.Column) error {
-	a.passage = a.scratch("passage")
+func (a *attempt) openPassage(ctx context.Context, passage view.Name, columns []view.Column) error {
 	return a.Conn.Do(ctx, upstream.Request{
-		SQL:      "CREATE MATERIALIZED VIEW " + a.passage.SQL() + " " + a.Definition.Body.Passage(a.Definition.Target(), columns),
+		SQL:      "CREATE MATERIALIZED VIEW IF NOT EXISTS " + passage.SQL() + " " + a.Definition.Body.Passage(a.Definition.Target(), columns),
 		Settings: a.Conn.Server().CopySettings(),
 	})
 }
@@ -105,10 +104,11 @@ func (a *attempt) checkDefiner(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := a.openPassage(ctx, columns); err != nil {
+	passage := a.scratch("passage")
+	if err := a.openPassage(ctx, passage, columns); err != nil {
 		return err
 	}
-	return a.do(ctx, a.request(insertSelect(a.passage, a.Definition.Body.Columns, "("+view.NoRows(columns)+")"), nil))
+	return a.do(ctx, a.request(insertSelect(passage, a.Definition.Body.Columns, "("+view.NoRows(columns)+")"), nil))
 }
 
 // recheckTarget makes sure that publishing undoes nothing that was done to the

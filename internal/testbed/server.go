@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -75,6 +76,12 @@ func (s *Server) Restart(t testing.TB) {
 	var err error
 	s.process, err = engine.Start(t.Context(), s.options)
 	require.NoError(t, err)
+}
+
+// Wipe deletes the data of a server that does not run.
+func (s *Server) Wipe(t testing.TB) {
+	t.Helper()
+	require.NoError(t, os.RemoveAll(filepath.Join(s.options.Dir, "data")))
 }
 
 // Revoke takes a grant from every user, from the next Restart on.

@@ -65,6 +65,23 @@ type Intent struct {
 	Version     *Version `json:"version,omitempty"`
 }
 
+// Passage names the materialized view through which the stage is inserted. A
+// repeat must use the same one, since its uuid is part of what the server
+// deduplicates by.
+func (i *Intent) Passage() string { return i.Stage + "_passage" }
+
+// Tables names what recovery needs in the staging database.
+func (i *Intent) Tables() []string {
+	tables := []string{i.Stage}
+	if i.Method == Insert {
+		tables = append(tables, i.Passage())
+	}
+	if i.Version != nil && i.Version.Table != i.Stage {
+		tables = append(tables, i.Version.Table)
+	}
+	return tables
+}
+
 // Published is the storage after its intent was carried out, with at most keep
 // versions. expired are the versions that no longer fit.
 func (s Storage) Published(keep int) (next Storage, expired []Version) {

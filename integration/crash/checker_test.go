@@ -1,0 +1,109 @@
+package crash
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	tb "github.com/chrefresh/chrefresh/internal/testbed"
+)
+
+const chaosWrite = "INSERT INTO d.events SELECT now() - rand() % 30, number FROM numbers(3)"
+
+func chaosViews(now string) []string {
+	const often = " REFRESH EVERY 1 SECOND SETTINGS max_retries = -1, backoff_max_timeout = 0.5"
+	return []string{
+		"CREATE TABLE d.events (ts DateTime, n UInt64) ORDER BY ts",
+		mv + "d.slots" + often + ", catch_up = 1 APPEND PARTITION BY part ORDER BY slot AS SELECT refresh_time() AS slot, number AS part FROM numbers(3)",
+		mv + "d.seconds" + often + ", start_from = '" + now + "' APPEND ORDER BY second " +
+			"AS SELECT refresh_from() + number AS second FROM numbers(toUInt64(refresh_to() - refresh_from()))",
+		mv + "d.whole" + often + " PARTITION BY n % 2 ORDER BY n AS SELECT number AS n, refresh_time() AS slot FROM numbers(100)",
+		mv + "d.ranged" + often + ", range_column = 'ts', lookback = '2 MINUTE' PARTITION BY toStartOfMinute(ts) ORDER BY ts " +
+			"AS SELECT ts, count() AS n FROM d.events WHERE ts >= refresh_from() AND ts < refresh_to() GROUP BY ts",
+	}
+}
+
+// history is what clients saw during the faults.
+type history struct {
+	mu                  sync.Mutex
+	broken              []string
+	latest              string
+	reads, acknowledged int
+	// statuses has the possible ones of each view that a client made. "" is dropped.
+	statuses map[string][]string
+}
+
+func (h *history) read(c *tb.Client) {
+	text, err := c.TryText("SELECT count(), uniqExact(slot), toUInt32(max(slot)) FROM d.whole")
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case tb.Code(err) < 0, h.latest == "" && text == "0 0 0": // the server is down, or the view is new
+	case err != nil, text[:min(6, len(text))] != "100 1 ", text < h.latest:
+		h.broken = append(h.broken, fmt.Sprintf("a reader sees one whole result, and never an older one: %q after %q (%v)", text, h.latest, err))
+	default:
+		h.latest = text
+		h.reads++
+	}
+}
+
+// command takes a new view through some statements, up to the first that is not
+// acknowledged.
+func (h *history) command(c *tb.Client, n int) {
+	name := fmt.Sprintf("u%d", n)
+	steps := [][2]string{
+		{mv + "d." + name + yearly + "ENGINE = Memory EMPTY AS SELECT 1 AS x", "Scheduled"},
+		{"SYSTEM STOP VIEW d." + name, "Disabled"},
+		{"DROP VIEW d." + name, ""},
+	}
+	possible, acknowledged := []string{""}, 0
+	for _, step := range steps[:min(3, 1+n%8)] {
+		if c.Try(step[0]) != nil {
+			possible = append(possible, step[1])
+			break
+		}
+		possible, acknowledged = []string{step[1]}, acknowledged+1
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.statuses == nil {
+		h.statuses = map[string][]string{}
+	}
+	h.statuses[name], h.acknowledged = possible, h.acknowledged+acknowledged
+}
+
+// check lets the views catch up, and gives the promises that were broken.
+func (c *chaos) check() []string {
+	c.Direct = tb.Connect(c.t, c.Server.Addr)
+	client := tb.Connect(c.t, c.proxies[0].Addr)
+	c.Direct.Await("0", "SELECT count() FROM chrefresh.state FINAL WHERE kind = 'change' AND NOT deleted")
+	now := c.Direct.Text("SELECT toUInt32(now())")
+	client.Await("1", "SELECT max(slot) > "+now+" FROM d.slots")
+	client.Await("2", "SELECT count() FROM system.view_refreshes WHERE watermark > "+now)
+
+	broken := c.history.broken
+	for name, possible := range c.history.statuses {
+		status := client.Text(tb.State("d."+name, "status"))
+		if hasTable := c.Direct.Text("EXISTS TABLE d."+name) == "1"; !slices.Contains(possible, status) || hasTable != (status != "") {
+			broken = append(broken, fmt.Sprintf("an acknowledged statement is kept: %s is %q, not one of %q (table: %v)", name, status, possible, hasTable))
+		}
+	}
+	client.Exec("SYSTEM STOP VIEWS")
+	client.Await("0", "SELECT count() FROM system.view_refreshes WHERE status = 'Running'")
+	for promise, holds := range map[string]string{
+		"each slot is published once":       "SELECT count() = 3 * (max(slot) - min(slot) + 1) AND count() = uniqExact(slot, part) FROM d.slots",
+		"ranges leave no gap and no double": "SELECT count() = max(second) - min(second) + 1 AND count() = uniqExact(second) FROM d.seconds",
+		"a range view equals a full recompute": "SELECT (SELECT arraySort(groupArray((ts, n))) FROM d.ranged) = " +
+			"(SELECT arraySort(groupArray((ts, n))) FROM (SELECT ts, count() AS n FROM d.events GROUP BY ts))",
+		"the log has each slot's success once": "SELECT count() = (SELECT uniqExact(slot) FROM d.slots) AND count() = uniqExact(scheduled_time) " +
+			"FROM system.view_refresh_log WHERE view = 'slots' AND outcome = 'Success'",
+	} {
+		if client.Text(holds) != "1" {
+			broken = append(broken, promise)
+		}
+	}
+	if len(broken) == 0 {
+		c.Direct.Await("0", tb.Staged)
+	}
+	return broken
+}

@@ -1,0 +1,215 @@
+package crash
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	tb "github.com/chrefresh/chrefresh/internal/testbed"
+)
+
+const (
+	mv     = "CREATE MATERIALIZED VIEW "
+	yearly = " REFRESH EVERY 100 YEAR "
+)
+
+// fault is what happens at a statement.
+type fault string
+
+const (
+	cutConnection fault = "cut"
+	killProxy     fault = "kill-proxy"
+	killServer    fault = "kill-server"
+)
+
+// rig is a stack whose proxy reaches the server over a wire.
+type rig struct {
+	*tb.Stack
+	t     *testing.T
+	wire  *wire
+	fault fault
+	round int
+}
+
+func newRig(t *testing.T, f fault) *rig {
+	t.Helper()
+	r := &rig{Stack: tb.Start(t, tb.Config{}), t: t, fault: f}
+	r.wire = newWire(t, r.Server.Addr)
+	r.Proxy.Restart(t, tb.Upstream(r.wire.Addr))
+	return r
+}
+
+// atEachStatement has the fault strike before and after each statement that act
+// causes, in turn. check learns whether act was acknowledged.
+func (r *rig) atEachStatement(prepare func(), act func(*tb.Client) error, check func(acknowledged bool), wanted ...string) {
+	var struck []string
+	for skip, more := 0, true; more; skip++ {
+		for _, after := range []bool{false, true} {
+			r.round++
+			prepare()
+			disarm := r.wire.arm(skip, after, map[fault]func(){cutConnection: func() {}, killProxy: r.Proxy.Kill, killServer: r.Server.Kill}[r.fault])
+			err := act(r.Client)
+			statement := disarm()
+			if more = statement != ""; !more {
+				require.NoError(r.t, err)
+			} else {
+				struck = append(struck, statement)
+				r.t.Logf("struck (after: %v) at %.150s: %v", after, statement, err)
+				r.revive()
+			}
+			check(err == nil)
+		}
+	}
+	for _, text := range wanted {
+		require.Contains(r.t, strings.Join(struck, "\n"), text, "no fault struck at this statement")
+	}
+}
+
+func (r *rig) revive() {
+	switch r.fault {
+	case killProxy:
+		r.Proxy.Restart(r.t, tb.Upstream(r.wire.Addr))
+	case killServer:
+		r.Server.Restart(r.t)
+		r.Direct = tb.Connect(r.t, r.Server.Addr)
+	}
+	r.Client = r.As("default")
+	r.Await("1", "SELECT count() >= 0 FROM system.view_refresh_log") // needs a leader that can write
+}
+
+// publishing describes one way to publish. Before each refresh the source gets
+// three rows that carry the round's number, and loses all others.
+type publishing struct {
+	setup     []string
+	view      string
+	statement string // that publishes
+	keepsOld  bool
+}
+
+func publishings() map[string]publishing {
+	const (
+		query   = " EMPTY AS SELECT ts, round, part FROM d.events"
+		ownPart = "PARTITION BY part ORDER BY ts"
+		target  = "CREATE TABLE d.t (ts DateTime, round UInt32, part UInt8) " + ownPart
+	)
+	return map[string]publishing{
+		"replace": {view: ownPart + query, statement: "EXCHANGE"},
+		"to":      {setup: []string{target}, view: "TO d.t" + query, statement: "EXCHANGE"},
+		"append":  {view: "APPEND " + ownPart + query, statement: "MOVE PARTITION", keepsOld: true},
+		"append-feeding": {
+			setup: []string{target + " SETTINGS non_replicated_deduplication_window = 100", mv + "d.fed ENGINE = Null AS SELECT ts FROM d.t"},
+			view:  "APPEND TO d.t" + query, statement: "passage", keepsOld: true,
+		},
+		"range": {
+			view:      "SETTINGS range_column = 'ts', lookback = '1 DAY', start_from = '2001-01-01' " + ownPart + query + " WHERE ts >= refresh_from() AND ts < refresh_to()",
+			statement: "REPLACE PARTITION",
+		},
+	}
+}
+
+func testPublishing(t *testing.T, f fault) {
+	for name, p := range publishings() {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, f)
+			r.Exec("CREATE TABLE d.events (ts DateTime, round UInt32, part UInt8) ORDER BY ts")
+			r.Exec(append(p.setup, mv+"d.v"+yearly+p.view)...)
+			const outside = "SELECT count() FROM d.v WHERE round = 0"
+			if name == "range" {
+				r.Exec("INSERT INTO d.v SELECT '2000-01-01', 0, number FROM numbers(4)")
+			}
+			kept := r.Text(outside)
+			var requested bool
+			r.atEachStatement(func() {
+				r.Direct.Exec("TRUNCATE TABLE d.events", fmt.Sprintf("INSERT INTO d.events SELECT now() - 60, %d, (number + %[1]d) %% 4 FROM numbers(3)", r.round))
+			}, func(c *tb.Client) error {
+				err := c.Try("SYSTEM REFRESH VIEW d.v")
+				if requested = err == nil; requested {
+					err = c.Try("SYSTEM WAIT VIEW d.v")
+				}
+				return err
+			}, func(bool) {
+				r.Exec("SYSTEM WAIT VIEW d.v")
+				latest := "SELECT count() FROM d.v WHERE round = " + strconv.Itoa(r.round)
+				if !requested && r.Text(latest) == "0" {
+					r.Refresh("d.v")
+				}
+				r.Is("3", latest)
+				rounds := 1
+				if p.keepsOld {
+					rounds = r.round
+				}
+				r.Is(strconv.Itoa(3*rounds), "SELECT count() FROM d.v WHERE round > 0")
+				r.Is(kept, outside)
+				r.Is(strconv.Itoa(r.round), "SELECT count() FROM system.view_refresh_log WHERE outcome = 'Success'")
+			}, p.statement, "hidden_query", "`state`")
+			r.Direct.Await("0", tb.Staged)
+		})
+	}
+}
+
+// change is a statement, and two queries on what came of it.
+type change struct {
+	setup, statement string
+	// The query gives before or after: nothing between them.
+	query, before, after string
+}
+
+func changes() map[string]change {
+	const (
+		create = mv + "d.v" + yearly + "SETTINGS keep_versions = 1 AS SELECT count() AS n FROM d.src"
+		names  = "SELECT (SELECT groupArray(view) FROM system.view_refreshes), " +
+			"(SELECT groupArray(name) FROM system.tables WHERE database = 'd' AND name IN ('v', 'w'))"
+		query = "SELECT as_select LIKE '%max(x)%' FROM system.tables WHERE database = 'd' AND name = 'v'"
+	)
+	return map[string]change{
+		"create":   {"", create, names, "[] []", "[v] [v]"},
+		"drop":     {create, "DROP VIEW d.v", names, "[v] [v]", "[] []"},
+		"rename":   {create, "RENAME TABLE d.v TO d.w", names, "[v] [v]", "[w] [w]"},
+		"detach":   {create, "DETACH TABLE d.v PERMANENTLY", names, "[v] [v]", "[] []"},
+		"modify":   {create, "ALTER TABLE d.v MODIFY QUERY SELECT max(x) AS m FROM d.src", query, "0", "1"},
+		"replace":  {create, "CREATE OR REPLACE MATERIALIZED VIEW d.v" + yearly + "AS SELECT max(x) AS m FROM d.src", query, "0", "1"},
+		"rollback": {create, "SELECT chrefresh_rollback('d.v')", "SELECT n, (SELECT status FROM system.view_refreshes) FROM d.v", "4 Scheduled", "3 Disabled"},
+	}
+}
+
+func testChanges(t *testing.T, f fault, names ...string) {
+	for _, name := range names {
+		c := changes()[name]
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, f)
+			r.atEachStatement(func() {
+				r.Exec("DROP DATABASE d", "CREATE DATABASE d", "CREATE TABLE d.src ORDER BY x AS SELECT number AS x FROM numbers(3)")
+				if c.setup != "" {
+					r.Exec(c.setup, "SYSTEM WAIT VIEW d.v")
+				}
+				if name == "rollback" {
+					r.Exec("INSERT INTO d.src SELECT 9")
+					r.Refresh("d.v")
+				}
+			}, func(client *tb.Client) error {
+				return client.Try(c.statement)
+			}, func(acknowledged bool) {
+				r.Direct.Await("0", "SELECT count() FROM chrefresh.state FINAL WHERE kind = 'change' AND NOT deleted")
+				if acknowledged {
+					r.Is(c.after, c.query)
+				} else {
+					require.Contains(t, []string{c.before, c.after}, r.Text(c.query))
+				}
+				if view := r.Text("SELECT view FROM system.view_refreshes"); view != "" {
+					r.Refresh("d." + view)
+				}
+			}, "`state`")
+			r.Exec("DROP DATABASE d")
+			r.Direct.Await("0", tb.Staged)
+		})
+	}
+}
+
+func TestACutAtEachStatementOfARefresh(t *testing.T) { testPublishing(t, cutConnection) }
+
+func TestACutAtEachStatementOfAChange(t *testing.T) {
+	testChanges(t, cutConnection, "create", "drop", "rename", "rollback")
+}

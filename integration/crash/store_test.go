@@ -1,0 +1,52 @@
+package crash
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	tb "github.com/chrefresh/chrefresh/internal/testbed"
+)
+
+func TestAFullDiskDelaysRefreshesAndSaysWhy(t *testing.T) {
+	s := tb.Start(t, tb.Config{})
+	s.Exec(mv+"d.v REFRESH EVERY 1 SECOND SETTINGS catch_up = 1 APPEND AS SELECT refresh_time() AS slot", "SYSTEM WAIT VIEW d.v")
+	s.Direct.Exec("ALTER TABLE chrefresh.state MODIFY SETTING min_free_disk_ratio_to_perform_insert = 1")
+	s.Await("1", tb.State("d.v", "reason LIKE '%cannot write to its store%Code: 243%'"))
+	s.Is("3", "SELECT count() FROM d.src")
+	rows := s.Text("SELECT count() FROM d.v")
+
+	s.Direct.Exec("ALTER TABLE chrefresh.state RESET SETTING min_free_disk_ratio_to_perform_insert")
+	s.Await("1", "SELECT count() > "+rows+" + 1 FROM d.v")
+	s.Is("1 1", "SELECT count() = uniqExact(slot), count() = max(slot) - min(slot) + 1 FROM d.v")
+}
+
+func TestAStoreOfANewerFormatIsLeftUntouched(t *testing.T) {
+	s := tb.Start(t, tb.Config{})
+	s.Exec(mv+"d.v REFRESH EVERY 1 SECOND AS SELECT 1 AS x", "SYSTEM WAIT VIEW d.v")
+	s.Proxy.Stop()
+	s.Direct.Exec("CREATE OR REPLACE VIEW chrefresh.format AS SELECT 99 AS version")
+	const store = "SELECT (SELECT max(version) FROM chrefresh.state), " +
+		"(SELECT arraySort(groupArray(database || name)) FROM system.tables WHERE database LIKE 'chrefresh%')"
+	before := s.Direct.Text(store)
+
+	s.Proxy.Restart(t)
+	require.Contains(t, s.Fails(48, "SYSTEM REFRESH VIEW d.v"), "format 99")
+	s.Is("3", "SELECT count() FROM d.src")
+	s.Proxy.Stop()
+	s.Direct.Is(before, store)
+}
+
+func TestWritesOfStateAreShared(t *testing.T) {
+	s := tb.Start(t, tb.Config{})
+	for i := range 20 {
+		s.Exec(fmt.Sprintf("%sd.v%d REFRESH AFTER 0 SECOND ENGINE = Memory AS SELECT 1 AS x", mv, i))
+	}
+	const counts = "SELECT (SELECT count() FROM chrefresh.refresh_log), (SELECT max(max_block_number) FROM system.parts WHERE table = 'state')"
+	var refreshes, writes int
+	_, err := fmt.Sscan(s.Text(counts), &refreshes, &writes)
+	require.NoError(t, err)
+	s.Await("1", fmt.Sprintf("SELECT count() > %d + 200 FROM chrefresh.refresh_log", refreshes))
+	s.Is("1", fmt.Sprintf("SELECT (t.1 - %d) > (t.2 - %d) FROM (SELECT (%s) AS t)", refreshes, writes, counts))
+}
