@@ -30,11 +30,14 @@ func (c *cursor) alter() Statement {
 		}
 		from = to + 1
 	}
-	if !ours {
-		return nil
+	switch reshapes := mayReshape(c.sql); {
+	case ours:
+		a.Err, a.Reshapes = c.err, reshapes && len(a.Others) > 0
+		return a
+	case reshapes:
+		return &Reshape{Name: a.Name}
 	}
-	a.Err = c.err
-	return a
+	return nil
 }
 
 // endAction checks what is left of an action: after the last, output clauses may be.

@@ -47,6 +47,14 @@ func (c *cursor) showCreate() (Statement, error) {
 	return s, nil
 }
 
+func (c *cursor) existsView() Statement {
+	s := &ExistsView{Name: c.name(), Tail: c.tail()}
+	if c.err != nil { // the server judges
+		return nil
+	}
+	return s
+}
+
 func (c *cursor) call() (Statement, error) {
 	call := &Call{Function: strings.ToLower(c.token(c.at + 1).text)}
 	count, usage := callUsage(call.Function)

@@ -40,11 +40,15 @@ func commands() map[string]Statement {
 			Name: v, Query: new("SELECT a, b FROM t WHERE 1"), Comment: new("c"), Refresh: new(everyHour()),
 		},
 		"ALTER TABLE v (MODIFY QUERY SELECT 1, (2)), (DROP COLUMN x), (MODIFY COMMENT '') SETTINGS a = 1": &Alter{
-			Name: v, Query: new("SELECT 1, (2)"), Comment: new(""), Others: []string{"DROP COLUMN x"},
+			Name: v, Query: new("SELECT 1, (2)"), Comment: new(""), Others: []string{"DROP COLUMN x"}, Reshapes: true,
 		},
 		"ALTER TABLE v UPDATE a = 1, b = 2 WHERE 1, MODIFY COMMENT 'c', ADD COLUMN x Int8 COMMENT 'x'": &Alter{
-			Name: v, Comment: new("c"), Others: []string{"UPDATE a = 1, b = 2 WHERE 1", "ADD COLUMN x Int8 COMMENT 'x'"},
+			Name: v, Comment: new("c"), Others: []string{"UPDATE a = 1, b = 2 WHERE 1", "ADD COLUMN x Int8 COMMENT 'x'"}, Reshapes: true,
 		},
+		"ALTER TABLE v MODIFY COLUMN comment String": &Reshape{Name: v},
+		"alter table d.v delete where 1, remove ttl": &Reshape{Name: dv},
+		"exists view d.v FORMAT TSV":                 &ExistsView{Name: dv, Tail: "FORMAT TSV"},
+		"TRUNCATE DATABASE IF EXISTS d":              &Move{Verb: "DROP", Databases: []string{"d"}, Text: "TRUNCATE DATABASE IF EXISTS d", AsTable: "TRUNCATE DATABASE IF EXISTS d"},
 	}
 }
 

@@ -54,6 +54,10 @@ func (c *cursor) moveOf(m *Move) (asTable edit, ok bool) {
 		return edit{}, false
 	}
 	m.Verb = c.acceptAny("DROP RENAME EXCHANGE DETACH ATTACH REPLACE")
+	if m.Verb == "" && c.sees("TRUNCATE DATABASE") { // it drops the tables
+		m.Verb = "DROP"
+		c.at++
+	}
 	creates := m.Verb == "ATTACH" || m.Verb == "REPLACE"
 	if creates {
 		c.security(&Security{})

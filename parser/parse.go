@@ -11,7 +11,7 @@ func Parse(sql string, params map[string]string) (Statement, error) {
 	switch {
 	case len(head) > maxSize && looksOurs(head, namesOurTable):
 		return nil, tooLong()
-	case len(head) > maxSize || !looksOurs(head, mayRead):
+	case len(head) > maxSize || !looksOurs(head, mayRead) && !mayReshape(head):
 		return nil, nil
 	}
 	statement, err := parse(tokenize(head, params))
@@ -36,9 +36,11 @@ func parse(s *source) (Statement, error) {
 		return c.system()
 	case first.is("SHOW"):
 		return c.showCreate()
+	case c.accept("EXISTS VIEW"):
+		return c.existsView(), nil
 	case first.is("ALTER"):
 		return c.alter(), nil
-	case first.among("DROP RENAME EXCHANGE DETACH ATTACH REPLACE") || c.sees("CREATE OR REPLACE"):
+	case first.among("DROP RENAME EXCHANGE DETACH ATTACH REPLACE") || c.sees("CREATE OR REPLACE") || c.sees("TRUNCATE DATABASE"):
 		return c.move()
 	}
 	for c.accept("(") {

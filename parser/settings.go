@@ -87,14 +87,21 @@ func (c *cursor) settings(clause *view.Clause) {
 	if c.err != nil {
 		return
 	}
-	clause.Settings.Text = view.List(list, setting.String)
 	// The zone goes first, since start_from is read in it.
 	if i := slices.IndexFunc(list, func(v setting) bool { return v.name == "timezone" }); i >= 0 {
 		known["timezone"](list[i])
 	}
-	for _, v := range list {
+	for i, v := range list {
 		known[v.name](v)
+		// SQL is shown as it is kept, so that a password in it can be found and masked.
+		switch v.name {
+		case "publish_if":
+			list[i].value = clause.Settings.PublishIf
+		case "complete_until":
+			list[i].value = clause.Settings.CompleteUntil
+		}
 	}
+	clause.Settings.Text = view.List(list, setting.String)
 }
 
 func nearest(name string, known map[string]func(setting)) string {

@@ -113,3 +113,13 @@ func plainText(s *source) (string, bool) {
 	}
 	return b.String(), true
 }
+
+// HasUnqualifiedTable reports whether a query, or an expression with subqueries,
+// reads a table of the session's database.
+func HasUnqualifiedTable(sql string) bool {
+	if !tokenize(sql, nil).token(0).among("SELECT WITH FROM") {
+		sql = "SELECT " + sql
+	}
+	tables, _ := Sources(sql, "")
+	return slices.ContainsFunc(tables, func(n view.Name) bool { return n.Database == "" })
+}

@@ -58,14 +58,21 @@ type Alter struct {
 	Security *Security
 	// Others holds the text of each further action.
 	Others []string
+	// Reshapes says that the statement is a Reshape too.
+	Reshapes bool
 	// Err is what is wrong with the actions. It counts only if the view is
 	// ours; otherwise the server judges.
 	Err error
 }
 
+// Reshape is any other ALTER TABLE that changes a table's definition, rather
+// than its rows.
+type Reshape struct{ Name view.Name }
+
 // Move is a statement that can take a table away from its name, or bring one
 // there: DROP, RENAME, EXCHANGE, DETACH and ATTACH of tables, views and
 // databases, and [CREATE OR] REPLACE of a table or of a view that is not ours.
+// TRUNCATE DATABASE counts as a DROP.
 type Move struct {
 	Verb    string // "DROP", "RENAME", "EXCHANGE", "DETACH", "ATTACH" or "REPLACE"
 	Cluster string
@@ -83,6 +90,12 @@ type Move struct {
 
 // ShowCreate is SHOW CREATE [TABLE | VIEW].
 type ShowCreate struct {
+	Name view.Name
+	Tail string // its FORMAT and SETTINGS clauses
+}
+
+// ExistsView is EXISTS VIEW.
+type ExistsView struct {
 	Name view.Name
 	Tail string // its FORMAT and SETTINGS clauses
 }
@@ -105,7 +118,9 @@ type Call struct {
 
 func (*CreateView) statement() {}
 func (*Alter) statement()      {}
+func (*Reshape) statement()    {}
 func (*Move) statement()       {}
 func (*ShowCreate) statement() {}
+func (*ExistsView) statement() {}
 func (*System) statement()     {}
 func (*Call) statement()       {}

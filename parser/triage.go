@@ -21,7 +21,7 @@ const (
 func MayBeOurs(sql []byte) bool {
 	text := unsafe.String(unsafe.SliceData(sql), len(sql)) // nothing keeps it
 	head := withoutData(text)
-	return len(head) >= cutSize || looksOurs(head, mayRead)
+	return len(head) >= cutSize || looksOurs(head, mayRead) || mayReshape(head)
 }
 
 func looksOurs(sql string, reads func(sql string) bool) bool {
@@ -41,6 +41,10 @@ func startsOurs(first token, l lexer) bool {
 		return second.among(systemVerbs)
 	case first.is("SHOW"):
 		return second.among("CREATE TABLE VIEW")
+	case first.is("EXISTS"):
+		return second.is("VIEW")
+	case first.is("TRUNCATE"):
+		return second.is("DATABASE")
 	case first.is("CREATE"):
 		return second.is("OR")
 	case first.is("ALTER"):
@@ -52,6 +56,20 @@ func startsOurs(first token, l lexer) bool {
 		return false
 	}
 	return first.among("DROP RENAME EXCHANGE DETACH ATTACH REPLACE")
+}
+
+func mayReshape(sql string) bool {
+	l := lexer{sql: sql}
+	if !l.next().is("ALTER") {
+		return false
+	}
+	for previous, t := l.next(), l.next(); t.kind != end; previous, t = t, l.next() {
+		if previous.among("ADD DROP MODIFY ALTER RENAME COMMENT RESET REMOVE") &&
+			t.among("COLUMN INDEX PROJECTION CONSTRAINT STATISTICS TTL SETTING ORDER SAMPLE") {
+			return true
+		}
+	}
+	return false
 }
 
 // mayDefineView looks for MATERIALIZED VIEW … REFRESH in any statement, since

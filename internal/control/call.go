@@ -45,7 +45,7 @@ func (r *request) unwrap(ctx context.Context, s *parser.Call) (session.Reply, er
 		return session.Reply{}, err
 	}
 	switch statement.(type) {
-	case *parser.ShowCreate, *parser.Read, *parser.Call:
+	case *parser.ShowCreate, *parser.ExistsView, *parser.Read, *parser.Call:
 		if reply.Query = cmp.Or(reply.Query, inner.text); s.Tail != "" {
 			reply.Query = strings.TrimRight(reply.Query, "; \t\r\n") + "\n" + s.Tail
 		}

@@ -15,6 +15,7 @@ import (
 // begun is false if the leader has certainly not taken the change on.
 func (r *request) change(ctx context.Context, c view.Change, ddl string) (begun bool, err error) {
 	c.ID, c.Instance = uuid.NewString(), r.Instance.Name()
+	defer r.underway.add(c)()
 	// A client that leaves must not leave the names locked.
 	steady := context.WithoutCancel(ctx)
 	if ddl == "" {

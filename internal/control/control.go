@@ -26,6 +26,8 @@ type Handler struct {
 	Catalog  *catalog.Catalog
 	Instance *instance.Instance
 	Trust    *trust.Policy
+
+	underway underway
 }
 
 // request is one statement on its way.
@@ -62,10 +64,14 @@ func (r *request) dispatch(ctx context.Context, statement parser.Statement) (ses
 		return session.Reply{}, r.create(ctx, *s)
 	case *parser.Alter:
 		return r.alter(ctx, s)
+	case *parser.Reshape:
+		return forward(), r.checkReshape(ctx, s)
 	case *parser.Move:
 		return r.move(ctx, s)
 	case *parser.ShowCreate:
 		return r.showCreate(ctx, s)
+	case *parser.ExistsView:
+		return r.existsView(ctx, s)
 	case *parser.System:
 		return r.system(ctx, s)
 	case *parser.Call:
@@ -76,14 +82,27 @@ func (r *request) dispatch(ctx context.Context, statement parser.Statement) (ses
 	return forward(), nil
 }
 
-// find gives the view of ours that has a name, unless it is detached. While the
-// store is down it goes by what was known last, so that statements about other
-// tables still pass.
+// find gives the view of ours that has a name, and says whether there is one that
+// is not detached. While the store is down it goes by what was known last, so
+// that statements about other tables still pass.
 func (r *request) find(ctx context.Context, name view.Name) (record view.Record, ours bool, err error) {
 	_ = r.Instance.Sync(ctx)
 	if name, err = r.user.qualify(ctx, name); err != nil {
 		return record, false, err
 	}
-	record, ours = r.Catalog.Named(name)
-	return record, ours && !record.State.Detached, nil
+	if record, ours = r.Catalog.Named(name); !ours {
+		err = r.underway.awaitName(ctx, name)
+		record, ours = r.Catalog.Named(name)
+	}
+	return record, ours && !record.State.Detached, err
+}
+
+// findStanding is find, but not for a view whose name another table has taken:
+// a statement about that name is about that table.
+func (r *request) findStanding(ctx context.Context, name view.Name) (record view.Record, ours bool, err error) {
+	if record, ours, err = r.find(ctx, name); err != nil || !ours {
+		return record, false, err
+	}
+	own, err := r.Conn.Table(ctx, record.Definition.Name)
+	return record, own.UUID == "" || record.Definition.ID.Owns(own.UUID), err
 }

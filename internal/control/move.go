@@ -19,6 +19,12 @@ func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, erro
 	}
 	c := view.Change{Verb: s.Verb, Names: names, Databases: s.Databases}
 	concerned := r.Catalog.Concerned(&c)
+	if len(concerned) == 0 {
+		if err := r.underway.await(ctx, &c); err != nil {
+			return session.Reply{}, err
+		}
+		concerned = r.Catalog.Concerned(&c)
+	}
 	named := slices.ContainsFunc(concerned, func(v view.Record) bool { return c.Covers(v.Definition.Name) })
 	switch {
 	case len(concerned) == 0 && s.Read != nil:
@@ -45,11 +51,12 @@ func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, erro
 func (r *request) prepareRemoval(ctx context.Context, s *parser.Move, c *view.Change) (ddl string, err error) {
 	onlyViews, nothingToDrop := true, len(c.Names) > 0
 	for _, name := range c.Names {
+		record, ours := r.Catalog.Named(name) // before its table, which another statement may be dropping
+		c.Seen = append(c.Seen, record.Definition.Basis())
 		table, err := r.Conn.Table(ctx, name)
 		if err != nil {
 			return "", err
 		}
-		record, ours := r.Catalog.Named(name)
 		owned := ours && record.Definition.ID.Owns(table.UUID)
 		onlyViews = onlyViews && (owned || table.UUID == "" || strings.HasSuffix(table.Engine, "View"))
 		lost := s.Verb == "DROP" && ours && !owned && !record.State.Detached

@@ -12,14 +12,11 @@ import (
 const showColumns = "SHOW COLUMNS"
 
 func (r *request) showCreate(ctx context.Context, s *parser.ShowCreate) (session.Reply, error) {
-	record, ours, err := r.find(ctx, s.Name)
-	if err != nil || !ours {
+	record, ours, err := r.findStanding(ctx, s.Name)
+	if err != nil || !ours && !record.State.Detached {
 		return forward(), err
 	}
 	d := record.Definition
-	if own, err := r.Conn.Table(ctx, d.Name); err != nil || own.UUID != "" && !d.ID.Owns(own.UUID) {
-		return forward(), err // another table has taken the name
-	}
 	if err := r.user.need(ctx, showColumns, d.Name); err != nil {
 		return session.Reply{}, err
 	}
@@ -34,6 +31,15 @@ func (r *request) showCreate(ctx context.Context, s *parser.ShowCreate) (session
 		}
 	}
 	return session.Reply{Query: "SELECT formatQuery(" + view.Literal(createStatement(d, shape)) + ") AS statement " + s.Tail}, nil
+}
+
+// existsView asks for a table instead, which is what the server takes most of our views for.
+func (r *request) existsView(ctx context.Context, s *parser.ExistsView) (session.Reply, error) {
+	record, ours, err := r.findStanding(ctx, s.Name)
+	if err != nil || !ours {
+		return forward(), err
+	}
+	return session.Reply{Query: "EXISTS TABLE " + record.Definition.Name.SQL() + " " + s.Tail}, nil
 }
 
 // createStatement is the view's definition on one line, as the built-in shows it.

@@ -17,6 +17,21 @@ func elementsOf(columns []view.Column) []parser.Element {
 	return elements
 }
 
+// unknownStorage is the server's code for a misspelt engine.
+const unknownStorage view.Code = 56
+
+// checkEngineExists tells a misspelt engine from one that we do not support.
+func (d *draft) checkEngineExists(ctx context.Context, table parser.Table) error {
+	if parser.CheckEngine(table) == nil {
+		return nil
+	}
+	rows, err := d.Conn.Rows(ctx, "SELECT 1 FROM system.table_engines WHERE name = "+view.Literal(table.Engine))
+	if err != nil || len(rows) > 0 {
+		return nil //nolint:nilerr // it is refused either way
+	}
+	return view.Errorf(unknownStorage, "Unknown table engine %s", view.ShortIdentifier(table.Engine))
+}
+
 // learnTypes notes the types of a table's columns, and gives their names.
 func (d *draft) learnTypes(ctx context.Context, table view.Name) ([]string, error) {
 	described, err := d.Conn.Columns(ctx, table)

@@ -20,6 +20,11 @@ type change struct {
 	succeeded bool // as its instance says
 }
 
+// isOwn reports whether the table is the one at the name of a held view.
+func (c *change) isOwn(tableUUID string) bool {
+	return tableUUID != "" && slices.ContainsFunc(c.Held, func(h view.Held) bool { return h.Own == tableUUID })
+}
+
 // changePatience is how long an instance may be silent about its change while
 // the server runs no statement for it.
 const changePatience = 30 * time.Second
@@ -128,6 +133,12 @@ func (l *Leader) admit(c *view.Change) error {
 			return view.Conflict()
 		}
 	}
+	for i, seen := range c.Seen {
+		r, _ := l.Catalog.Named(c.Names[i])
+		if r.Definition.Basis() != seen || r.State.Detached && slices.Contains(c.Forget, seen.View) {
+			return view.Conflict()
+		}
+	}
 	if c.Define == nil {
 		return nil
 	}
@@ -159,8 +170,7 @@ func (l *Leader) admit(c *view.Change) error {
 			continue
 		}
 		if d.Overwrites() && (other.Overwrites() || other.To.IsZero()) {
-			return view.Errorf(view.BadArguments, "Table %s is already the target of another refreshable view. "+
-				"Only views with APPEND can share a table", d.Target())
+			return view.SharedTarget(d.Target())
 		}
 	}
 	return nil

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
@@ -67,8 +69,8 @@ func (l *Leader) inspect(ctx context.Context, c *change) (f findings, err error)
 		return f, err
 	}
 	f.names = map[string]view.Name{}
-	for name, uuid := range f.uuids {
-		f.names[uuid] = name
+	for name, table := range f.uuids {
+		f.names[table] = name
 	}
 	if c.Define == nil {
 		return f, nil
@@ -129,8 +131,12 @@ func (l *Leader) follow(c *change, held view.Held, f findings) {
 	}
 	d := record.Definition
 	// Whoever moves a TO table through us means the view to write to its successor.
-	if c.Verb != "" && c.Covers(d.To) && f.uuids[d.To] != held.To {
-		l.update(d.ID, func(r *view.Record) { r.Storage.Bound = "" })
+	// A detached table has none, and an attached one may be a stranger.
+	if successor := f.uuids[d.To]; c.Covers(d.To) && successor != held.To && !slices.Contains([]string{"", "DETACH", "ATTACH"}, c.Verb) {
+		if c.isOwn(successor) { // it stays that view's
+			successor = uuid.Nil.String()
+		}
+		l.update(d.ID, func(r *view.Record) { r.Storage.Bound = successor })
 	}
 	if c.Verb == "" {
 		if f.defined != nil && f.defined.Name == d.Name && f.defined.ID != d.ID {
@@ -143,6 +149,9 @@ func (l *Leader) follow(c *change, held view.Held, f findings) {
 	case !c.Covers(d.Name):
 	case exists:
 		l.rename(d, name)
+		if record.State.Detached { // the server has attached its table meanwhile
+			l.step(scheduler.Attach{View: d.ID})
+		}
 	case held.Own != "" && c.Verb == "DETACH":
 		l.step(scheduler.Detach{View: d.ID})
 	case held.Own != "":
@@ -155,12 +164,11 @@ func (l *Leader) follow(c *change, held view.Held, f findings) {
 // followAbsent is follow for a view whose table was detached or lost before.
 func (l *Leader) followAbsent(c *change, record view.Record, f findings) {
 	d := record.Definition
-	taken := slices.ContainsFunc(c.Held, func(h view.Held) bool { return h.Own != "" && h.Own == f.uuids[d.Name] })
 	ofDatabase := slices.Index(c.Databases, d.Name.Database)
 	switch {
 	case d.ID.Owns(f.uuids[d.Name]):
 		l.step(scheduler.Attach{View: d.ID})
-	case taken, c.succeeded && slices.Contains(c.Forget, d.ID), c.succeeded && c.Verb == "DROP" && ofDatabase >= 0:
+	case c.isOwn(f.uuids[d.Name]), c.succeeded && slices.Contains(c.Forget, d.ID), c.succeeded && c.Verb == "DROP" && ofDatabase >= 0:
 		l.remove(d)
 	case c.succeeded && c.Verb == "RENAME" && ofDatabase == 0 && len(c.Databases) == 2:
 		l.rename(d, view.Name{Database: c.Databases[1], Table: d.Name.Table})

@@ -22,6 +22,11 @@ func Conflict() error {
 // IsConflict tells a Conflict from the server's errors of the same code.
 func IsConflict(err error) bool { return err != nil && *AsError(err) == *AsError(Conflict()) }
 
+// SharedTarget is the refusal of a second view that would replace a table's rows.
+func SharedTarget(table Name) error {
+	return Errorf(BadArguments, "Table %s is already the target of another refreshable view. Only views with APPEND can share a table", table)
+}
+
 // ControlCommand is a SYSTEM statement.
 type ControlCommand struct {
 	Verb  Verb `json:"verb"`
@@ -50,6 +55,10 @@ type Change struct {
 	// Interrupt aborts the attempts of its views at once, since the DDL may
 	// wait for them.
 	Interrupt bool `json:"interrupt,omitempty"`
+
+	// Seen, if the DDL was worded for the views that had the Names, holds the
+	// one that had each.
+	Seen []Basis `json:"seen,omitempty"`
 
 	// What the statement does; one is set.
 	Define   *Redefinition `json:"define,omitempty"`

@@ -1,0 +1,58 @@
+package control
+
+import (
+	"context"
+	"sync"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// underway holds the changes that this instance has begun and not yet settled.
+// Their tables may be on the server already while the catalog knows no view of
+// that name, and a statement forwarded then would go behind the view's back.
+type underway struct {
+	mu      sync.Mutex
+	changes map[*view.Change]chan struct{}
+}
+
+// add notes a change until end is called.
+func (u *underway) add(c view.Change) (end func()) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.changes == nil {
+		u.changes = map[*view.Change]chan struct{}{}
+	}
+	ended := make(chan struct{})
+	u.changes[&c] = ended
+	return func() {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		delete(u.changes, &c)
+		close(ended)
+	}
+}
+
+// await waits for the changes that have a name in common with c now.
+func (u *underway) await(ctx context.Context, c *view.Change) error {
+	var ends []chan struct{}
+	u.mu.Lock()
+	for other, ended := range u.changes {
+		if other.Overlaps(c) {
+			ends = append(ends, ended)
+		}
+	}
+	u.mu.Unlock()
+	for _, ended := range ends {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+			return view.Errorf(view.QueryWasCancelled, "Query was cancelled")
+		}
+	}
+	return nil
+}
+
+// awaitName is await for one name.
+func (u *underway) awaitName(ctx context.Context, name view.Name) error {
+	return u.await(ctx, &view.Change{Names: []view.Name{name}})
+}
