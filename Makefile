@@ -1,4 +1,7 @@
-.PHONY: build run test test-slow lint bench fuzz
+.PHONY: build run test test-slow lint bench fuzz chaos
+
+FAULTS ?= 1000
+SEED ?= 1
 
 build: ## the static binary, bin/chrefresh
 	CGO_ENABLED=0 go build -trimpath -o bin/chrefresh ./cmd/chrefresh
@@ -13,8 +16,14 @@ test: ## everything against real servers and clients, but for slow installs
 
 test-slow: ## dbt, JDBC, and the long runs
 	@scripts/install-test-tools slow
-	go test -race -timeout 40m -tags slow -run Slow ./...
+	go test -race -timeout 40m -tags slow -run '^TestSlow' ./...
 
-lint:
+lint: .tools/golangci-lint
 	go vet -tags slow ./...
-	golangci-lint run --build-tags slow
+	.tools/golangci-lint run --build-tags slow
+
+.tools/golangci-lint:
+	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+
+chaos: ## FAULTS seeded kills, freezes and partitions
+	go test -timeout 0 -count 1 -v ./integration/crash -run '^TestChaos$$' -faults $(FAULTS) -seed $(SEED)
