@@ -44,8 +44,8 @@ func checkLeaks(t *testing.T, connections int) {
 	uses := []func(*testing.T) net.Conn{
 		native(func(w *wire) { w.is("[[1]]", "SELECT 1") }),
 		native(func(w *wire) {
-			w.begin("SELECT number FROM numbers(1000000)")
-			readUntil(w.t, w, "\xff\xff\x00\x00") // well into the rows
+			w.begin("SELECT number FROM numbers(200000)")
+			readUntil(w.t, w, "\xff\x0f\x00\x00") // the row 4095
 		}),
 		native((*wire).isStillSeen),
 		native(func(w *wire) {
@@ -57,7 +57,7 @@ func checkLeaks(t *testing.T, connections int) {
 		native(func(w *wire) { w.send(ping()); w.until(protocol.ServerPong) }),
 		native(func(w *wire) { w.send(w.query("SELECT 1")[:20]) }),
 		request("SELECT 1", "1\n"),
-		request("SELECT number FROM numbers(300000)", "200 OK"),
+		request("SELECT number FROM numbers(200000) FORMAT Native", "200 OK"),
 		request("/* ours: ok */", "200 OK"),
 		request("/* ours: wait */", ""),
 	}
