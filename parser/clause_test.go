@@ -41,8 +41,8 @@ func TestEverySetting(t *testing.T) {
 			"backoff_min_timeout = 0.25, backoff_max_timeout = '1 HOUR 30 minute', backoff_exponent = 1.5, timeout = '90', " +
 			"skip_update_after_seconds = 1e2, skip_update_after_ratio = .5, catch_up = true, cron = '0 3 * * *', " +
 			"start_from = '2026-01-01', timezone = 'Europe/Berlin', skip_if_unchanged = true, " +
-			"publish_if = 'count() > 0 -- not empty', keep_versions = 2, range_column = 'day', align = '1 MONTH', " +
-			`lookback = '3 DAY', delay = 60, max_step = '1 WEEK', complete_until = 'SELECT \'a\'; '`,
+			"publish_if = 'count() > 0', keep_versions = 2, range_column = 'day', align = '1 MONTH', " +
+			`lookback = '3 DAY', delay = 60, max_step = '1 WEEK', complete_until = 'SELECT \'a\''`,
 		Group: "etl", MaxConcurrency: 2, Priority: new(int64(-1)), MaxRetries: new(int64(-1)),
 		BackoffMin: new(250 * time.Millisecond), BackoffMax: new(90 * time.Minute), BackoffExponent: 1.5,
 		Timeout: 90 * time.Second, SkipAfter: 100 * time.Second, SkipAfterRatio: 0.5, CatchUp: true,

@@ -50,7 +50,7 @@ func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, er
 	if len(a.actions) > 0 {
 		ddl = "ALTER TABLE " + a.Name.SQL() + " " + view.List(a.actions, func(action string) string { return "(" + action + "\n)" })
 	}
-	return session.Reply{}, a.commit(ctx, view.Redefinition{Outdate: a.outdates()}, ddl)
+	return session.Reply{}, a.commit(ctx, view.Redefinition{Outdate: a.outdates(), Pending: record.PendingTemplate()}, ddl)
 }
 
 // checkReshape leaves the statement to the server, unless its effect would be lost.

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -15,8 +16,11 @@ type underway struct {
 	changes map[*view.Change]chan struct{}
 }
 
-// add notes a change until end is called.
+// add notes a change until end is called, if it can bring a view to a name.
 func (u *underway) add(c view.Change) (end func()) {
+	if c.Define == nil && !slices.Contains([]string{"RENAME", "EXCHANGE"}, c.Verb) {
+		return func() {}
+	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.changes == nil {

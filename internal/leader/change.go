@@ -100,6 +100,10 @@ func (l *Leader) hold(ctx context.Context, c *change) ([]*view.Definition, error
 		l.release(c)
 		return nil, busy("a refresh is publishing to the same table")
 	}
+	if how := c.Define; how != nil && how.Pending != "" && l.records[how.Definition.ID].PendingTemplate() != how.Pending {
+		l.release(c)
+		return nil, view.Conflict()
+	}
 	return views, nil
 }
 

@@ -77,6 +77,8 @@ type Redefinition struct {
 	// Witness is the uuid that the DDL gives to the table at the view's name.
 	Witness string `json:"witness,omitempty"`
 	Bound   string `json:"bound,omitempty"` // Storage.Bound, for a new or reset view
+	// Pending is a template that must not have been published meanwhile.
+	Pending string `json:"pending,omitempty"`
 	Empty   bool   `json:"empty,omitempty"`
 	Reset   bool   `json:"reset,omitempty"`
 	Outdate bool   `json:"outdate,omitempty"`
