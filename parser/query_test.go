@@ -19,11 +19,11 @@ func TestTimeFunctions(t *testing.T) {
 
 	const query = "SELECT 1 WHERE ts >= refresh_from() AND ts < refresh_to()"
 	bound, usesTime, usesRange = BindTime(query)
-	assert.Equal(t, "SELECT 1 WHERE ts >= toDateTime({chrefresh_from:UInt32}) AND ts < toDateTime({chrefresh_to:UInt32})", bound)
+	assert.Equal(t, "SELECT 1 WHERE ts >= toDateTime({chrefresh_from:UInt32}) AND ts < toDateTime64({chrefresh_to:UInt32}, 0)", bound)
 	assert.False(t, usesTime)
 	assert.True(t, usesRange)
 	assert.Equal(t, query, UnbindTime(bound))
-	assert.Equal(t, "SELECT 1 WHERE ts >= toDateTime(7) AND ts < toDateTime(7)", FixTime(query, 7))
+	assert.Equal(t, "SELECT 1 WHERE ts >= toDateTime(7) AND ts < toDateTime64(7, 0)", FixTime(query, 7))
 }
 
 func TestQuerySettings(t *testing.T) {

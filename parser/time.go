@@ -14,24 +14,30 @@ func BindTime(query string) (bound string, usesTime, usesRange bool) {
 	bound = replaceTime(query, func(function string) string {
 		usesTime = usesTime || function == "refresh_time"
 		usesRange = usesRange || function != "refresh_time"
-		return "toDateTime({ch" + function + ":UInt32})"
+		return "{ch" + function + ":UInt32}"
 	})
 	return bound, usesTime, usesRange
 }
 
 // FixTime puts one moment for all three time functions.
 func FixTime(query string, t uint32) string {
-	return replaceTime(query, func(string) string { return "toDateTime(" + strconv.FormatUint(uint64(t), 10) + ")" })
+	return replaceTime(query, func(string) string { return strconv.FormatUint(uint64(t), 10) })
 }
 
-func replaceTime(query string, replace func(function string) string) string {
+func replaceTime(query string, seconds func(function string) string) string {
 	s := tokenize(query, nil)
 	var edits []edit
 	for i, t := range s.tokens {
 		if !s.has(i+1, "( )") || !t.isName() || !listed(t.value(), timeFunctions) || s.token(i-1).is(".") {
 			continue
 		}
-		text := replace(strings.ToLower(t.value()))
+		value := seconds(strings.ToLower(t.value()))
+		text := "toDateTime(" + value + ")"
+		// ClickHouse's indexes take "< t" for "<= t - 1" if t is a DateTime, and so
+		// lose the last second's rows of a DateTime64 column.
+		if s.token(i-1).among("< >") || s.token(i+3).among("< >") {
+			text = "toDateTime64(" + value + ", 0)"
+		}
 		if t.kind == quoted { // it may touch the word before it
 			text = " " + text
 		}
@@ -45,12 +51,18 @@ func UnbindTime(serverFormatted string) string {
 	s := tokenize(serverFormatted, nil)
 	var edits []edit
 	for i, t := range s.tokens {
-		if t.kind != parameter || !s.has(i-2, "toDateTime (") || !s.has(i+1, ")") {
+		stop := i + 2
+		switch {
+		case t.kind != parameter:
+			continue
+		case s.has(i-2, "toDateTime64 (") && s.has(i+1, ",") && s.token(i+2).text == "0" && s.has(i+3, ")"):
+			stop = i + 4
+		case !s.has(i-2, "toDateTime (") || !s.has(i+1, ")"):
 			continue
 		}
 		name, _ := t.declaration()
 		if function, ok := strings.CutPrefix(name, "ch"); ok && listed(function, timeFunctions) {
-			edits = append(edits, edit{i - 2, i + 2, function + "()"})
+			edits = append(edits, edit{i - 2, stop, function + "()"})
 		}
 	}
 	return s.apply(0, len(serverFormatted), edits)
