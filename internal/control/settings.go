@@ -15,10 +15,11 @@ import (
 
 const (
 	// A check's query goes between these, which make it a view with parameters.
-	checkBefore = "SELECT * FROM ("
+	// A row is one tuple there, since a column without an alias has no lasting name.
+	checkBefore = "SELECT tuple(*) AS chrefresh_row FROM ("
 	checkAfter  = ") WHERE {chrefresh_time:UInt32} >= 0"
 	// masked is what the server shows in place of a password.
-	masked = "'[HIDDEN]'"
+	masked = "[HIDDEN]"
 )
 
 var (
@@ -148,9 +149,13 @@ func (d *draft) setPublishIf(ctx context.Context) error {
 	var failure error
 	var shown []string
 	condition, _ := parser.SplitSubqueries(*setting, func(subquery string) string {
+		// Describing the whole does not check the rights behind IN.
+		if _, err := d.describe(ctx, subquery); !d.isAboutItself(err) {
+			failure = cmp.Or(failure, err)
+		}
 		hidden, text, err := d.hideCheck(ctx, subquery)
 		failure, shown = cmp.Or(failure, err), append(shown, text)
-		return "SELECT * FROM " + d.Store.Name(hidden).SQL() + view.TimeArguments
+		return "SELECT untuple(chrefresh_row) FROM " + d.Store.Name(hidden).SQL() + view.TimeArguments
 	})
 	d.Body.Checks.PublishIf, _, _ = parser.BindTime(condition)
 	whole, _ := parser.SplitSubqueries(*setting, func(string) (text string) {
@@ -187,9 +192,10 @@ func (d *draft) hideCheck(ctx context.Context, query string) (hidden, shown stri
 	return t.Name.Table, parser.UnbindTime(strings.TrimSuffix(strings.TrimPrefix(t.Select, checkBefore), checkAfter)), err
 }
 
-// mask keeps a password in a setting's query out of the store.
+// mask keeps a password in a setting's query out of the store. It also takes the
+// server's text where that qualifies a table, so SHOW CREATE holds in any database.
 func (d *draft) mask(setting *string, shown string) {
-	if strings.Contains(shown, masked) {
+	if strings.Contains(shown, masked) || parser.HasUnqualifiedTable(*setting) {
 		s := &d.Refresh.Settings
 		s.Text = strings.ReplaceAll(s.Text, view.Literal(*setting), view.Literal(shown))
 		*setting = shown

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -30,7 +31,32 @@ func (l *Leader) exchangeBack(ctx context.Context, c *view.Change) error {
 		return err
 	}
 	kept := view.Name{Database: l.Term.Staging(), Table: c.Rollback.Version.Table}
+	model := kept
+	if record.Storage.Template = c.Rollback.Version.Template; record.PendingTemplate() != "" {
+		model = l.Store.Name(record.PendingTemplate())
+	}
+	if err := l.addColumns(ctx, model, target.Name, record.Definition.Body.Columns); err != nil {
+		return err
+	}
 	return l.Conn.Do(ctx, upstream.Request{SQL: "EXCHANGE TABLES " + kept.SQL() + " AND " + target.Name.SQL(), ID: c.ID})
+}
+
+// addColumns gives the table that the next result will be like the query's
+// columns that the target has gained since.
+func (l *Leader) addColumns(ctx context.Context, model, target view.Name, needed []string) error {
+	old, oldErr := l.Conn.Columns(ctx, model)
+	current, err := l.Conn.Columns(ctx, target)
+	_, present := upstream.Plain(old)
+	missing := slices.DeleteFunc(current, func(c upstream.Column) bool {
+		return slices.Contains(present, c.Name) || !slices.Contains(needed, c.Name)
+	})
+	if err = cmp.Or(oldErr, err); err != nil || len(missing) == 0 {
+		return err
+	}
+	return l.Conn.Do(ctx, upstream.Request{
+		SQL:      "ALTER TABLE " + model.SQL() + " " + view.List(missing, func(c upstream.Column) string { return "ADD COLUMN " + c.SQL() }),
+		Settings: l.Conn.Server().CopySettings(),
+	})
 }
 
 // rolledBack makes the view's state that of the result which is back.

@@ -16,7 +16,7 @@ func (a *attempt) limitRange(ctx context.Context) error {
 		return nil
 	}
 	zone, _ := a.Definition.Refresh.Location() // in which a date begins; checked at CREATE
-	text, err := a.value(ctx, fmt.Sprintf("SELECT ifNull(toUnixTimestamp64Milli(toDateTime64((SELECT * FROM %s%s), 3, %s)), 0)",
+	text, err := a.value(ctx, fmt.Sprintf("SELECT ifNull(toUnixTimestamp64Milli(toDateTime64((SELECT untuple(chrefresh_row) FROM %s%s), 3, %s)), 0)",
 		a.Store.Name(hidden).SQL(), a.timed(view.TimeArguments), view.Literal(zone.String())))
 	if err != nil {
 		return view.Within("complete_until", err)

@@ -11,8 +11,9 @@ import (
 // mark is what a write to a partition changes and a merge does not, unless it
 // removes rows.
 type mark struct {
-	blocks string
-	rows   uint64
+	blocks  string
+	rows    uint64
+	patched bool
 }
 
 // marks has the mark of each partition that holds rows.
@@ -30,7 +31,7 @@ func readMarks(ctx context.Context, conn *upstream.Conn, table view.Name, partit
 	// A lightweight UPDATE writes to a partition of its own, named patch-<hash>-<id>.
 	rows, err := conn.Query(ctx, upstream.Request{
 		SQL: "SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, " +
-			"min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch) FROM system.parts " +
+			"min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts " +
 			"WHERE " + upstream.Is("table", table) + " AND active AND rows > 0" + among("id", partitions) + " GROUP BY id",
 		Settings: map[string]string{"max_query_size": "0", "max_threads": "1"},
 	})
@@ -39,7 +40,7 @@ func readMarks(ctx context.Context, conn *upstream.Conn, table view.Name, partit
 		last, _ := strconv.ParseUint(row[2], 10, 64)
 		version, _ := strconv.ParseUint(row[3], 10, 64)
 		count, _ := strconv.ParseUint(row[4], 10, 64)
-		found[row[0]] = mark{blocks: row[1] + "_" + strconv.FormatUint(max(last, version), 10), rows: count}
+		found[row[0]] = mark{blocks: row[1] + "_" + strconv.FormatUint(max(last, version), 10), rows: count, patched: row[5] == "1"}
 	}
 	return found, err
 }

@@ -3,22 +3,15 @@ package refresh
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
-const (
-	// spliceRounds is how often the partitions are rebuilt while others write to them.
-	spliceRounds = 3
-	// mutationPatience is how long a splice waits for mutations of its partitions.
-	mutationPatience = 10 * time.Second
-)
+// spliceRounds is how often the partitions are rebuilt while others write to them.
+const spliceRounds = 3
 
 // splice is the new content of the partitions that a range touches: the result,
 // and the target's rows outside the range. It can be built again at any point of
@@ -26,21 +19,7 @@ const (
 type splice struct {
 	table      view.Name
 	partitions []string
-	marks      marks // of the target, from before its rows were read
-}
-
-func (a *attempt) insideRange() string {
-	column, r := view.Identifier(a.Definition.Refresh.Settings.RangeColumn), a.intent.Range
-	if !a.Definition.Body.RangeOfDays {
-		return fmt.Sprintf("%s >= toDateTime(%d) AND %[1]s < toDateTime(%[3]d)", column, r.From.Unix(), r.To.Unix())
-	}
-	zone, _ := a.Definition.Refresh.Location() // checked at CREATE
-	day := func(t time.Time) string { return max("1970-01-01", t.In(zone).Format(time.DateOnly)) }
-	return fmt.Sprintf("%s >= '%s' AND %[1]s <= '%[3]s'", column, day(r.From), day(r.To.Add(-time.Second)))
-}
-
-func (a *attempt) outsideRange() string {
-	return fmt.Sprintf("(NOT (%s) OR %s IS NULL)", a.insideRange(), view.Identifier(a.Definition.Refresh.Settings.RangeColumn))
+	marks      marks // of the target before its rows were read; nil if none can lie outside the range
 }
 
 // prepareSplice does the slow part before publishing, where it can be aborted.
@@ -48,8 +27,8 @@ func (a *attempt) prepareSplice(ctx context.Context) (err error) {
 	if a.intent.Method != view.Splice {
 		return nil
 	}
-	if err = a.keepVersion(ctx); err == nil {
-		a.splice, err = a.buildSplice(ctx)
+	if err = a.patched(ctx, a.keepVersion); err == nil {
+		err = a.patched(ctx, a.buildSplice)
 	}
 	if view.IsException(err) { // parts do not fit the stage if the target was altered
 		if changed := a.recheckTarget(ctx); errors.As(changed, new(again)) {
@@ -59,99 +38,39 @@ func (a *attempt) prepareSplice(ctx context.Context) (err error) {
 	return err
 }
 
-// keepVersion copies the whole target as hard links, if results are kept.
-func (a *attempt) keepVersion(ctx context.Context) error {
-	if a.version(view.Name{}, "") == nil {
+func (a *attempt) buildSplice(ctx context.Context) (err error) {
+	if days := a.dailyPartitions(); days != nil {
+		a.splice = &splice{table: a.stage, partitions: days}
 		return nil
 	}
-	kept, uuid, err := a.copyTable(ctx, "version", a.stage)
-	if err != nil {
-		return err
-	}
-	a.intent.Version = a.version(kept, uuid)
-	return a.attachAll(ctx, kept, a.target.Name)
-}
-
-func (a *attempt) attachAll(ctx context.Context, to, from view.Name) error {
-	return a.do(ctx, a.request("ALTER TABLE "+to.SQL()+" ATTACH PARTITION ALL FROM "+from.SQL(), nil))
-}
-
-func (a *attempt) buildSplice(ctx context.Context) (_ *splice, err error) {
 	if a.staged == nil { // the attempt is recovered
 		if a.staged, err = a.partitions(ctx, a.stage); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	s := &splice{table: a.stage}
+	a.splice = s
 	if s.marks, err = readMarks(ctx, a.Conn, a.target.Name); err != nil {
-		return nil, err
+		return err
 	}
 	inside, err := a.findRange(ctx, s.marks)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// The target's partitions count too, or one that has become empty would stay.
 	s.partitions = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(a.staged), maps.Keys(inside)))))
 	mixed := slices.DeleteFunc(slices.Clone(s.partitions), func(id string) bool { return inside[id] >= s.marks[id].rows })
 	if len(mixed) == 0 {
-		return s, nil
+		return nil
 	}
 	if err := a.awaitMutations(ctx, mixed); err != nil {
-		return nil, err
+		return err
 	}
 	if s.table, err = a.copyOtherRows(ctx, mixed); err != nil {
-		return nil, err
+		return err
 	}
 	// The result goes in last, so that it wins in a ReplacingMergeTree.
-	return s, a.attachAll(ctx, s.table, a.stage)
-}
-
-// findRange counts the target's rows in the range, by partition.
-func (a *attempt) findRange(ctx context.Context, all marks) (map[string]uint64, error) {
-	inside, visible, err := a.countRows(ctx, a.target.Name)
-	if view.IsException(err) && !a.Trust.Trusts(a.Definition.Body.Definer) {
-		// Its owner may just have given it a column that quotes, as it fails, what only we may read.
-		err = view.Errorf(view.AsError(err).Code, "Cannot read range_column in %s", a.target.Name)
-	}
-	if err != nil || visible >= all.rows() {
-		return inside, err
-	}
-	// A row policy hides rows from us, in any partition.
-	whole, err := a.snapshot(ctx, slices.Sorted(maps.Keys(all)))
-	if err != nil {
-		return nil, err
-	}
-	inside, _, err = a.countRows(ctx, whole)
-	return inside, err
-}
-
-// countRows counts as system.parts does: with the rows that DELETE has masked.
-func (a *attempt) countRows(ctx context.Context, table view.Name) (inside map[string]uint64, all uint64, err error) {
-	rows, err := a.rows(ctx, fmt.Sprintf(
-		"SELECT _partition_id::String, count() FROM %s WHERE %s GROUP BY _partition_id UNION ALL SELECT '', count() FROM %[1]s",
-		table.SQL(), a.insideRange()), map[string]string{"apply_deleted_mask": "0", "apply_patch_parts": "0"})
-	inside = map[string]uint64{}
-	for _, row := range rows {
-		inside[row[0]], _ = strconv.ParseUint(row[1], 10, 64)
-	}
-	all = inside[""]
-	delete(inside, "")
-	return inside, all, err
-}
-
-// snapshot links partitions of the target into a table of ours. No row policy
-// holds there, and nobody can alter what reading it evaluates.
-func (a *attempt) snapshot(ctx context.Context, partitions []string) (view.Name, error) {
-	table, _, err := a.copyTable(ctx, "snapshot", a.stage)
-	for chunk := range slices.Chunk(partitions, partitionsAtOnce) {
-		if err != nil {
-			break
-		}
-		err = a.do(ctx, a.request("ALTER TABLE "+table.SQL()+" "+view.List(chunk, func(id string) string {
-			return "ATTACH PARTITION ID " + view.Literal(id) + " FROM " + a.target.Name.SQL()
-		}), nil))
-	}
-	return table, err
+	return a.attachAll(ctx, s.table, a.stage)
 }
 
 // copyOtherRows makes a table of the partitions' rows outside the range.
@@ -176,22 +95,11 @@ func (a *attempt) copyOtherRows(ctx context.Context, partitions []string) (table
 	}))
 }
 
-// awaitMutations waits for those that a copy of the partitions would escape.
-func (a *attempt) awaitMutations(ctx context.Context, partitions []string) error {
-	for giveUp := time.Now().Add(mutationPatience); time.Now().Before(giveUp); {
-		if busy, err := mutating(ctx, a.Conn, a.target.Name, partitions...); err != nil || !busy {
-			return err
-		}
-		if err := upstream.Pause(ctx, 50*time.Millisecond); err != nil {
-			return err
-		}
-	}
-	return view.Errorf(view.CannotAssignAlter, "A mutation of %s has yet to reach the partitions that the range touches, "+
-		"and replacing those would undo it: see system.mutations", a.target.Name)
-}
-
 // isCurrent reports whether the partitions are as they were when they were read.
 func (a *attempt) isCurrent(ctx context.Context, s *splice) (bool, error) {
+	if s.marks == nil {
+		return true, nil
+	}
 	// Mutations go first: one that ends between the two looks shows in the marks.
 	if s.table != a.stage {
 		if busy, err := mutating(ctx, a.Conn, a.target.Name, s.partitions...); err != nil || busy {
@@ -203,10 +111,10 @@ func (a *attempt) isCurrent(ctx context.Context, s *splice) (bool, error) {
 }
 
 // replaceRange publishes the splice, once it holds all that others have written.
-func (a *attempt) replaceRange(ctx context.Context) (err error) {
+func (a *attempt) replaceRange(ctx context.Context) error {
 	for range spliceRounds {
 		if a.splice == nil {
-			if a.splice, err = a.buildSplice(ctx); err != nil {
+			if err := a.patched(ctx, a.buildSplice); err != nil {
 				return err
 			}
 		}

@@ -141,7 +141,7 @@ func (f *fingerprint) parts(ctx context.Context, t upstream.Table) error {
 }
 
 func (f *fingerprint) checkFunctions(ctx context.Context) error {
-	found, err := f.conn.HasFunction(ctx, f.functions, "origin != 'System' OR deterministic = 0 AND name NOT IN ('arrayJoin', 'unnest')")
+	found, err := f.conn.HasFunction(ctx, f.functions, "origin != 'System' OR NOT ifNull(deterministic, is_aggregate) AND name NOT IN ('arrayJoin', 'unnest')")
 	if err == nil && found {
 		return errDoubt
 	}

@@ -1,0 +1,88 @@
+package refresh
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+const (
+	// mutationPatience is how long a copy of partitions waits for their mutations.
+	mutationPatience = 10 * time.Second
+	// unappliedPatches is the server's code SUPPORT_IS_DISABLED.
+	unappliedPatches view.Code = 344
+)
+
+// snapshot links partitions of the target into a table of ours. No row policy
+// holds there, and nobody can alter what reading it evaluates.
+func (a *attempt) snapshot(ctx context.Context, partitions []string) (view.Name, error) {
+	table, _, err := a.copyTable(ctx, "snapshot", a.stage)
+	for chunk := range slices.Chunk(partitions, partitionsAtOnce) {
+		if err != nil {
+			break
+		}
+		err = a.do(ctx, a.request("ALTER TABLE "+table.SQL()+" "+view.List(chunk, func(id string) string {
+			return "ATTACH PARTITION ID " + view.Literal(id) + " FROM " + a.target.Name.SQL()
+		}), nil))
+	}
+	return table, err
+}
+
+// keepVersion copies the whole target as hard links, if results are kept.
+func (a *attempt) keepVersion(ctx context.Context) error {
+	if a.version(view.Name{}, "") == nil {
+		return nil
+	}
+	kept, uuid, err := a.copyTable(ctx, "version", a.stage)
+	if err != nil {
+		return err
+	}
+	a.intent.Version = a.version(kept, uuid)
+	return a.attachAll(ctx, kept, a.target.Name)
+}
+
+func (a *attempt) attachAll(ctx context.Context, to, from view.Name) error {
+	return a.do(ctx, a.request("ALTER TABLE "+to.SQL()+" ATTACH PARTITION ALL FROM "+from.SQL(), nil))
+}
+
+// patched runs a step that links the target's parts, which the server refuses
+// while lightweight updates are not applied to them.
+func (a *attempt) patched(ctx context.Context, step func(context.Context) error) error {
+	refusal := step(ctx)
+	if !view.HasCode(refusal, unappliedPatches) {
+		return refusal
+	}
+	all, err := readMarks(ctx, a.Conn, a.target.Name)
+	maps.DeleteFunc(all, func(_ string, m mark) bool { return !m.patched })
+	if err != nil || len(all) == 0 {
+		return cmp.Or(err, refusal)
+	}
+	// Any mutation applies them. APPLY PATCHES would need one more grant.
+	partitions := slices.Sorted(maps.Keys(all))
+	err = a.do(ctx, a.request("ALTER TABLE "+a.target.Name.SQL()+" "+view.List(partitions, func(id string) string {
+		return "(DELETE IN PARTITION ID " + view.Literal(id) + " WHERE 0)"
+	}), map[string]string{"mutations_sync": "0"}))
+	if err = cmp.Or(err, a.awaitMutations(ctx, partitions)); err != nil {
+		return err
+	}
+	return step(ctx)
+}
+
+// awaitMutations waits for those that a copy of the partitions would escape.
+func (a *attempt) awaitMutations(ctx context.Context, partitions []string) error {
+	for giveUp := time.Now().Add(mutationPatience); time.Now().Before(giveUp); {
+		if busy, err := mutating(ctx, a.Conn, a.target.Name, partitions...); err != nil || !busy {
+			return err
+		}
+		if err := upstream.Pause(ctx, 50*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return view.Errorf(view.CannotAssignAlter, "A mutation of %s has yet to reach the partitions that the range touches, "+
+		"and replacing those would undo it: see system.mutations", a.target.Name)
+}
