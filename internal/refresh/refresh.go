@@ -65,7 +65,7 @@ type attempt struct {
 
 	target    upstream.Table
 	stage     view.Name
-	staged    []string  // the stage's partitions, once checkRange has seen them
+	staged    []string // the stage's partitions, once checkRange has seen them
 	splice    *splice
 	unmoved   int // partitions in the stage when the last move began
 	leftovers []view.Name
