@@ -29,9 +29,9 @@ func awaitNoLitter(s *tb.Stack, queries string) {
 	s.Direct.Await(queries, tb.Hidden)
 }
 
-// refreshFailsWith checks that a failure's cause shows in reason too.
-func refreshFailsWith(t *testing.T, c *tb.Client, view, cause string) {
+// refreshFailsWith checks that the cause of d.v's failure shows in reason too.
+func refreshFailsWith(t *testing.T, c *tb.Client, cause string) {
 	t.Helper()
-	require.Contains(t, c.RefreshFails(view), cause)
-	require.Contains(t, c.Text(tb.State(view, "reason")), cause)
+	require.Contains(t, c.RefreshFails("d.v"), cause)
+	require.Contains(t, c.Text(tb.State("d.v", "reason")), cause)
 }

@@ -160,7 +160,7 @@ func TestTheDefinersRightsApply(t *testing.T) {
 	create(s.Client, "d.v", "DEFINER = narrow AS SELECT x FROM d.src")
 	s.Is("[1]", rows("d.v"))
 	s.Exec("ALTER TABLE d.v MODIFY SQL SECURITY DEFINER DEFINER = blind")
-	refreshFailsWith(t, s.Client, "d.v", "Code: 497")
+	refreshFailsWith(t, s.Client, "Code: 497")
 	s.Fails(192, "ALTER TABLE d.v MODIFY SQL SECURITY DEFINER DEFINER = nobody")
 	s.Exec("ALTER TABLE d.v MODIFY SQL SECURITY NONE")
 	s.Refresh("d.v")
@@ -243,7 +243,9 @@ func TestAStatementCutOffHalfway(t *testing.T) {
 	s.Is("[1 2 3 4]", rows("d.v"))
 
 	// We die after the server has dropped the table, while it waits for a reader.
-	background.Go(func() { _ = tb.Connect(t, s.Server.Addr).Try("SELECT * FROM d.v WHERE x IN (SELECT x FROM " + gate.Table + ")") })
+	background.Go(func() {
+		_ = tb.Connect(t, s.Server.Addr).Try("SELECT * FROM d.v WHERE x IN (SELECT x FROM " + gate.Table + ")")
+	})
 	gate.AwaitReads(2)
 	background.Go(func() { assert.Error(t, s.As("default").Try("DROP VIEW d.v SYNC")) })
 	s.Direct.Await("0", "EXISTS d.v")

@@ -100,3 +100,15 @@ func TestStatementsDuringAStuckRefresh(t *testing.T) {
 		})
 	}
 }
+
+// The server refuses to detach a database while a query reads from it.
+func TestDetachingTheDatabaseThatARefreshReads(t *testing.T) {
+	s := tb.Start(t, tb.Config{})
+	s.Exec(mv + "d.v" + rarely + "AS SELECT sum(x) AS x FROM system.numbers, d.src WHERE sleepEachRow(0.03) + number > 0 SETTINGS max_block_size = 1")
+	for range 3 {
+		s.Await("Running 1", tb.State("d.v", "status, read_rows > 3"))
+		s.Exec("DETACH DATABASE d")
+		s.Is("[]", views)
+		s.Exec("ATTACH DATABASE d")
+	}
+}

@@ -93,8 +93,13 @@ func (l *Leader) hold(ctx context.Context, c *change) ([]*view.Definition, error
 			l.step(scheduler.Define{Definition: d, Outdate: true})
 		}
 	}
+	// The server gives up halfway through detaching a database that a query still reads.
+	needsQuiet := c.Interrupt && c.Verb == "DETACH" && len(c.Databases) > 0
 	err := l.await(ctx, func() bool {
-		return !slices.ContainsFunc(c.Held, func(h view.Held) bool { return l.attempts[h.View] != nil && l.attempts[h.View].publishing })
+		return !slices.ContainsFunc(c.Held, func(h view.Held) bool {
+			a := l.attempts[h.View]
+			return a != nil && (a.publishing || needsQuiet)
+		})
 	})
 	if err != nil {
 		l.release(c)
