@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -188,6 +189,12 @@ func TestTypesInBinaryFormDoNotStallAResult(t *testing.T) {
 	w.held = nil
 	w.reader.Reset(nil, nil)
 	w.isStillSeen()
+
+	w.begin("INSERT INTO d.t SETTINGS output_format_native_encode_types_in_binary_format = 1 VALUES")
+	readUntil(t, w, "\x01s\x15") // the header, with the code of String
+	w.send(w.rows("", "a"), w.end())
+	_, err := io.ReadAll(w)
+	require.NoError(t, err, "the connection closes")
 }
 
 func TestAClientThatLeavesEndsItsQuery(t *testing.T) {

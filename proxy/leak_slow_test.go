@@ -4,4 +4,4 @@ package proxy_test
 
 import "testing"
 
-func TestNothingLeaksAfter100000Connections(t *testing.T) { checkLeaks(t, 100_000) }
+func TestSlowNothingLeaksAfter100000Connections(t *testing.T) { checkLeaks(t, 100_000) }

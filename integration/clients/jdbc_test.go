@@ -12,7 +12,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/testbed"
 )
 
-func TestJDBC(t *testing.T) {
+func TestSlowJDBC(t *testing.T) {
 	const pom = "testdata/jdbc/pom.xml"
 	jars := testbed.Installed(t, "jars", pom, func(dir string) {
 		testbed.Run(t, "mvn", "--quiet", "--batch-mode", "--file", pom, "dependency:copy-dependencies", "-DoutputDirectory="+dir)
