@@ -78,7 +78,7 @@ func (c *conn) dial(ctx context.Context, deadline time.Time) error {
 	}
 	_ = server.SetDeadline(deadline)
 	if o.ProxyProtocol {
-		if _, err := server.Write(proxyLine(c.client.RemoteAddr(), c.client.LocalAddr())); err != nil {
+		if _, err := server.Write(AddressLine(c.client.RemoteAddr(), c.client.LocalAddr())); err != nil {
 			return err
 		}
 	}
@@ -101,7 +101,8 @@ func secure(ctx context.Context, server net.Conn, addr string, config *tls.Confi
 	return encrypted, encrypted.HandshakeContext(ctx)
 }
 
-func proxyLine(client, local net.Addr) []byte {
+// AddressLine is the PROXY v1 line that tells ClickHouse whom a connection is for.
+func AddressLine(client, local net.Addr) []byte {
 	from, _ := netip.ParseAddrPort(client.String())
 	to, _ := netip.ParseAddrPort(local.String())
 	family := "TCP6"

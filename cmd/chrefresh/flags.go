@@ -42,7 +42,7 @@ func serveFlags(c *app.Config) []cli.Flag {
 		text(&c.Listen, "listen", "127.0.0.1:9100", "`HOST:PORT` for native clients"),
 		text(&c.HTTPListen, "http-listen", "", "`HOST:PORT` for HTTP clients"),
 		text(&c.HTTPUpstream, "http-upstream", "", "ClickHouse's HTTP port, as the `URL` http://host:port or https://host:port"),
-		text(&c.AdminListen, "admin-listen", "", "`HOST:PORT` for /metrics, /healthz and /readyz"),
+		text(&c.AdminListen, "admin-listen", "", "`HOST:PORT` for the dashboard, /metrics, /healthz and /readyz"),
 
 		text(&c.Database, "database", "chrefresh", "the `DATABASE` that holds the state"),
 		text(&c.Instance, "instance", "", "this instance's `NAME`, under which it resumes at once after a restart (default: the host's name and --listen)"),
@@ -58,7 +58,7 @@ func serveFlags(c *app.Config) []cli.Flag {
 		},
 		duration(&c.LogRetention, "log-retention", 30*24*time.Hour, "keep the rows of system.view_refresh_log for this `DURATION`"),
 
-		text(&c.TLSCert, "tls-cert", "", "serve both kinds of client over TLS, with the certificate in `FILE`"),
+		text(&c.TLSCert, "tls-cert", "", "serve every port over TLS, with the certificate in `FILE`"),
 		text(&c.TLSKey, "tls-key", "", "the certificate's key, in `FILE`"),
 		text(&c.UpstreamCA, "upstream-ca", "", "verify ClickHouse against the certificates in `FILE`, not the system's"),
 		text(&c.ProxyProtocolUpstream, "proxy-protocol-upstream", "",

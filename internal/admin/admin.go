@@ -1,10 +1,12 @@
-// Package admin owns the operator's HTTP port: metrics, liveness and readiness.
+// Package admin owns the operator's HTTP port: metrics, liveness, readiness,
+// and the way to the dashboard.
 package admin
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"net"
 	"net/http"
 	"time"
@@ -17,9 +19,13 @@ const readyPatience = 2 * time.Second
 
 // Serve answers on the listener until ctx ends. ready says why clients should
 // go to another instance, or nil.
-func Serve(ctx context.Context, listener net.Listener, metrics prometheus.Gatherer, ready func(context.Context) error) error {
+func Serve(ctx context.Context, listener net.Listener, metrics prometheus.Gatherer, dashboard http.Handler,
+	ready func(context.Context) error, errorLog *log.Logger,
+) error {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	mux.Handle("/", dashboard)
+	// One series that cannot be written must not cost the others.
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readyPatience)
@@ -30,7 +36,7 @@ func Serve(ctx context.Context, listener net.Listener, metrics prometheus.Gather
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: errorLog}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"context"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -17,30 +19,40 @@ import (
 type Metrics struct {
 	*prometheus.Registry
 	attempts *prometheus.CounterVec
+	views    *viewCollector
 }
 
 // NewMetrics has the metrics of the process and of refreshes. Watch adds the rest.
-func NewMetrics() *Metrics {
-	m := &Metrics{Registry: prometheus.NewRegistry()}
+func NewMetrics(views *catalog.Catalog) *Metrics {
+	m := &Metrics{Registry: prometheus.NewRegistry(), views: newViewCollector(views, time.Now)}
+	m.MustRegister(m.views, newGroupCollector(views, time.Now))
 	m.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.attempts = promauto.With(m).NewCounterVec(prometheus.CounterOpts{
 		Name: "chrefresh_attempts_total", Help: "Attempts that ended, and slots that were skipped, by outcome.",
 	}, []string{"outcome"})
-	for _, outcome := range []view.Outcome{view.Success, view.Failed, view.Cancelled, view.Skipped} {
+	for _, outcome := range outcomes() {
 		m.attempts.WithLabelValues(label(outcome))
 	}
 	return m
+}
+
+func outcomes() [4]view.Outcome {
+	return [...]view.Outcome{view.Success, view.Failed, view.Cancelled, view.Skipped}
 }
 
 func label(outcome view.Outcome) string { return strings.ToLower(string(outcome)) }
 
 // Observe counts a row of the refresh log.
 func (m *Metrics) Observe(entry view.LogEntry) {
+	if entry.Outcome == view.Interrupted { // as the log shows it
+		entry.Outcome = view.Cancelled
+	}
 	m.attempts.WithLabelValues(label(entry.Outcome)).Inc()
+	m.views.observe(entry)
 }
 
 // Watch adds the metrics that are read when they are asked for.
-func (m *Metrics) Watch(p *proxy.Proxy, i *instance.Instance, views *catalog.Catalog) {
+func (m *Metrics) Watch(p *proxy.Proxy, i *instance.Instance, ping func(context.Context) error) {
 	factory := promauto.With(m)
 	gauge := func(name, help string, value func() float64) {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "chrefresh_" + name, Help: help}, value)
@@ -51,13 +63,18 @@ func (m *Metrics) Watch(p *proxy.Proxy, i *instance.Instance, views *catalog.Cat
 	}
 	count := func(counts func(view.State) bool) func() float64 {
 		return func() (n float64) {
-			for _, r := range views.All() {
+			for _, r := range m.views.catalog.All() {
 				n += number(!r.State.Detached && counts(r.State))
 			}
 			return n
 		}
 	}
 	gauge("leader", "1 if this instance runs the refreshes.", func() float64 { return number(i.Leads()) })
+	gauge("upstream_up", "1 if ClickHouse answers the service account.", func() float64 {
+		ctx, cancel := context.WithTimeout(context.Background(), readyPatience)
+		defer cancel()
+		return number(ping(ctx) == nil)
+	})
 	gauge("store_up", "1 if the store can be read and written.", func() float64 { return number(i.Trouble() == nil) })
 	gauge("views", "Views.", count(func(view.State) bool { return true }))
 	gauge("views_running", "Views that are refreshing.", count(func(s view.State) bool { return s.Status == view.Running }))

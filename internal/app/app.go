@@ -4,9 +4,12 @@ package app
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	stdlog "log"
 	"net"
+	"net/http"
 	"os"
 
 	"github.com/rs/zerolog"
@@ -15,6 +18,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/admin"
 	"github.com/chrefresh/chrefresh/internal/catalog"
 	"github.com/chrefresh/chrefresh/internal/control"
+	"github.com/chrefresh/chrefresh/internal/dashboard"
 	"github.com/chrefresh/chrefresh/internal/instance"
 	"github.com/chrefresh/chrefresh/internal/leader"
 	"github.com/chrefresh/chrefresh/internal/refresh"
@@ -27,10 +31,12 @@ import (
 
 // App is an instance that has its ports.
 type App struct {
-	conn     *upstream.Conn
-	instance *instance.Instance
-	proxy    *proxy.Proxy
-	metrics  *admin.Metrics
+	conn      *upstream.Conn
+	instance  *instance.Instance
+	proxy     *proxy.Proxy
+	metrics   *admin.Metrics
+	dashboard http.Handler
+	log       zerolog.Logger
 
 	// Native, HTTP and Admin are the listeners. The last two may be nil.
 	Native, HTTP, Admin net.Listener
@@ -46,7 +52,8 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &App{metrics: admin.NewMetrics()}
+	views := catalog.New()
+	a := &App{metrics: admin.NewMetrics(views), log: log}
 	if a.conn, err = upstream.Open(*service); err != nil {
 		return nil, err
 	}
@@ -55,16 +62,20 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 		return nil, err
 	}
 	host, _ := os.Hostname()
-	state, views, policy := store.New(a.conn, c.Database, c.LogRetention), catalog.New(), trust.New(a.conn, c.TrustedUsers)
+	state, policy := store.New(a.conn, c.Database, c.LogRetention), trust.New(a.conn, c.TrustedUsers)
 	a.instance = instance.New(leader.Options{
 		Runner: refresh.Runner{Conn: a.conn, Store: state, Trust: policy}, Catalog: views,
 		Instance:       cmp.Or(c.Instance, host+"/"+a.Native.Addr().String()),
 		MaxConcurrency: c.MaxConcurrency, StartStopped: c.StartStopped, Lease: c.Lease, Observe: a.metrics.Observe, Log: log,
 	})
-	forwarding.Handler = &control.Handler{Conn: a.conn, Store: state, Catalog: views, Instance: a.instance, Trust: policy}
-	forwarding.Intercepts, forwarding.Log = parser.MayBeOurs, log
+	handler := &control.Handler{Conn: a.conn, Store: state, Catalog: views, Instance: a.instance, Trust: policy}
+	forwarding.Handler, forwarding.Intercepts, forwarding.Log = handler, parser.MayBeOurs, log
 	a.proxy = proxy.New(forwarding)
-	a.metrics.Watch(a.proxy, a.instance, views)
+	a.metrics.Watch(a.proxy, a.instance, a.conn.Ping)
+	a.dashboard = dashboard.New(handler, forwarding)
+	if a.Admin != nil && forwarding.TLS != nil { // the dashboard takes passwords
+		a.Admin = tls.NewListener(a.Admin, forwarding.TLS)
+	}
 	log.Info().Stringer("listen", a.Native.Addr()).Str("upstream", forwarding.Upstream).Str("instance", a.instance.Name()).Msg("serving")
 	return a, nil
 }
@@ -113,7 +124,8 @@ func (a *App) Run(ctx context.Context) error {
 	others.Go(func() error { a.instance.Run(rest); return nil })
 	if a.Admin != nil {
 		others.Go(func() error {
-			return admin.Serve(rest, a.Admin, a.metrics, func(ctx context.Context) error { return a.ready(ctx, serving) })
+			ready := func(ctx context.Context) error { return a.ready(ctx, serving) }
+			return admin.Serve(rest, a.Admin, a.metrics, a.dashboard, ready, stdlog.New(a.log, "", 0))
 		})
 	}
 	err := clients.Wait()

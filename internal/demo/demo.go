@@ -21,9 +21,10 @@ import (
 const howToConnect = `
 chrefresh is running. Connect as the user default, without a password:
 
+  dashboard http://127.0.0.1:%[3]d/
   native    clickhouse-client --port %[1]d
   HTTP      curl http://127.0.0.1:%[2]d -d 'SELECT view, status, reason FROM system.view_refreshes FORMAT PrettyCompact'
-  admin     http://127.0.0.1:%[3]d/metrics
+  metrics   http://127.0.0.1:%[3]d/metrics
 
 A clickhouse-client too old to know REFRESH can send any statement as SELECT chrefresh('…').
 Ctrl-C stops everything and deletes the data.
@@ -57,7 +58,7 @@ func Run(ctx context.Context, host []string, out io.Writer) error {
 		Listen: loopback(ports[0]), HTTPListen: loopback(ports[1]), AdminListen: loopback(ports[2]),
 		Upstream: "clickhouse://default@" + loopback(ports[3]), HTTPUpstream: "http://" + loopback(ports[4]),
 		Database: "chrefresh", MaxConcurrency: 16, Lease: time.Minute, LogRetention: time.Hour, DrainTimeout: time.Second,
-	}, zerolog.New(zerolog.ConsoleWriter{Out: out}).Level(zerolog.WarnLevel).With().Timestamp().Logger())
+	}, zerolog.New(zerolog.ConsoleWriter{Out: out}).Level(zerolog.ErrorLevel).With().Timestamp().Logger())
 	if err != nil {
 		return err
 	}

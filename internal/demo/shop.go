@@ -27,6 +27,40 @@ REFRESH DEPENDS ON shop.daily SETTINGS publish_if = 'count() > 0'
 ENGINE = MergeTree ORDER BY product
 AS SELECT product, sum(orders) AS orders, sum(revenue) AS revenue FROM shop.daily GROUP BY product`
 
+	// forecast is slow, so that there is progress to watch.
+	forecast = `CREATE MATERIALIZED VIEW shop.forecast
+REFRESH EVERY 15 SECOND DEPENDS ON shop.daily SETTINGS concurrency_group = 'heavy'
+ENGINE = MergeTree ORDER BY day
+AS SELECT today() + number AS day, (SELECT sum(revenue) / uniq(day) FROM shop.daily) AS revenue FROM numbers(30)
+WHERE NOT sleepEachRow(0.25) SETTINGS max_block_size = 1`
+
+	// stock fails half of the time, so that there is a cause to find.
+	stock = `CREATE MATERIALIZED VIEW shop.stock
+REFRESH EVERY 10 SECOND SETTINGS publish_if = 'count() > 0', max_retries = 0
+ENGINE = MergeTree ORDER BY product
+AS SELECT product, 30000 - count() AS in_stock FROM shop.orders WHERE toMinute(refresh_time()) % 2 = 0 GROUP BY product`
+
+	reorders = `CREATE MATERIALIZED VIEW shop.reorders
+REFRESH EVERY 10 SECOND DEPENDS ON shop.best_sellers, shop.stock
+ENGINE = MergeTree ORDER BY product
+AS SELECT product, orders - in_stock AS wanted FROM shop.best_sellers JOIN shop.stock USING product`
+
+	report = `CREATE MATERIALIZED VIEW shop.report
+REFRESH DEPENDS ON shop.best_sellers, shop.forecast
+ENGINE = MergeTree ORDER BY ()
+AS SELECT sum(revenue) AS so_far, (SELECT sum(revenue) FROM shop.forecast) AS to_come FROM shop.best_sellers`
+
+	graph = `Four more views make a graph of it, which the dashboard shows at work:
+
+  daily ─┬─> forecast ──────┐
+         │                  ├─> report
+         └─> best_sellers ──┘
+                  │
+  stock ──────────┴───────────> reorders
+
+shop.stock fails its publish_if in every odd minute, on purpose, and shop.reorders then waits.
+`
+
 	totals = `SELECT format('shop.best_sellers now counts {} orders; {} leads', toString(sum(orders)), argMax(product, revenue))
 FROM shop.best_sellers HAVING count() > 0`
 )
@@ -42,14 +76,14 @@ func runShop(ctx context.Context, addr string, out io.Writer, welcome string) er
 		"CREATE DATABASE shop",
 		"CREATE TABLE shop.orders (ts DateTime, product LowCardinality(String), amount UInt32) ENGINE = MergeTree ORDER BY ts",
 		fmt.Sprintf(orders, 30*24*3600, 100_000),
-		daily,
-		bestSellers,
+		daily, bestSellers, forecast, stock, reorders, report,
 	} {
 		if err := conn.Exec(ctx, sql); err != nil {
 			return err
 		}
 	}
-	fmt.Fprintf(out, "\nshop.orders has a month of orders, and more keep arriving. Through chrefresh we ran:\n\n%s;\n\n%s;\n%s", daily, bestSellers, welcome)
+	fmt.Fprintf(out, "\nshop.orders has a month of orders, and more keep arriving. Through chrefresh we ran:\n\n%s;\n\n%s;\n\n%s%s",
+		daily, bestSellers, graph, welcome)
 
 	var shown string
 	for ; ctx.Err() == nil; _ = upstream.Pause(ctx, 500*time.Millisecond) {

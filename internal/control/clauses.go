@@ -1,0 +1,25 @@
+package control
+
+import (
+	"context"
+
+	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// Clauses gives the REFRESH clause of each view whose definition the user may
+// see. It stands for a SHOW CREATE of every one of them.
+func (h *Handler) Clauses(ctx context.Context, s session.Session) (map[view.Name]view.Clause, error) {
+	records := h.Catalog.All()
+	allowed, err := (&user{session: s}).reach(ctx, showColumns, namesOf(records))
+	if err != nil {
+		return nil, err
+	}
+	clauses := map[view.Name]view.Clause{}
+	for _, record := range allowed.filter(records) {
+		if !record.State.Detached {
+			clauses[record.Definition.Name] = record.Definition.Refresh
+		}
+	}
+	return clauses, nil
+}

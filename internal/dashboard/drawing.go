@@ -1,0 +1,116 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/d2lang/dagro"
+	"github.com/rivo/uniseg"
+)
+
+// Sizes are in pixels. A label is in a fixed-width font.
+const (
+	nodeHeight  = 42
+	nodePadding = 28
+	letterWidth = 7.9
+	maxLabel    = 36
+	margin      = 4
+)
+
+// drawing is a graph that is laid out.
+type drawing struct {
+	Width, Height float64
+	Nodes         []node
+	Edges         []edge
+	Cut           bool
+}
+
+type node struct {
+	*row
+	Label               string
+	X, Y, Width, Height float64
+}
+
+type edge struct {
+	Path  string
+	State state // the parent's
+}
+
+// draw gives nil for an empty graph.
+func (g graph) draw() (*drawing, error) {
+	if len(g.nodes) == 0 {
+		return nil, nil
+	}
+	d := &drawing{Cut: g.cut}
+	for i := range g.nodes {
+		label := shorten(g.nodes[i].Name.String())
+		width := nodePadding + letterWidth*float64(max(uniseg.StringWidth(label), len(unknown)))
+		d.Nodes = append(d.Nodes, node{row: &g.nodes[i], Label: label, Width: width, Height: nodeHeight})
+	}
+	// The layout goes by order, so names give it one that a change of state leaves alone.
+	byName := func(a, b int) int { return g.nodes[a].Name.Compare(g.nodes[b].Name) }
+	order := make([]int, len(g.nodes))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, byName)
+	slices.SortFunc(g.edges, func(a, b [2]int) int { return cmp.Or(byName(a[0], b[0]), byName(a[1], b[1])) })
+
+	size := dagro.Attrs{"rankdir": "LR", "nodesep": 14, "ranksep": 56, "marginx": margin, "marginy": margin}
+	layout := dagro.NewGraph(dagro.GraphOptions{Compound: true, Multigraph: true}).SetGraph(size)
+	ids, places, routes := make([]string, len(order)), make([]dagro.Attrs, len(order)), make([]dagro.Attrs, len(g.edges))
+	for rank, i := range order {
+		ids[i], places[i] = strconv.Itoa(rank), dagro.Attrs{"width": d.Nodes[i].Width, "height": nodeHeight}
+		layout.SetNode(ids[i], places[i])
+	}
+	for i, e := range g.edges {
+		routes[i] = dagro.Attrs{}
+		layout.SetEdge(ids[e[0]], ids[e[1]], routes[i], strconv.Itoa(i))
+	}
+	if err := dagro.Layout(layout); err != nil {
+		return nil, fmt.Errorf("laying the graph out: %w", err)
+	}
+
+	number := func(a dagro.Attrs, name string) float64 { n, _ := a[name].(float64); return n }
+	d.Width, d.Height = number(size, "width"), number(size, "height")
+	for i := range d.Nodes {
+		n := &d.Nodes[i]
+		n.X, n.Y = number(places[i], "x")-n.Width/2, number(places[i], "y")-n.Height/2
+	}
+	for i, e := range g.edges {
+		points, _ := routes[i]["points"].([]dagro.Point)
+		d.Edges = append(d.Edges, edge{curve(points, d.Nodes[e[0]], d.Nodes[e[1]]), g.nodes[e[0]].State})
+	}
+	return d, nil
+}
+
+// curve is an SVG path that is level at each point. Where the edge runs from
+// left to right, as all do outside a cycle, it joins the middles of the sides.
+func curve(points []dagro.Point, from, to node) string {
+	if last := len(points) - 1; last > 0 && from.X+from.Width < to.X {
+		points[0] = dagro.Point{X: from.X + from.Width, Y: from.Y + from.Height/2}
+		points[last] = dagro.Point{X: to.X, Y: to.Y + to.Height/2}
+	}
+	var path strings.Builder
+	for i, p := range points {
+		if i == 0 {
+			fmt.Fprintf(&path, "M%.0f %.0f", p.X, p.Y)
+			continue
+		}
+		middle := (points[i-1].X + p.X) / 2
+		fmt.Fprintf(&path, "C%.0f %.0f %.0f %.0f %.0f %.0f", middle, points[i-1].Y, middle, p.Y, p.X, p.Y)
+	}
+	return path.String()
+}
+
+// shorten keeps both ends of a long name, since either may be what tells it apart.
+func shorten(name string) string {
+	letters := []rune(name)
+	if len(letters) <= maxLabel {
+		return name
+	}
+	return string(letters[:maxLabel/2-1]) + "…" + string(letters[len(letters)-maxLabel/2:])
+}
