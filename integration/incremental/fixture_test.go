@@ -42,6 +42,13 @@ func (b bed) clock(t string) {
 	b.Direct.Exec("INSERT INTO d.clock SELECT '" + t + "'")
 }
 
+// restartAs gives the proxy another service account, before there are views.
+func (b bed) restartAs(service tb.User) {
+	b.t.Helper()
+	b.Proxy.Restart(b.t, "--upstream=clickhouse://"+service.Name+":"+service.Password+"@"+b.Server.Addr)
+	b.Await("0", "SELECT count() FROM system.view_refreshes")
+}
+
 func (b bed) create(name, rest string) {
 	b.t.Helper()
 	b.Exec(mv+name+rest, "SYSTEM WAIT VIEW "+name)
@@ -102,4 +109,8 @@ func gated(t *testing.T) (*tb.Gate, string) {
 	gate := tb.NewGate(t)
 	gate.Open()
 	return gate, " AS SELECT toDate(ts) AS day, k, sum(n) AS n FROM d.events, " + gate.Table + " AS gate WHERE" + inRange + "GROUP BY day, k"
+}
+
+func nextSecond(c *tb.Client) {
+	c.Await("1", "SELECT now() > "+c.Text("SELECT toUnixTimestamp(now())"))
 }

@@ -2,8 +2,10 @@ package incremental
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/stretchr/testify/require"
 
 	tb "github.com/chrefresh/chrefresh/internal/testbed"
@@ -187,8 +189,7 @@ func TestARowPolicyOnTheTargetLosesNothing(t *testing.T) {
 	service.Name = "narrow"
 	service.XML = "<databases><d><by_key><filter>k = 0</filter></by_key><by_day><filter>0</filter></by_day></d></databases>"
 	b := start(t, tb.Config{Users: []tb.User{service}})
-	b.Proxy.Restart(t, "--upstream=clickhouse://narrow:"+tb.ServicePassword+"@"+b.Server.Addr)
-	b.Await("0", "SELECT count() FROM system.view_refreshes")
+	b.restartAs(service)
 	b.create("d.by_key", byDay+", lookback = '2 DAY' ORDER BY k"+daily)
 	b.create("d.by_day", byDay+", lookback = '2 DAY' PARTITION BY toYYYYMMDD(day) ORDER BY k"+daily)
 	b.Exec("DELETE FROM d.events WHERE toDate(ts) = '2024-02-02'")
@@ -197,4 +198,18 @@ func TestARowPolicyOnTheTargetLosesNothing(t *testing.T) {
 		b.Refresh(name)
 		b.current(name)
 	}
+	narrow := tb.ConnectAs(t, b.Server.Addr, clickhouse.Auth{Username: service.Name, Password: service.Password})
+	narrow.Is("0 0", "SELECT (SELECT max(k) FROM d.by_key), (SELECT count() FROM d.by_day)")
+}
+
+func TestDaysOfAServerOutsideUTCNeedTheZone(t *testing.T) {
+	service := tb.ServiceUser()
+	service.Name, service.Profile = "eastern", "tokyo"
+	b := start(t, tb.Config{Users: []tb.User{service}, ProfilesXML: "<tokyo><session_timezone>Asia/Tokyo</session_timezone></tokyo>"})
+	b.restartAs(service)
+	require.Contains(t, b.Fails(36, mv+"d.v"+byDay+daily), "set timezone = 'Asia/Tokyo'")
+	b.create("d.v", byDay+", timezone = 'Asia/Tokyo' ORDER BY k"+strings.Replace(daily, "toDate(ts)", "toDate(ts, 'Asia/Tokyo')", 1))
+	b.clock("2024-02-04 20:00:00")
+	b.Refresh("d.v")
+	b.same("SELECT * FROM d.v", "SELECT toDate(ts, 'Asia/Tokyo') AS day, k, sum(n) FROM d.events WHERE ts < '2024-02-04 20:00:00' GROUP BY day, k")
 }

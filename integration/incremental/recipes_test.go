@@ -48,7 +48,7 @@ func (r recipe) run(block int, fill ...string) {
 // awaitRefresh checks a query after a refresh in the next second, since a row of
 // this one lies beyond any range that ends now.
 func (r recipe) awaitRefresh(name, want, query string) {
-	r.Await("1", "SELECT now() > "+r.Text("SELECT toUnixTimestamp(now())"))
+	nextSecond(r.Client)
 	r.Refresh(name)
 	r.Is(want, query)
 }

@@ -13,6 +13,14 @@ import (
 // A request is never skipped, so these views follow one that the test refreshes.
 const follower = " REFRESH DEPENDS ON d.tick SETTINGS skip_if_unchanged = 1 ENGINE = Memory AS "
 
+func startTicking(t *testing.T) bed {
+	t.Helper()
+	b := start(t, tb.Config{})
+	b.create("d.tick", yearly+"ENGINE = Memory AS SELECT 1 AS x")
+	b.Await("1", "SELECT uptime() > 0") // in its first second, a server may as well have restarted
+	return b
+}
+
 // refreshes reports whether a view publishes when its next turn comes.
 func (b bed) refreshes(name string) bool {
 	b.t.Helper()
@@ -24,8 +32,7 @@ func (b bed) refreshes(name string) bool {
 }
 
 func TestSkipIfUnchangedNoticesEachChange(t *testing.T) {
-	b := start(t, tb.Config{})
-	b.create("d.tick", yearly+"ENGINE = Memory AS SELECT 1 AS x")
+	b := startTicking(t)
 	b.Exec("CREATE TABLE d.t (p UInt8, current_price UInt8) PARTITION BY p ORDER BY tuple() "+
 		"SETTINGS enable_block_number_column = 1, enable_block_offset_column = 1",
 		"CREATE TABLE d.twin AS d.t", "INSERT INTO d.t VALUES (1, 1), (2, 2), (3, 3)", "INSERT INTO d.twin VALUES (1, 4), (2, 5), (3, 6)",
@@ -75,7 +82,7 @@ func TestSkipIfUnchangedNoticesEachChange(t *testing.T) {
 	b.Refresh("d.v")
 	b.Is("21", "SELECT n FROM d.v")
 
-	b.Await("1", "SELECT uptime() > 2") // restarts are told apart by the second
+	nextSecond(b.Client) // restarts are told apart by the second
 	b.Server.Restart(t)
 	b.Direct.Await("1", "SELECT 1")
 	b.Await("2", "SELECT count() FROM system.view_refreshes")
@@ -83,8 +90,7 @@ func TestSkipIfUnchangedNoticesEachChange(t *testing.T) {
 }
 
 func TestSkipIfUnchangedRefreshesInDoubt(t *testing.T) {
-	b := start(t, tb.Config{})
-	b.create("d.tick", yearly+"ENGINE = Memory AS SELECT 1 AS x")
+	b := startTicking(t)
 	b.create("d.whole", yearly+"ORDER BY x AS SELECT x FROM d.src")
 	b.Exec("CREATE TABLE d.memory (x UInt64) ENGINE = Memory", "CREATE TABLE d.set (x UInt64) ENGINE = Set",
 		"CREATE DICTIONARY d.dict (x UInt64, y UInt64) PRIMARY KEY x SOURCE(NULL()) LAYOUT(FLAT()) LIFETIME(0)",

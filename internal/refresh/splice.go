@@ -63,7 +63,7 @@ func (a *attempt) buildSplice(ctx context.Context) (err error) {
 	if len(mixed) == 0 {
 		return nil
 	}
-	if err := a.awaitMutations(ctx, mixed); err != nil {
+	if err := a.awaitMutations(ctx, s.partitions); err != nil {
 		return err
 	}
 	if s.table, err = a.copyOtherRows(ctx, mixed); err != nil {
