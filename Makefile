@@ -1,4 +1,4 @@
-.PHONY: build run test test-slow lint bench fuzz chaos
+.PHONY: build run test test-slow lint bench fuzz chaos dist
 
 FAULTS ?= 1000
 SEED ?= 1
@@ -24,6 +24,17 @@ lint: .tools/golangci-lint
 
 .tools/golangci-lint:
 	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+
+.tools/nfpm:
+	GOBIN=$(CURDIR)/.tools go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.49.1
+
+dist: .tools/nfpm ## archives and Debian packages, in dist/
+	scripts/dist $(PLATFORMS)
+
+bench: ## every figure in the manual; it wants an idle machine
+	@scripts/install-test-tools slow
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 2h ./bench/... -args
+	go test -run '^$$' -bench . ./scheduler
 
 chaos: ## FAULTS seeded kills, freezes and partitions
 	go test -timeout 0 -count 1 -v ./integration/crash -run '^TestChaos$$' -faults $(FAULTS) -seed $(SEED)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/rs/zerolog"
@@ -21,6 +22,7 @@ func main() {
 	root := &cli.Command{
 		Name:                  "chrefresh",
 		Usage:                 "a ClickHouse proxy with its own scheduler for refreshable materialized views",
+		Version:               version(),
 		EnableShellCompletion: true,
 		Commands:              []*cli.Command{serve(), next()},
 	}
@@ -28,6 +30,12 @@ func main() {
 		fmt.Fprintln(os.Stderr, "chrefresh:", err)
 		os.Exit(1)
 	}
+}
+
+// version is the module's, which the Go tool takes from git.
+func version() string {
+	info, _ := debug.ReadBuildInfo()
+	return info.Main.Version
 }
 
 func serve() *cli.Command {

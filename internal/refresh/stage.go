@@ -69,7 +69,7 @@ func (a *attempt) createStage(ctx context.Context) (err error) {
 		return nil
 	}
 	// The target may have been altered between our look at it and the copy.
-	stage, err := a.Conn.Table(ctx, a.stage)
+	stage, err := a.Conn.Glance(ctx, a.stage)
 	if err == nil {
 		_, err = a.vet(stage)
 	}

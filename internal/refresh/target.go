@@ -12,8 +12,11 @@ import (
 
 // findTarget looks the target up, and refuses another table that took its name.
 func (a *attempt) findTarget(ctx context.Context) (upstream.Table, error) {
-	name := a.Definition.Target()
-	target, err := a.Conn.Table(ctx, name)
+	name, lookUp := a.Definition.Target(), a.Conn.Glance
+	if a.Definition.Refresh.Append { // it matters whether the table feeds others
+		lookUp = a.Conn.Table
+	}
+	target, err := lookUp(ctx, name)
 	switch {
 	case err != nil:
 	case target.UUID == "":

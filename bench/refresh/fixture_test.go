@@ -1,0 +1,33 @@
+package refresh
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	tb "github.com/chrefresh/chrefresh/internal/testbed"
+)
+
+// stack is one server, reached through chrefresh and directly.
+type stack struct {
+	server        *tb.Server
+	proxy         *tb.Proxy
+	ours, builtIn *tb.Client
+}
+
+func start(b *testing.B) *stack {
+	s := &stack{server: tb.StartServer(b, tb.Config{Users: []tb.User{tb.ServiceUser()}})}
+	s.proxy = tb.StartProxyFrom(b, tb.Release(b), s.server, tb.Upstream(s.server.Addr))
+	s.ours, s.builtIn = tb.Connect(b, s.proxy.Addr), tb.Connect(b, s.server.Addr)
+	s.builtIn.Exec("CREATE DATABASE d")
+	return s
+}
+
+// timed gives seconds.
+func timed(work func()) float64 {
+	start := time.Now()
+	work()
+	return time.Since(start).Seconds()
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
