@@ -180,7 +180,8 @@ func TestInputFunction(t *testing.T) {
 
 func TestTypesInBinaryFormDoNotStallAResult(t *testing.T) {
 	f, _, _ := start(t)
-	w := logIn(t, f.addr)
+	// At this revision no other packet of the answer ends in the byte of EndOfStream.
+	w := open(t, f.addr).logIn(protocol.Format{Revision: 54450})
 	w.begin("SELECT ['the end'] SETTINGS output_format_native_encode_types_in_binary_format = 1")
 	for !strings.Contains(string(w.held), "\x07the end") || w.held[len(w.held)-1] != protocol.ServerEndOfStream {
 		_, err := w.Extend()
