@@ -15,7 +15,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-const readyPatience = 2 * time.Second
+const (
+	readyPatience = 2 * time.Second
+	// maxScrapes bounds the memory that requests without a login can take.
+	maxScrapes = 8
+)
 
 // Serve answers on the listener until ctx ends. ready says why clients should
 // go to another instance, or nil.
@@ -25,7 +29,7 @@ func Serve(ctx context.Context, listener net.Listener, metrics prometheus.Gather
 	mux := http.NewServeMux()
 	mux.Handle("/", dashboard)
 	// One series that cannot be written must not cost the others.
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: maxScrapes}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readyPatience)

@@ -72,7 +72,7 @@ func reach(route *proxy.Options, from netip.AddrPort, local net.Addr) clickhouse
 			},
 			TransportFunc: func(t *http.Transport) (http.RoundTripper, error) {
 				t.Proxy = nil // passwords do not go by way of HTTP_PROXY
-				return t, nil
+				return withoutTimeLimit{t}, nil
 			},
 		}
 		if web.Scheme == "https" {
@@ -81,6 +81,18 @@ func reach(route *proxy.Options, from netip.AddrPort, local net.Addr) clickhouse
 		return options
 	}
 	return clickhouse.Options{Addr: []string{route.Upstream}, TLS: route.UpstreamTLS}
+}
+
+// withoutTimeLimit drops the max_execution_time that the driver makes of its
+// timeout for connecting, since a readonly user may not change that setting.
+type withoutTimeLimit struct{ *http.Transport }
+
+func (t withoutTimeLimit) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	query := r.URL.Query()
+	query.Del("max_execution_time")
+	r.URL.RawQuery = query.Encode()
+	return t.Transport.RoundTrip(r)
 }
 
 // Run implements session.Session.

@@ -45,10 +45,15 @@ func (g graph) draw() (*drawing, error) {
 		return nil, nil
 	}
 	d := &drawing{Cut: g.cut}
+	letters := len(unknown)
 	for i := range g.nodes {
 		label := shorten(g.nodes[i].Name.String())
-		width := nodePadding + letterWidth*float64(max(uniseg.StringWidth(label), len(unknown)))
-		d.Nodes = append(d.Nodes, node{row: &g.nodes[i], Label: label, Width: width, Height: nodeHeight})
+		letters = max(letters, uniseg.StringWidth(label))
+		d.Nodes = append(d.Nodes, node{row: &g.nodes[i], Label: label, Height: nodeHeight})
+	}
+	// With one width, the gaps between columns are free for edges to bend in.
+	for i := range d.Nodes {
+		d.Nodes[i].Width = nodePadding + letterWidth*float64(letters)
 	}
 	// The layout goes by order, so names give it one that a change of state leaves alone.
 	byName := func(a, b int) int { return g.nodes[a].Name.Compare(g.nodes[b].Name) }
@@ -59,7 +64,7 @@ func (g graph) draw() (*drawing, error) {
 	slices.SortFunc(order, byName)
 	slices.SortFunc(g.edges, func(a, b [2]int) int { return cmp.Or(byName(a[0], b[0]), byName(a[1], b[1])) })
 
-	size := dagro.Attrs{"rankdir": "LR", "nodesep": 14, "ranksep": 56, "marginx": margin, "marginy": margin}
+	size := dagro.Attrs{"rankdir": "LR", "nodesep": 14, "ranksep": 64, "marginx": margin, "marginy": margin}
 	layout := dagro.NewGraph(dagro.GraphOptions{Compound: true, Multigraph: true}).SetGraph(size)
 	ids, places, routes := make([]string, len(order)), make([]dagro.Attrs, len(order)), make([]dagro.Attrs, len(g.edges))
 	for rank, i := range order {
@@ -76,23 +81,39 @@ func (g graph) draw() (*drawing, error) {
 
 	number := func(a dagro.Attrs, name string) float64 { n, _ := a[name].(float64); return n }
 	d.Width, d.Height = number(size, "width"), number(size, "height")
+	// The layout's size leaves out edges that pass above or below every node.
+	points, shift := make([][]dagro.Point, len(routes)), 0.0
+	for i, route := range routes {
+		points[i], _ = route["points"].([]dagro.Point)
+		for _, p := range points[i] {
+			shift, d.Width, d.Height = max(shift, margin-p.Y), max(d.Width, p.X+margin), max(d.Height, p.Y+margin)
+		}
+	}
+	d.Height += shift
 	for i := range d.Nodes {
 		n := &d.Nodes[i]
-		n.X, n.Y = number(places[i], "x")-n.Width/2, number(places[i], "y")-n.Height/2
+		n.X, n.Y = number(places[i], "x")-n.Width/2, number(places[i], "y")-n.Height/2+shift
 	}
 	for i, e := range g.edges {
-		points, _ := routes[i]["points"].([]dagro.Point)
-		d.Edges = append(d.Edges, edge{curve(points, d.Nodes[e[0]], d.Nodes[e[1]]), g.nodes[e[0]].State})
+		for k := range points[i] {
+			points[i][k].Y += shift
+		}
+		d.Edges = append(d.Edges, edge{curve(points[i], d.Nodes[e[0]], d.Nodes[e[1]]), g.nodes[e[0]].State})
 	}
 	return d, nil
 }
 
-// curve is an SVG path that is level at each point. Where the edge runs from
-// left to right, as all do outside a cycle, it joins the middles of the sides.
+// curve is an SVG path that is level at each point. An edge from left to right,
+// as all are outside a cycle, joins the middles of the sides and crosses columns straight.
 func curve(points []dagro.Point, from, to node) string {
-	if last := len(points) - 1; last > 0 && from.X+from.Width < to.X {
-		points[0] = dagro.Point{X: from.X + from.Width, Y: from.Y + from.Height/2}
-		points[last] = dagro.Point{X: to.X, Y: to.Y + to.Height/2}
+	if from.X+from.Width < to.X {
+		route := []dagro.Point{{X: from.X + from.Width, Y: from.Y + from.Height/2}}
+		for i := 2; i < len(points)-1; i += 2 { // the points are in columns and gaps by turns
+			p := points[i]
+			route = append(route, dagro.Point{X: p.X - from.Width/2, Y: p.Y}, dagro.Point{X: p.X + from.Width/2, Y: p.Y})
+		}
+		route = append(route, dagro.Point{X: to.X, Y: to.Y + to.Height/2})
+		points = route
 	}
 	var path strings.Builder
 	for i, p := range points {

@@ -16,6 +16,7 @@ const (
 
 	// The chart's sizes are in the units of its viewBox.
 	barStep     = 10
+	fewestBars  = 20 // for which there is room
 	chartHeight = 100
 	lowestBar   = 3
 )
@@ -33,6 +34,7 @@ type run struct {
 // history is a view's latest runs, as a chart, and its latest errors.
 type history struct {
 	Bars    []bar // the newest first
+	Width   int
 	Longest time.Duration
 	Oldest  time.Time
 	Errors  []failure
@@ -82,11 +84,12 @@ func newHistory(runs []run) (h history) {
 	for _, r := range runs {
 		h.Longest, h.Oldest = max(h.Longest, r.Took), r.Finished
 	}
+	h.Width = barStep * max(fewestBars, len(runs))
 	for i, r := range runs {
 		height := max(lowestBar, chartHeight*float64(r.Took)/float64(max(1, h.Longest)))
 		h.Bars = append(h.Bars, bar{
 			run: r, Class: strings.ToLower(string(r.Outcome)),
-			X: float64((runsShown - 1 - i) * barStep), Y: chartHeight - height, Height: height,
+			X: float64((len(runs) - 1 - i) * barStep), Y: chartHeight - height, Height: height,
 		})
 	}
 	return h
