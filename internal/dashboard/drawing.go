@@ -16,7 +16,7 @@ const (
 	nodeHeight  = 42
 	nodePadding = 28
 	letterWidth = 7.9
-	maxLabel    = 36
+	maxLabel    = 26
 	margin      = 4
 )
 
