@@ -28,6 +28,9 @@ func TestTheDemoRefreshesAndCleansUp(t *testing.T) {
 	}
 	client := tb.Connect(t, "127.0.0.1:"+regexp.MustCompile(`--port (\d+)`).FindStringSubmatch(printed)[1])
 	client.Is("1", "SELECT sum(orders) > 100000 FROM shop.best_sellers")
+	dashboard := regexp.MustCompile(`dashboard http://(\S+)/`).FindStringSubmatch(printed)[1]
+	_, graph := get(t, &tb.Proxy{AdminAddr: "default:@" + dashboard}, "/graph")
+	require.Equal(t, 6, strings.Count(graph, `class="node `))
 
 	require.NoError(t, cmd.Process.Signal(os.Interrupt))
 	require.NoError(t, cmd.Wait())
