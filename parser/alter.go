@@ -78,7 +78,7 @@ func (c *cursor) action(a *Alter) {
 	start, repeated := c.at, false
 	switch {
 	case c.accept("MODIFY REFRESH"):
-		repeated, a.Refresh = a.Refresh != nil, new(c.clause())
+		repeated, a.Refresh = a.Refresh != nil, new(c.clause(view.Settings{}))
 	case c.accept("MODIFY QUERY"):
 		repeated, a.Query = a.Query != nil, new(c.query())
 	case c.accept("MODIFY COMMENT"):

@@ -9,14 +9,21 @@ import (
 )
 
 // ParseClause reads a REFRESH clause, with or without the word REFRESH.
-func ParseClause(text string) (view.Clause, error) {
+func ParseClause(text string) (view.Clause, error) { return parseClause(text, view.Settings{}) }
+
+// ParseJobClause is ParseClause with the defaults of jobs: every slot runs, once.
+func ParseJobClause(text string) (view.Clause, error) {
+	return parseClause(text, view.Settings{CatchUp: true, MaxRetries: new(int64)})
+}
+
+func parseClause(text string, defaults view.Settings) (view.Clause, error) {
 	s, err := tokenizeWithin(text)
 	if err != nil {
 		return view.Clause{}, err
 	}
 	c := s.statement()
 	c.accept("REFRESH")
-	clause := c.clause()
+	clause := c.clause(defaults)
 	c.expectEnd("the end of the clause, whose order is EVERY or AFTER, RANDOMIZE FOR, DEPENDS ON, SETTINGS, APPEND")
 	if c.err != nil {
 		return view.Clause{}, c.err
@@ -25,7 +32,8 @@ func ParseClause(text string) (view.Clause, error) {
 }
 
 // clause reads what follows the word REFRESH.
-func (c *cursor) clause() (clause view.Clause) {
+func (c *cursor) clause(defaults view.Settings) (clause view.Clause) {
+	clause.Settings = defaults
 	s := &clause.Schedule
 	if s.Kind = view.ScheduleKind(c.acceptAny("EVERY AFTER")); s.Kind != view.Unscheduled {
 		s.Period = c.interval()

@@ -55,7 +55,7 @@ func (c *cursor) createView() (Statement, error) {
 	if !c.accept("REFRESH") {
 		c.expected("REFRESH, which comes right after the view's name")
 	}
-	v.Refresh = c.clause()
+	v.Refresh = c.clause(view.Settings{})
 	c.target(v)
 
 	populated := c.population(v)

@@ -6,7 +6,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
-// Read is a query that reads system.view_refreshes or system.view_refresh_log,
+// Read is a query that reads system.view_refreshes or one of our two logs,
 // or that reads system.tables and names create_table_query or as_select.
 type Read struct {
 	source     *source
@@ -30,7 +30,8 @@ func findRead(s *source) (*Read, error) {
 		}
 	}
 	found := s.references(start, func(name view.Name) bool {
-		ours := name.Table == "view_refreshes" || name.Table == "view_refresh_log" || name.Table == "tables" && showsDefinitions
+		ours := name.Table == "view_refreshes" || name.Table == "view_refresh_log" || name.Table == "view_control_log" ||
+			name.Table == "tables" && showsDefinitions
 		return ours && (name.Database == "system" || name.Database == "")
 	})
 	if len(found) > maxReferences {

@@ -36,6 +36,10 @@ func setters(clause *view.Clause) map[string]func(setting) {
 		"cron":     func(v setting) { s.Cron = v.text() },
 		"timezone": func(v setting) { s.Timezone = v.text() },
 
+		"run_if":           func(v setting) { s.RunIf = v.sql(CheckQuery) },
+		"once":             func(v setting) { s.Once = v.flag() },
+		"suspend_on_error": func(v setting) { s.SuspendOnError = v.flag() },
+
 		"skip_if_unchanged": func(v setting) { s.SkipIfUnchanged = v.flag() },
 		"publish_if":        func(v setting) { s.PublishIf = v.sql(checkCondition) },
 		"keep_versions":     func(v setting) { s.KeepVersions = int(v.whole(0, maxKeptVersions)) },
@@ -62,7 +66,7 @@ func setters(clause *view.Clause) map[string]func(setting) {
 			}
 		},
 
-		"run_if": unsupported, "once": unsupported, "suspend_on_error": unsupported, "host": unsupported,
+		"host": unsupported,
 	}
 }
 

@@ -105,7 +105,7 @@ func hasMaterialized(sql string, z byte) bool {
 }
 
 func mayRead(sql string) bool {
-	return strings.Contains(sql, "view_refresh") || strings.Contains(sql, "create_table_query") ||
+	return strings.Contains(sql, "view_refresh") || strings.Contains(sql, "view_control_log") || strings.Contains(sql, "create_table_query") ||
 		strings.Contains(sql, "as_select") || strings.Contains(sql, "Identifier") && strings.Contains(sql, "{")
 }
 
@@ -116,7 +116,7 @@ func namesOurTable(sql string) bool {
 	}
 	l := lexer{sql: sql}
 	for t := l.next(); t.kind != end; t = l.next() {
-		if t.isName() && listed(t.value(), "view_refreshes view_refresh_log create_table_query as_select") {
+		if t.isName() && listed(t.value(), "view_refreshes view_refresh_log view_control_log create_table_query as_select") {
 			return true
 		}
 	}

@@ -21,7 +21,7 @@ func (c *Core) control(e *entry, verb view.Verb) {
 		set(c, e, &e.Halt, "")
 		set(c, e, &e.Parks, false)
 	case view.Pause:
-		if e.Halt != view.HaltStopped {
+		if e.Halt == "" || e.Halt == view.HaltPaused || e.Halt == view.HaltAtStartup {
 			c.halt(e, view.HaltPaused)
 			set(c, e, &e.Parks, e.Parks || e.Attempt != nil)
 		}

@@ -41,7 +41,7 @@ func describe(v *Stored, now time.Time) (string, weight) {
 			clock(s.Lost.From), clock(s.Lost.To), oneLine(s.Lost.Cause)), passing
 	case s.Exception != "":
 		return lastFailure(s), grave
-	case s.Missed || s.Lagging:
+	case s.Missed || s.Lagging || s.Withheld != "":
 		return describeDelay(s), passing
 	case clause.Schedule.Kind != view.Every:
 	case s.NextRefresh.IsZero():
@@ -56,6 +56,8 @@ func describeDelay(s *view.State) string {
 	switch {
 	case s.Missed:
 		return "skipped its last slot because " + reasonLate
+	case s.Withheld != "":
+		return "skipped its last slot because " + s.Withheld
 	case s.Watermark.IsZero():
 		return "is held back by complete_until, and has no rows yet"
 	}
@@ -81,6 +83,12 @@ func describeHalt(v *Stored) string {
 		text = "is paused until SYSTEM START VIEW"
 	case view.HaltStopped:
 		text = "is stopped until SYSTEM START VIEW"
+	case view.HaltOnce:
+		text = "has succeeded once, as its settings ask, and is stopped until SYSTEM START VIEW"
+	case view.HaltOnError:
+		text = "is stopped by suspend_on_error until SYSTEM START VIEW"
+	case view.HaltUnknown:
+		text = "is stopped until SYSTEM START VIEW, so that somebody can check what its statement did"
 	case view.HaltAtStartup:
 		text = "is stopped by --start-stopped until SYSTEM START VIEW"
 	default:

@@ -33,25 +33,32 @@ func Explain(v Stored, lookup func(view.Name) (Stored, Visibility), now time.Tim
 	search := causeSearch{lookup: lookup, now: now, path: []view.Name{v.Definition.Name}}
 	if !waitsForParents(s) {
 		if condition, _ := describe(&v, now); condition != "" {
-			return sentence("The view " + condition)
+			return sentence(subject(&v) + condition)
 		}
 		return search.lag(&v)
 	}
 	search.above(&v)
 	if search.weight < grave && s.Exception != "" {
-		return sentence("The view " + lastFailure(s))
+		return sentence(subject(&v) + lastFailure(s))
 	}
 	// Between its parents' runs, a view that follows them is as it should be.
 	if search.weight == idle && v.Definition.Refresh.Schedule.Kind != view.Every && s.First.IsZero() {
 		if s.Missed || s.Lagging {
-			return sentence("The view " + describeDelay(s))
+			return sentence(subject(&v) + describeDelay(s))
 		}
 		return search.lag(&v)
 	}
 	if search.cause == "" {
-		return "The view waits for its dependencies."
+		return subject(&v) + "waits for its dependencies."
 	}
-	return sentence("The view waits for " + search.cause)
+	return sentence(subject(&v) + "waits for " + search.cause)
+}
+
+func subject(v *Stored) string {
+	if v.Definition.IsJob() {
+		return "The job "
+	}
+	return "The view "
 }
 
 func waitsForParents(s *view.State) bool {
@@ -135,7 +142,7 @@ func (c *causeSearch) lag(v *Stored) string {
 		}
 		c.path = append(c.path, name)
 		if parent.State.Lagging {
-			return sentence("The view waits for " + chain(c.path[1:]) + ", which " + describeDelay(&parent.State))
+			return sentence(subject(v) + "waits for " + chain(c.path[1:]) + ", which " + describeDelay(&parent.State))
 		}
 		if text := c.lag(&parent); text != "" {
 			return text

@@ -32,7 +32,7 @@ func (c *Core) finish(e *entry, result view.Result) {
 	case a.Backfill:
 		c.finishBackfill(e, a, r)
 	case r.Outcome == view.Failed:
-		c.fail(e, a, r.Exception)
+		c.fail(e, a, r)
 	case r.Outcome == view.Cancelled:
 		c.cancel(e, a)
 	default:
@@ -58,7 +58,7 @@ func (e *entry) interpret(r view.Result) (_ view.Result, again bool) {
 	}
 	switch {
 	case r.Outcome == view.Success:
-	case r.Outcome == view.Failed && (a.Ending == "" || e.phase == publishing):
+	case r.Outcome == view.Failed && (a.Ending == "" || r.Unknown || e.phase == publishing):
 		r.Exception = cmp.Or(r.Exception, "unknown error")
 	case a.Ending == view.Outdated:
 		return ended("the view was changed or detached, so the refresh runs again"), true
@@ -83,9 +83,12 @@ func (e *entry) interpret(r view.Result) (_ view.Result, again bool) {
 
 // succeed ends a refresh, or a step of one, that did all there was to do.
 func (c *Core) succeed(e *entry, a *view.Attempt, r view.Result) {
-	e.Lagging, e.Missed, e.Retry = e.lags(a, r), false, 0
-	// Finding the sources incomplete makes up neither for a failure nor for a first result.
-	stalled := e.Lagging && r.Outcome == view.Skipped && (e.Failing || e.Changed == 0)
+	e.Lagging, e.Missed, e.Retry, e.Withheld = e.lags(a, r) && !r.Withheld, false, 0, ""
+	if r.Withheld {
+		e.Withheld = r.Reason
+	}
+	// Being held back makes up neither for a failure nor for a first result.
+	stalled := (e.Lagging || r.Withheld) && r.Outcome == view.Skipped && (e.Failing || e.Changed == 0)
 	if !stalled || !e.Failing {
 		e.Failing, e.Exception = false, ""
 	}
@@ -99,6 +102,13 @@ func (c *Core) succeed(e *entry, a *view.Attempt, r view.Result) {
 	}
 	if !behind && !stalled {
 		e.Covered, e.Confirmed = latest(e.Covered, a.Slot), c.nextStamp()
+	}
+
+	if r.Outcome == view.Success && !behind {
+		e.markDone(a.Slot)
+		if e.settings().Once {
+			c.halt(e, view.HaltOnce)
+		}
 	}
 
 	manual := a.Request != 0
@@ -158,8 +168,11 @@ func (c *Core) advance(e *entry, a *view.Attempt, r view.Range) bool {
 	return r.To.After(start)
 }
 
-func (c *Core) fail(e *entry, a *view.Attempt, exception string) {
-	e.Failing, e.Exception = true, exception
+func (c *Core) fail(e *entry, a *view.Attempt, r view.Result) {
+	e.Failing, e.Exception = true, r.Exception
+	if r.Unknown {
+		c.halt(e, view.HaltUnknown)
+	}
 	if a.Request != 0 {
 		e.Answered = max(e.Answered, a.Request)
 		c.restartWait(e)
@@ -168,7 +181,15 @@ func (c *Core) fail(e *entry, a *view.Attempt, exception string) {
 	run := *e.Open
 	retry := c.retry(e, &run.Retries)
 	e.Open, e.Retry = &run, run.Failures
-	if !retry || a.Ending == view.ByCancel {
+	switch {
+	case r.Unknown || a.Ending == view.ByCancel:
+		c.close(e, run.Slot, run.Seen)
+	case retry:
+	case e.settings().SuspendOnError: // the slot is owed until somebody has looked
+		c.halt(e, view.HaltOnError)
+		e.Open = &view.Run{Slot: run.Slot, Seen: run.Seen, Stepping: run.Stepping}
+		c.putBack(e)
+	default:
 		c.close(e, run.Slot, run.Seen)
 	}
 }
@@ -186,7 +207,7 @@ func (c *Core) cancel(e *entry, a *view.Attempt) {
 	case a.Request != 0:
 		e.Answered = max(e.Answered, a.Request)
 		c.restartWait(e)
-	case a.Ending == view.ByStop:
+	case a.Ending == view.ByStop && !e.def.IsJob(): // part of a job's statement may have run
 		c.putBack(e)
 	default:
 		c.close(e, e.Open.Slot, e.Open.Seen)

@@ -42,7 +42,7 @@ func (c *Core) settle(e *entry) work {
 
 	w := work{outlook: c.look(e)}
 	active := e.Halt == ""
-	for active && w.ready && c.skipLate(e, &w.outlook) {
+	for active && w.ready && (c.skipUndone(e, &w.outlook) || c.skipLate(e, &w.outlook)) {
 		w.outlook = c.look(e)
 	}
 	var since, wake time.Time

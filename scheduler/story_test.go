@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler"
 )
 
@@ -84,6 +85,10 @@ func (s *story) do(line string) {
 	case "create", "alter", "replace":
 		d := simDefinition(s.t, arg, rest)
 		d.Body.Incremental, d.Body.RangeOfDays = strings.Contains(options, "incremental"), strings.Contains(options, "days")
+		if strings.Contains(options, "job") {
+			d.Body.Job, options = &view.Job{}, options+" empty"
+			d.Refresh, _ = parser.ParseJobClause(d.Refresh.String())
+		}
 		s.step(scheduler.Define{
 			Definition: d, Reset: verb == "replace",
 			Empty: strings.Contains(options, "empty"), Outdate: strings.Contains(options, "query"),
@@ -140,6 +145,10 @@ func (s *story) doAttempt(verb string, id view.ID, rest string) {
 		s.stage(id)
 	case "fail":
 		s.finish(id, view.Result{Outcome: view.Failed, Exception: rest})
+	case "withhold":
+		s.finish(id, view.Result{Outcome: view.Skipped, Reason: "run_if gave 0", Withheld: true})
+	case "lose":
+		s.finish(id, view.Result{Outcome: view.Failed, Exception: "unknown", Unknown: true})
 	case "unchanged":
 		s.finish(id, view.Result{Outcome: view.Skipped, Reason: "unchanged"})
 	case "succeed":

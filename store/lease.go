@@ -24,6 +24,8 @@ type Lease struct {
 	Epoch    uint64 `json:"epoch"`
 	Instance string `json:"instance"`
 	Released bool   `json:"released,omitempty"`
+	// Life is how long its holder may be silent before another takes over.
+	Life time.Duration `json:"life"`
 	// Age is the time since it was written, on the server's clock.
 	Age time.Duration `json:"-"`
 }
@@ -70,8 +72,8 @@ func (s *Store) Leadership(ctx context.Context) (uint64, Lease, error) {
 
 // Seize begins the term after epoch, or fails with ErrDeposed if another
 // instance was first.
-func (s *Store) Seize(ctx context.Context, epoch uint64, instance string) (*Term, error) {
-	t := &Term{store: s, lease: Lease{Epoch: epoch + 1, Instance: instance}, version: (epoch + 1) << epochShift}
+func (s *Store) Seize(ctx context.Context, epoch uint64, instance string, life time.Duration) (*Term, error) {
+	t := &Term{store: s, lease: Lease{Epoch: epoch + 1, Instance: instance, Life: life}, version: (epoch + 1) << epochShift}
 	err := s.conn.Exec(ctx, fmt.Sprintf("RENAME DATABASE %s TO %s", view.Identifier(s.Staging(epoch)), view.Identifier(t.Staging())))
 	if view.HasCode(err, view.UnknownDatabase, view.DatabaseAlreadyExists) {
 		return nil, ErrDeposed

@@ -53,13 +53,8 @@ func (s *Store) Open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	found, err := s.conn.Value(ctx, upstream.Request{SQL: "SELECT version FROM " + s.Name("format").SQL()})
-	if err != nil {
+	if err := s.Check(ctx); err != nil {
 		return err
-	}
-	if found != strconv.Itoa(format) {
-		return view.Errorf(view.NotImplemented, "The store in database %s has format %s, and this chrefresh reads format %d: upgrade it",
-			s.database, found, format)
 	}
 	// Merged parts leave the disk soon, since there are many writes and no long readers.
 	const brief = " SETTINGS old_parts_lifetime = 10"
@@ -70,7 +65,22 @@ func (s *Store) Open(ctx context.Context) error {
 			" ENGINE = MergeTree ORDER BY (epoch, at) TTL at + INTERVAL 1 HOUR"+brief,
 		"CREATE TABLE IF NOT EXISTS "+s.LogTable().SQL()+" (id UUID, "+view.List(LogColumns(), view.Column.SQL)+", expires DateTime)"+
 			" ENGINE = ReplacingMergeTree PARTITION BY toDate(finish_time, 'UTC') ORDER BY (database, view, id, scheduled_time, start_time, attempt)"+
-			" TTL expires"+brief+", ttl_only_drop_parts = 1")
+			" TTL expires"+brief+", ttl_only_drop_parts = 1",
+		"CREATE TABLE IF NOT EXISTS "+s.AuditTable().SQL()+" ("+view.List(AuditColumns(), view.Column.SQL)+", number UInt64, expires DateTime)"+
+			" ENGINE = ReplacingMergeTree PARTITION BY toYYYYMM(event_time, 'UTC') ORDER BY (database, view, number) TTL expires"+brief)
+}
+
+// Check refuses a store that is missing or has another format.
+func (s *Store) Check(ctx context.Context) error {
+	found, err := s.conn.Value(ctx, upstream.Request{SQL: "SELECT version FROM " + s.Name("format").SQL()})
+	if err != nil {
+		return err
+	}
+	if found != strconv.Itoa(format) {
+		return view.Errorf(view.NotImplemented, "The store in database %s has format %s, and this chrefresh reads format %d: upgrade it",
+			s.database, found, format)
+	}
+	return nil
 }
 
 func (s *Store) exec(ctx context.Context, statements ...string) error {

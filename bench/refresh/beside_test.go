@@ -47,16 +47,16 @@ func (s *stack) both(rounds int, definition string) result {
 	s.ours.Exec(create+"d.ours"+yearly+definition, "SYSTEM WAIT VIEW d.ours")
 	defer s.ours.Exec("DROP VIEW d.theirs SYNC", "DROP VIEW d.ours SYNC")
 	return s.compare(rounds,
-		func() float64 { return timed(func() { s.builtIn.Refresh("d.theirs") }) },
-		func() float64 { return timed(func() { s.ours.Refresh("d.ours") }) })
+		func() float64 { return refreshTime(s.builtIn, "d.theirs") },
+		func() float64 { return refreshTime(s.ours, "d.ours") })
 }
 
 func (s *stack) full(b *testing.B) result {
 	s.builtIn.Exec("CREATE TABLE d.big ORDER BY n AS SELECT number AS n, intHash32(number) AS v FROM numbers(30000000)", "OPTIMIZE TABLE d.big FINAL")
 	defer s.builtIn.Exec("DROP TABLE d.big SYNC")
 	before := tb.Kilobytes(b, s.proxy.PID(), "VmHWM")
-	r := s.both(7, "ORDER BY n AS SELECT n, v FROM d.big")
-	fmt.Printf("chrefresh's peak memory: %.0f MB before, %.0f MB after moving 30 million rows 8 times\n", before/1024, tb.Kilobytes(b, s.proxy.PID(), "VmHWM")/1024)
+	r := s.both(5, "ORDER BY n AS SELECT n, v FROM d.big")
+	fmt.Printf("chrefresh's peak memory: %.0f MB before, %.0f MB after moving 30 million rows 6 times\n", before/1024, tb.Kilobytes(b, s.proxy.PID(), "VmHWM")/1024)
 	return r
 }
 
@@ -102,6 +102,7 @@ func BenchmarkBesideTheBuiltIn(b *testing.B) {
 		{"a trivial refresh", s.trivial},
 		{"200 small views, each refresh", s.small},
 		{"a full refresh of 30 million rows", s.full},
+		{"three days of a year, by range_column", s.window},
 	} {
 		if regexp.MustCompile(*only).MatchString(work.name) {
 			r := work.measure(b)

@@ -30,4 +30,7 @@ func timed(work func()) float64 {
 	return time.Since(start).Seconds()
 }
 
+// refreshTime is how long a client waits for a refresh.
+func refreshTime(c *tb.Client, view string) float64 { return timed(func() { c.Refresh(view) }) }
+
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,48 +24,63 @@ func positive[T int | time.Duration](value T) error {
 	return nil
 }
 
-func serveFlags(c *app.Config) []cli.Flag {
-	text := func(into *string, name, value, usage string) *cli.StringFlag {
-		return &cli.StringFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: env(name)}
-	}
-	number := func(into *int, name string, value int, usage string) cli.Flag {
-		return &cli.IntFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: env(name), Validator: positive[int]}
-	}
-	duration := func(into *time.Duration, name string, value time.Duration, usage string) cli.Flag {
-		return &cli.DurationFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: env(name), Validator: positive[time.Duration]}
-	}
+func text(into *string, name, value, usage string) *cli.StringFlag {
+	return &cli.StringFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: env(name)}
+}
+
+func number(into *int, name string, value int, usage string) cli.Flag {
+	return &cli.IntFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: env(name), Validator: positive[int]}
+}
+
+func duration(into *time.Duration, name string, value time.Duration, usage string) cli.Flag {
+	return &cli.DurationFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: env(name), Validator: positive[time.Duration]}
+}
+
+// storeFlags say where the store is.
+func storeFlags(c *app.Config) []cli.Flag {
 	upstream := text(&c.Upstream, "upstream", "",
 		"ClickHouse and the service account, as the `URL` clickhouse://user:password@host:port; add ?secure=true for TLS")
 	upstream.Required = true
 	return []cli.Flag{
 		upstream,
 		text(&c.PasswordFile, "password-file", "", "take the service account's password from `FILE`"),
+		text(&c.UpstreamCA, "upstream-ca", "", "verify ClickHouse against the certificates in `FILE`, not the system's"),
+		text(&c.Database, "database", "chrefresh", "the `DATABASE` that holds the state"),
+	}
+}
+
+// ownerFlags are for the commands that define views.
+func ownerFlags(c *app.Config) []cli.Flag {
+	return []cli.Flag{
+		&cli.StringSliceFlag{
+			Name: "trusted-users", Usage: "the `USERS` who may act with the service account's rights, beside that account",
+			Destination: &c.TrustedUsers, Sources: env("trusted-users"), Config: cli.StringConfig{TrimSpace: true},
+		},
+		duration(&c.LogRetention, "log-retention", 30*24*time.Hour, "keep the rows of the two logs for this `DURATION`"),
+	}
+}
+
+func serveFlags(c *app.Config) []cli.Flag {
+	return slices.Concat(storeFlags(c), ownerFlags(c), []cli.Flag{
 		text(&c.Listen, "listen", "127.0.0.1:9100", "`HOST:PORT` for native clients"),
 		text(&c.HTTPListen, "http-listen", "", "`HOST:PORT` for HTTP clients"),
 		text(&c.HTTPUpstream, "http-upstream", "", "ClickHouse's HTTP port, as the `URL` http://host:port or https://host:port"),
 		text(&c.AdminListen, "admin-listen", "", "`HOST:PORT` for the dashboard, /metrics, /healthz and /readyz"),
 
-		text(&c.Database, "database", "chrefresh", "the `DATABASE` that holds the state"),
 		text(&c.Instance, "instance", "", "this instance's `NAME`, under which it resumes at once after a restart (default: the host's name and --listen)"),
-		duration(&c.Lease, "lease", 10*time.Second, "take the lead once the leader has been silent for this `DURATION`"),
+		duration(&c.Lease, "lease", 10*time.Second, "let a standby take over after this `DURATION` of silence"),
 		number(&c.MaxConcurrency, "max-concurrency", 16, "at most `N` refreshes at once, over all groups"),
 		&cli.BoolFlag{
 			Name: "start-stopped", Usage: "run nothing on schedule until SYSTEM START VIEW or VIEWS",
 			Destination: &c.StartStopped, Sources: env("start-stopped"),
 		},
-		&cli.StringSliceFlag{
-			Name: "trusted-users", Usage: "the `USERS` who may act with the service account's rights, beside that account",
-			Destination: &c.TrustedUsers, Sources: env("trusted-users"), Config: cli.StringConfig{TrimSpace: true},
-		},
-		duration(&c.LogRetention, "log-retention", 30*24*time.Hour, "keep the rows of system.view_refresh_log for this `DURATION`"),
 
 		text(&c.TLSCert, "tls-cert", "", "serve every port over TLS, with the certificate in `FILE`"),
 		text(&c.TLSKey, "tls-key", "", "the certificate's key, in `FILE`"),
-		text(&c.UpstreamCA, "upstream-ca", "", "verify ClickHouse against the certificates in `FILE`, not the system's"),
 		text(&c.ProxyProtocolUpstream, "proxy-protocol-upstream", "",
 			"send native clients, with their own addresses, to ClickHouse's tcp_with_proxy_port at `HOST:PORT`"),
 		number(&c.MaxConnections, "max-connections", proxy.DefaultMaxConnections, "at most `N` clients at once"),
 		duration(&c.HandshakeTimeout, "handshake-timeout", proxy.DefaultHandshakeTimeout, "give a client this `DURATION` to log in"),
 		duration(&c.DrainTimeout, "drain-timeout", proxy.DefaultDrainTimeout, "after SIGTERM, give running queries this `DURATION` to end"),
-	}
+	})
 }

@@ -24,7 +24,7 @@ func main() {
 		Usage:                 "a ClickHouse proxy with its own scheduler for refreshable materialized views",
 		Version:               version(),
 		EnableShellCompletion: true,
-		Commands:              []*cli.Command{serve(), next()},
+		Commands:              []*cli.Command{serve(), next(), export(), adopt()},
 	}
 	if err := root.Run(ctx, os.Args); err != nil {
 		fmt.Fprintln(os.Stderr, "chrefresh:", err)

@@ -1,9 +1,6 @@
 package incremental
 
 import (
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -15,28 +12,19 @@ import (
 // recipe is a section of docs/recipes.md, on a stack of its own.
 type recipe struct {
 	*tb.Stack
-	blocks []string
+	blocks [][]string
 }
 
 func cook(t *testing.T, title string) recipe {
 	t.Helper()
 	s := tb.Start(t, tb.Config{})
 	s.Exec("CREATE DATABASE shop")
-	page, err := os.ReadFile(filepath.Join(tb.Root(), "docs", "recipes.md"))
-	require.NoError(t, err)
-	_, section, found := strings.Cut(string(page), "\n## "+title)
-	require.True(t, found, title)
-	section, _, _ = strings.Cut(section, "\n## ")
-	r := recipe{Stack: s}
-	for _, match := range regexp.MustCompile("(?s)```sql\n(.*?);\n```").FindAllStringSubmatch(section, -1) {
-		r.blocks = append(r.blocks, match[1])
-	}
-	return r
+	return recipe{Stack: s, blocks: tb.Examples(t, "docs/recipes.md", "## "+title)}
 }
 
 // run runs a block, and fills its tables before it creates the first view.
 func (r recipe) run(block int, fill ...string) {
-	for statement := range strings.SplitSeq(r.blocks[block], ";\n") {
+	for _, statement := range r.blocks[block] {
 		if strings.Contains(statement, mv) {
 			r.Exec(fill...)
 			fill = nil
@@ -91,7 +79,9 @@ func TestRecipeMySQL(t *testing.T) {
 	maria.Exec("USE shop; SET GLOBAL time_zone = '+00:00'; SET GLOBAL log_output = 'TABLE'; SET GLOBAL general_log = 1;" +
 		"CREATE TABLE payments (id INT PRIMARY KEY, status TEXT NOT NULL, updated_at DATETIME NOT NULL, INDEX (updated_at));" +
 		"INSERT INTO payments VALUES (1, 'open', '2024-01-01'), (2, 'open', '2024-01-02'), (3, 'too new', UTC_TIMESTAMP() + INTERVAL 1 HOUR)")
-	r.blocks[0] = strings.NewReplacer("mysql.example:3306", maria.Addr, "'password'", "'"+tb.MariaPassword+"'").Replace(r.blocks[0])
+	for i, statement := range r.blocks[0] {
+		r.blocks[0][i] = strings.NewReplacer("mysql.example:3306", maria.Addr, "'password'", "'"+tb.MariaPassword+"'").Replace(statement)
+	}
 	r.run(0)
 	r.Exec("SYSTEM WAIT VIEW shop.payments", "SYSTEM STOP VIEW shop.payments")
 	const rows = "SELECT id, status FROM shop.payments FINAL ORDER BY id"

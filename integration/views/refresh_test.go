@@ -151,6 +151,7 @@ func TestBadInputLeavesNothingBehind(t *testing.T) {
 		{701, "d.v ON CLUSTER nowhere" + yearly + "AS SELECT 1", "nowhere"},
 		{36, "chrefresh.v" + yearly + "AS SELECT 1", "own state"},
 		{36, "d.v" + yearly + "AS SELECT refresh_time()", "alias"},
+		{36, "d.v" + yearly + "AS SELECT least((SELECT 1), (SELECT 2))", "alias"},
 	} {
 		assert.Contains(t, s.Fails(c.code, mv+c.sql), c.cause, c.sql)
 	}

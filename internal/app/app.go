@@ -24,6 +24,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/refresh"
 	"github.com/chrefresh/chrefresh/internal/trust"
 	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy"
 	"github.com/chrefresh/chrefresh/store"
@@ -62,13 +63,9 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 		return nil, err
 	}
 	host, _ := os.Hostname()
-	state, policy := store.New(a.conn, c.Database, c.LogRetention), trust.New(a.conn, c.TrustedUsers)
-	a.instance = instance.New(leader.Options{
-		Runner: refresh.Runner{Conn: a.conn, Store: state, Trust: policy}, Catalog: views,
-		Instance:       cmp.Or(c.Instance, host+"/"+a.Native.Addr().String()),
-		MaxConcurrency: c.MaxConcurrency, StartStopped: c.StartStopped, Lease: c.Lease, Observe: a.metrics.Observe, Log: log,
-	})
-	handler := &control.Handler{Conn: a.conn, Store: state, Catalog: views, Instance: a.instance, Trust: policy}
+	c.Instance = cmp.Or(c.Instance, host+"/"+a.Native.Addr().String())
+	handler := c.handler(a.conn, views, a.metrics.Observe, log)
+	a.instance = handler.Instance
 	forwarding.Handler, forwarding.Intercepts, forwarding.Log = handler, parser.MayBeOurs, log
 	a.proxy = proxy.New(forwarding)
 	a.metrics.Watch(a.proxy, a.instance, a.conn.Ping)
@@ -78,6 +75,15 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 	}
 	log.Info().Stringer("listen", a.Native.Addr()).Str("upstream", forwarding.Upstream).Str("instance", a.instance.Name()).Msg("serving")
 	return a, nil
+}
+
+// handler wires all that lies behind the proxy.
+func (c *Config) handler(conn *upstream.Conn, views *catalog.Catalog, observe func(view.LogEntry), log zerolog.Logger) *control.Handler {
+	state, policy := store.New(conn, c.Database, c.LogRetention), trust.New(conn, c.TrustedUsers)
+	return &control.Handler{Conn: conn, Store: state, Catalog: views, Trust: policy, Instance: instance.New(leader.Options{
+		Runner: refresh.Runner{Conn: conn, Store: state, Trust: policy}, Catalog: views, Instance: c.Instance,
+		MaxConcurrency: c.MaxConcurrency, StartStopped: c.StartStopped, Lease: c.Lease, Observe: observe, Log: log,
+	})}
 }
 
 func (a *App) listen(ctx context.Context, c Config) error {

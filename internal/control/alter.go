@@ -26,6 +26,9 @@ func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, er
 	if err != nil || !ours {
 		return forward(), err
 	}
+	if record.Definition.IsJob() {
+		return session.Reply{}, view.Errorf(view.NotImplemented, "%s is a job: change it with chrefresh_schedule", record.Definition.Name)
+	}
 	if err := cmp.Or(s.Err, r.refuseCluster(ctx, s.Cluster)); err != nil {
 		return session.Reply{}, err
 	}

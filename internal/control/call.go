@@ -23,8 +23,10 @@ func (r *request) call(ctx context.Context, s *parser.Call) (reply session.Reply
 		err = r.backfill(ctx, s.Args[0], s.Args[1], s.Args[2])
 	case "chrefresh_rollback":
 		err = r.rollback(ctx, s.Args[0])
-	default:
-		err = view.Errorf(view.NotImplemented, "%s is not supported by chrefresh", s.Function)
+	case "chrefresh_schedule":
+		err = r.schedule(ctx, s.Args[0], s.Args[1], s.Args[2])
+	case "chrefresh_unschedule":
+		err = r.unschedule(ctx, s.Args[0])
 	}
 	return session.Reply{Query: "SELECT 'Ok' AS " + view.Identifier(cmp.Or(s.Alias, s.Function)) + " " + s.Tail}, err
 }
@@ -95,7 +97,7 @@ func (r *request) backfill(ctx context.Context, name, from, to string) error {
 		return view.Errorf(view.BadArguments, "%s is complete only up to %s UTC, and its regular refreshes will cover the range",
 			d.Name, watermark.Format(time.DateTime))
 	}
-	return r.Instance.Do(ctx, view.Command{Backfill: &view.BackfillCommand{View: d.ID, Range: view.Range{From: start, To: end}}})
+	return r.command(ctx, view.Command{Backfill: &view.BackfillCommand{View: d.ID, Range: view.Range{From: start, To: end}}}, record)
 }
 
 func (r *request) rollback(ctx context.Context, name string) error {

@@ -15,18 +15,24 @@ import (
 // begun is false if the leader has certainly not taken the change on.
 func (r *request) change(ctx context.Context, c view.Change, ddl string) (begun bool, err error) {
 	c.ID, c.Instance = uuid.NewString(), r.Instance.Name()
+	audit, err := r.audit(ctx, r.changed(&c))
+	if err != nil {
+		return false, err
+	}
 	defer r.underway.add(c)()
 	// A client that leaves must not leave the names locked.
 	steady := context.WithoutCancel(ctx)
 	if ddl == "" {
-		err = r.Instance.Do(steady, view.Command{Apply: &c})
+		err = r.Instance.Do(steady, view.Command{Apply: &c, Audit: audit})
 		return !isRefusal(err), err
 	}
 	if err := r.Instance.Do(steady, view.Command{Begin: &c}); err != nil {
 		return false, err
 	}
-	_, err = r.user.session.Run(ctx, c.ID, ddl)
-	return true, cmp.Or(err, r.Instance.Do(steady, view.Command{Settle: &view.Settlement{Change: c.ID, Succeeded: err == nil}}))
+	if _, err = r.user.session.Run(ctx, c.ID, ddl); err != nil {
+		audit = nil
+	}
+	return true, cmp.Or(err, r.Instance.Do(steady, view.Command{Settle: &view.Settlement{Change: c.ID, Succeeded: err == nil}, Audit: audit}))
 }
 
 func isRefusal(err error) bool {

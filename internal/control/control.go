@@ -35,6 +35,8 @@ type request struct {
 	*Handler
 	user *user
 	text string
+	// action is the statement's name in the control log.
+	action string
 }
 
 func forward() session.Reply { return session.Reply{Forward: true} }
@@ -50,6 +52,7 @@ func (h *Handler) Handle(ctx context.Context, s session.Session, statement sessi
 }
 
 func (r *request) run(ctx context.Context, statement parser.Statement) (reply session.Reply, err error) {
+	r.action = actionOf(statement)
 	for range conflictRetries {
 		if reply, err = r.dispatch(ctx, statement); !view.IsConflict(err) {
 			break

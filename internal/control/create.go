@@ -21,6 +21,7 @@ type creation struct {
 	old       *view.Definition // the view that has the name, if any
 	existing  upstream.Table   // the table that has it
 	how       view.Redefinition
+	prepared  view.Name // a table to put at the name, in place of a new one
 }
 
 func (r *request) create(ctx context.Context, s parser.CreateView) error {
@@ -70,6 +71,9 @@ func (c *creation) admit(ctx context.Context) (err error) {
 	}
 	if record, ok := c.Catalog.Named(c.Name); ok {
 		c.old, c.basis = record.Definition, record.Definition.Basis()
+	}
+	if c.old.IsJob() {
+		return nameOfJob(c.Name)
 	}
 	c.existing, err = c.Conn.Table(ctx, c.Name)
 	return err
@@ -242,6 +246,9 @@ func (c *creation) isBuiltInTarget(ctx context.Context, table view.Name) bool {
 
 // ddl is the statement that puts a table at the view's name.
 func (c *creation) ddl(kind, definition string) string {
+	if !c.prepared.IsZero() {
+		return "EXCHANGE TABLES " + c.Name.SQL() + " AND " + c.prepared.SQL()
+	}
 	if c.statement.OrReplace {
 		kind = "OR REPLACE " + kind
 	}

@@ -141,6 +141,9 @@ func (d *draft) setQuery(ctx context.Context, query string) (err error) {
 		if bound != query && strings.Contains(c.Name, strconv.Itoa(probeTime)) {
 			return view.Errorf(view.BadArguments, "A column that uses refresh_time(), refresh_from() or refresh_to() needs a name: add AS and an alias")
 		}
+		if strings.Contains(c.Name, "_subquery_") { // a name that changes from one analysis to the next
+			return view.Errorf(view.BadArguments, "A column that uses a subquery needs a name: add AS and an alias")
+		}
 		if !utf8.ValidString(c.Name) {
 			return view.Errorf(view.BadArguments, "A column's name is not valid UTF-8: add AS and an alias")
 		}

@@ -16,11 +16,20 @@ const maxLogRows = 100_000
 
 // refreshLog is system.view_refresh_log.
 func (r *request) refreshLog(ctx context.Context) (substitute, error) {
+	return r.log(ctx, r.Store.LogTable(), store.LogColumns(), "finish_time")
+}
+
+// controlLog is system.view_control_log.
+func (r *request) controlLog(ctx context.Context) (substitute, error) {
+	return r.log(ctx, r.Store.AuditTable(), store.AuditColumns(), "event_time")
+}
+
+func (r *request) log(ctx context.Context, stored view.Name, columns []view.Column, age string) (substitute, error) {
 	// The empty command stores the rows that are pending.
 	if err := r.Instance.Do(ctx, view.Command{}); err != nil {
 		return substitute{}, err
 	}
-	table := r.Store.LogTable().SQL()
+	table := stored.SQL()
 	logged, err := r.Conn.Rows(ctx, "SELECT DISTINCT database, view FROM "+table)
 	if err != nil {
 		return substitute{}, err
@@ -34,7 +43,7 @@ func (r *request) refreshLog(ctx context.Context) (substitute, error) {
 		return substitute{}, err
 	}
 	if readable, err := r.user.has(ctx, "SELECT", table); err != nil || readable && visible.all {
-		return substitute{query: "SELECT " + view.List(store.LogColumns(), columnName) + " FROM " + table + " FINAL"}, err
+		return substitute{query: "SELECT " + view.List(columns, columnName) + " FROM " + table + " FINAL"}, err
 	}
 
 	allowed := []string{"('', '')"}
@@ -44,11 +53,11 @@ func (r *request) refreshLog(ctx context.Context) (substitute, error) {
 		}
 	}
 	rows, err := r.Conn.Query(ctx, upstream.Request{
-		SQL: fmt.Sprintf("SELECT %s FROM %s FINAL WHERE (database, view) IN (%s) ORDER BY finish_time DESC LIMIT %d",
-			view.List(store.LogColumns(), asText), table, strings.Join(allowed, ", "), maxLogRows),
+		SQL: fmt.Sprintf("SELECT %s FROM %s FINAL WHERE (database, view) IN (%s) ORDER BY %s DESC LIMIT %d",
+			view.List(columns, asText), table, strings.Join(allowed, ", "), age, maxLogRows),
 		Settings: map[string]string{"max_query_size": "0"},
 	})
-	return external("_chrefresh_log", store.LogColumns(), rows), err
+	return external("_chrefresh_"+stored.Table, columns, rows), err
 }
 
 // asText selects a column in the form that external takes.

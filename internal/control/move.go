@@ -25,6 +25,12 @@ func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, erro
 		}
 		concerned = r.Catalog.Concerned(&c)
 	}
+	// A job has no table, so only statements about its database concern it.
+	isAside := func(v view.Record) bool { return v.Definition.IsJob() && len(c.Databases) == 0 }
+	if job := slices.IndexFunc(concerned, isAside); job >= 0 && len(concerned) > 1 && (s.Verb == "RENAME" || s.Verb == "EXCHANGE") {
+		return session.Reply{}, nameOfJob(concerned[job].Definition.Name)
+	}
+	concerned = slices.DeleteFunc(concerned, isAside)
 	named := slices.ContainsFunc(concerned, func(v view.Record) bool { return c.Covers(v.Definition.Name) })
 	switch {
 	case len(concerned) == 0 && s.Read != nil:
@@ -59,7 +65,7 @@ func (r *request) prepareRemoval(ctx context.Context, s *parser.Move, c *view.Ch
 		}
 		owned := ours && record.Definition.ID.Owns(table.UUID)
 		onlyViews = onlyViews && (owned || table.UUID == "" || strings.HasSuffix(table.Engine, "View"))
-		lost := s.Verb == "DROP" && ours && !owned && !record.State.Detached
+		lost := s.Verb == "DROP" && ours && !owned && !record.State.Detached && !record.Definition.IsJob()
 		nothingToDrop = nothingToDrop && lost && (table.UUID == "" || s.OfView)
 		if lost {
 			if err := r.user.need(ctx, "DROP VIEW", name); err != nil {

@@ -24,7 +24,7 @@ type substitute struct {
 // format to the server. Rows that the user may not see are never sent.
 func (r *request) read(ctx context.Context, s *parser.Read) (session.Reply, error) {
 	sources := map[string]func(context.Context) (substitute, error){
-		"view_refreshes": r.viewRefreshes, "view_refresh_log": r.refreshLog, "tables": r.tables,
+		"view_refreshes": r.viewRefreshes, "view_refresh_log": r.refreshLog, "view_control_log": r.controlLog, "tables": r.tables,
 	}
 	var reply session.Reply
 	subqueries, made := map[view.Name]string{}, map[string]string{}

@@ -25,6 +25,7 @@ const (
 var (
 	dateType    = regexp.MustCompile(`^(LowCardinality\(|Nullable\()*Date(32)?\b`)
 	timeType    = regexp.MustCompile(`^(LowCardinality\(|Nullable\()*Date`)
+	numberType  = regexp.MustCompile(`^(LowCardinality\(|Nullable\()*(U?Int\d|Float|Decimal|Bool)`)
 	startsQuery = regexp.MustCompile(`(?i)^\s*(SELECT|WITH)\b`)
 )
 
@@ -101,20 +102,23 @@ func (d *draft) checkRangeColumn(table parser.Table) error {
 func (d *draft) setChecks(ctx context.Context) error {
 	d.Body.Checks = view.Checks{}
 	s := &d.Refresh.Settings
-	if s.PublishIf == "" && s.CompleteUntil == "" {
+	if s.PublishIf == "" && s.CompleteUntil == "" && s.RunIf == "" {
 		return nil
 	}
 	if err := d.user.needToActAs(ctx, d.Body.Definer); err != nil {
 		return err
 	}
-	if err := d.setCompleteUntil(ctx); err != nil {
+	if err := d.setScalar(ctx, &s.CompleteUntil, &d.Body.Checks.CompleteUntil, timeType, "date or time"); err != nil {
 		return view.Within("complete_until", err)
+	}
+	if err := d.setScalar(ctx, &s.RunIf, &d.Body.Checks.RunIf, numberType, "number or condition"); err != nil {
+		return view.Within("run_if", err)
 	}
 	return view.Within("publish_if", d.setPublishIf(ctx))
 }
 
-func (d *draft) setCompleteUntil(ctx context.Context) error {
-	setting := &d.Refresh.Settings.CompleteUntil
+// setScalar is for a setting whose query or expression gives one value.
+func (d *draft) setScalar(ctx context.Context, setting, hidden *string, wanted *regexp.Regexp, kind string) error {
 	if *setting == "" {
 		return nil
 	}
@@ -126,11 +130,12 @@ func (d *draft) setCompleteUntil(ctx context.Context) error {
 	if err != nil && !d.isAboutItself(err) {
 		return err
 	}
-	if err == nil && (len(columns) != 1 || !timeType.MatchString(columns[0].Type)) {
-		return view.Errorf(view.BadArguments, "The query must give one date or time, and gives %s", view.List(columns, func(c view.Column) string { return c.Type }))
+	if err == nil && (len(columns) != 1 || !wanted.MatchString(columns[0].Type)) {
+		return view.Errorf(view.BadArguments, "The query must give one %s, and gives %s", kind,
+			view.List(columns, func(c view.Column) string { return c.Type }))
 	}
-	hidden, shown, err := d.hideCheck(ctx, query)
-	d.Body.Checks.CompleteUntil = hidden
+	var shown string
+	*hidden, shown, err = d.hideCheck(ctx, query)
 	d.mask(setting, shown)
 	return err
 }

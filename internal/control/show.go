@@ -20,17 +20,25 @@ func (r *request) showCreate(ctx context.Context, s *parser.ShowCreate) (session
 	if err := r.user.need(ctx, showColumns, d.Name); err != nil {
 		return session.Reply{}, err
 	}
-	shape := d.Body.Table
-	if d.To.IsZero() { // its table may have been altered since
-		model, err := r.model(ctx, record)
-		if err != nil {
-			return session.Reply{}, err
-		}
-		if table, err := parser.ParseTable(model.Create); err == nil {
-			shape = table.Shape()
-		}
+	if d.IsJob() {
+		return session.Reply{Query: "SELECT " + view.Literal(scheduleStatement(d)) + " AS statement " + s.Tail}, nil
 	}
-	return session.Reply{Query: "SELECT formatQuery(" + view.Literal(createStatement(d, shape)) + ") AS statement " + s.Tail}, nil
+	shape, err := r.shape(ctx, record)
+	return session.Reply{Query: "SELECT formatQuery(" + view.Literal(createStatement(d, shape)) + ") AS statement " + s.Tail}, err
+}
+
+// shape is a view's column list and storage clause. Its own table may have been
+// altered since they were stored.
+func (h *Handler) shape(ctx context.Context, record view.Record) (string, error) {
+	d := record.Definition
+	if !d.To.IsZero() {
+		return d.Body.Table, nil
+	}
+	model, err := h.model(ctx, record)
+	if table, unreadable := parser.ParseTable(model.Create); unreadable == nil {
+		return table.Shape(), err
+	}
+	return d.Body.Table, err
 }
 
 // existsView asks for a table instead, which is what the server takes most of our views for.

@@ -28,9 +28,10 @@ func (r *request) system(ctx context.Context, s *parser.System) (session.Reply, 
 		return session.Reply{}, err
 	}
 	if s.Verb == view.Wait {
+		_ = r.command(ctx, view.Command{}, record) // a wait does not need the store
 		return session.Reply{}, r.wait(ctx, record)
 	}
-	return session.Reply{}, r.Instance.Do(ctx, view.Command{Control: &view.ControlCommand{Verb: s.Verb, Views: []view.ID{record.Definition.ID}}})
+	return session.Reply{}, r.command(ctx, view.Command{Control: &view.ControlCommand{Verb: s.Verb, Views: []view.ID{record.Definition.ID}}}, record)
 }
 
 func (r *request) isBuiltIn(ctx context.Context, name view.Name) bool {
@@ -66,13 +67,14 @@ func (r *request) controlAll(ctx context.Context, verb view.Verb) error {
 		return err
 	}
 	command := view.ControlCommand{Verb: verb}
-	for _, record := range allowed.filter(records) {
+	records = allowed.filter(records)
+	for _, record := range records {
 		command.Views = append(command.Views, record.Definition.ID)
 	}
 	if len(command.Views) == 0 && !allowed.all {
 		return nil
 	}
-	return r.Instance.Do(ctx, view.Command{Control: &command})
+	return r.command(ctx, view.Command{Control: &command}, records...)
 }
 
 func (r *request) wait(ctx context.Context, record view.Record) error {

@@ -70,7 +70,7 @@ func (i *Instance) remoteEpoch(ctx context.Context) (uint64, error) {
 	if err != nil {
 		return 0, unavailable(err)
 	}
-	if epoch == 0 || lease.Epoch != epoch || lease.Released || lease.Age > i.options.Lease/2 || lease.Instance == i.Name() {
+	if epoch == 0 || lease.Epoch != epoch || lease.Released || lease.Age > lease.Life/2 || lease.Instance == i.Name() {
 		return 0, errNoLeader
 	}
 	return epoch, nil

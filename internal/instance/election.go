@@ -9,7 +9,7 @@ import (
 // election is what an instance remembers between looks at the lease.
 type election struct {
 	name string
-	life time.Duration // of a lease
+	life time.Duration // of a lease that has not been written yet
 	// fresh lasts until the first look. Later, a lease under our name is that
 	// of a second process with the same name, which must not be fought.
 	fresh bool
@@ -31,5 +31,5 @@ func (e *election) isVacant(epoch uint64, lease store.Lease, now time.Time) bool
 	case lease.Epoch < epoch: // its winner has not written yet
 		return e.fresh && lease.Instance == e.name && !lease.Released || now.Sub(e.since) > e.life
 	}
-	return lease.Released || lease.Age > e.life || e.fresh && lease.Instance == e.name
+	return lease.Released || lease.Age > lease.Life || e.fresh && lease.Instance == e.name
 }

@@ -97,7 +97,7 @@ func (i *Instance) stand(ctx context.Context, e *election) error {
 	if !e.isVacant(epoch, lease, time.Now()) {
 		return i.inTurn(look, i.follow)
 	}
-	term, err := i.options.Store.Seize(look, epoch, i.Name())
+	term, err := i.options.Store.Seize(look, epoch, i.Name(), i.options.Lease)
 	if err != nil {
 		return err
 	}

@@ -30,8 +30,8 @@ func (l *Leader) start(id view.ID) {
 }
 
 func (l *Leader) recover(record view.Record) {
-	a := l.launch(record, func(context.Context, *attempt) refresh.Report { return l.Recover(l.term, record) })
-	a.publishing, a.counters = true, record.Progress
+	a := l.launch(record, func(ctx context.Context, _ *attempt) refresh.Report { return l.Recover(l.term, ctx, record) })
+	a.publishing, a.counters = !record.Definition.IsJob(), record.Progress
 }
 
 func (l *Leader) launch(record view.Record, run func(context.Context, *attempt) refresh.Report) *attempt {
@@ -64,7 +64,7 @@ func (l *Leader) finish(a *attempt, report refresh.Report) {
 			r.Storage.Intent = nil
 			return
 		}
-		if r.Storage.Intent.Method == view.Insert { // a crash before the next write would repeat it
+		if method := r.Storage.Intent.Method; method == view.Insert || method == view.Statement { // after a crash, the tables would not show that it is done
 			l.urgent.send()
 		}
 		var expired []view.Version
@@ -81,8 +81,10 @@ func (l *Leader) finish(a *attempt, report refresh.Report) {
 	l.step(scheduler.Finished{View: id, Serial: a.serial, Result: report.Result})
 }
 
-func (a *attempt) abort()             { a.cancel() }
-func (a *attempt) isPublishing() bool { return a.publishing }
+func (a *attempt) abort() { a.cancel() }
+
+// isCommitted reports whether an attempt could not simply run again.
+func (a *attempt) isCommitted() bool { return a.publishing || a.definition.IsJob() }
 
 func (a *attempt) permit() {
 	a.publishing = true

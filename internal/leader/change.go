@@ -86,6 +86,9 @@ func (l *Leader) hold(ctx context.Context, c *change) ([]*view.Definition, error
 		d := r.Definition
 		views, c.Held = append(views, d), append(c.Held, view.Held{View: d.ID})
 		l.step(scheduler.Hold{View: d.ID})
+		if d.IsJob() { // its statement must not run a second time
+			continue
+		}
 		if a := l.attempts[d.ID]; a != nil {
 			a.disturbed = true
 		}
@@ -98,7 +101,7 @@ func (l *Leader) hold(ctx context.Context, c *change) ([]*view.Definition, error
 	err := l.await(ctx, func() bool {
 		return !slices.ContainsFunc(c.Held, func(h view.Held) bool {
 			a := l.attempts[h.View]
-			return a != nil && (a.publishing || needsQuiet)
+			return a != nil && (a.publishing || needsQuiet && !a.definition.IsJob())
 		})
 	})
 	if err != nil {
@@ -175,7 +178,7 @@ func (l *Leader) admit(c *view.Change) error {
 	}
 	for _, r := range l.Catalog.Concerned(c) {
 		other := r.Definition
-		if other.Name == d.Name || other.Target() != d.Target() {
+		if other.Name == d.Name || other.IsJob() || other.Target() != d.Target() {
 			continue
 		}
 		if d.Overwrites() && (other.Overwrites() || other.To.IsZero()) {

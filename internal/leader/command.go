@@ -27,7 +27,7 @@ func (l *Leader) Do(ctx context.Context, command view.Command) error {
 	ctx, cancel := context.WithTimeout(ctx, commandPatience)
 	defer cancel()
 	defer context.AfterFunc(l.term, cancel)()
-	if err := l.execute(ctx, command); err != nil {
+	if err := l.execute(ctx, command); err != nil || command.Audit != nil && command == (view.Command{Audit: command.Audit}) {
 		return err
 	}
 	l.mu.Lock()
@@ -40,6 +40,18 @@ func (l *Leader) Do(ctx context.Context, command view.Command) error {
 }
 
 func (l *Leader) execute(ctx context.Context, command view.Command) error {
+	err := l.dispatch(ctx, command)
+	if err == nil && command.Audit != nil {
+		l.mu.Lock()
+		defer l.unlock()
+		if len(l.next.audits) < maxPendingLog {
+			l.next.audits = append(l.next.audits, *command.Audit)
+		}
+	}
+	return err
+}
+
+func (l *Leader) dispatch(ctx context.Context, command view.Command) error {
 	switch {
 	case command.Begin != nil:
 		return l.begin(ctx, command.Begin)

@@ -24,7 +24,7 @@ import (
 const (
 	// longestSleep bounds how late a jump of the wall clock is noticed.
 	longestSleep = time.Second
-	// stopPatience is how long a shutdown waits for attempts that are publishing.
+	// stopPatience is how long a shutdown waits for jobs, and attempts that are publishing.
 	stopPatience = 10 * time.Second
 )
 
@@ -150,10 +150,12 @@ func (l *Leader) stop() {
 	defer l.unlock()
 	l.stopping = true
 	for _, a := range l.attempts {
-		a.abort()
+		if !a.isCommitted() {
+			a.abort()
+		}
 	}
 	_ = l.await(ctx, func() bool {
-		return !slices.ContainsFunc(slices.Collect(maps.Values(l.attempts)), (*attempt).isPublishing)
+		return !slices.ContainsFunc(slices.Collect(maps.Values(l.attempts)), (*attempt).isCommitted)
 	})
 }
 

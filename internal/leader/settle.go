@@ -86,7 +86,7 @@ func (l *Leader) inspect(ctx context.Context, c *change) (f findings, err error)
 
 // asCreated fills in the table's definition, where only the server could complete it.
 func (l *Leader) asCreated(ctx context.Context, d *view.Definition) (*view.Definition, error) {
-	if d.Body.Table != "" {
+	if d.Body.Table != "" || d.IsJob() {
 		return d, nil
 	}
 	table, err := l.Conn.Table(ctx, d.Name)
@@ -201,6 +201,9 @@ func (l *Leader) define(how *view.Redefinition, d *view.Definition) {
 	l.records[d.ID], l.next.Definitions[d.ID] = next, d
 	l.update(d.ID, func(*view.Record) {})
 	l.step(scheduler.Define{Definition: d, Empty: how.Empty, Reset: how.Reset, Outdate: how.Outdate})
+	if how.Stopped {
+		l.step(scheduler.Control{Verb: view.Stop, Views: []view.ID{d.ID}})
+	}
 	if old.Definition != nil {
 		l.discardHidden(old.Definition)
 	}

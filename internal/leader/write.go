@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -29,7 +30,8 @@ const (
 // write is what goes into the store next.
 type write struct {
 	store.Batch
-	log []view.LogEntry
+	log    []view.LogEntry
+	audits []view.Audit
 	// litter is what nothing refers to once the batch is stored.
 	litter  []view.Name
 	stored  []chan struct{}
@@ -41,7 +43,7 @@ func newWrite() *write {
 }
 
 func (w *write) isEmpty() bool {
-	return !w.awaited && len(w.Records)+len(w.Changes)+len(w.Answers)+len(w.log)+len(w.litter) == 0
+	return !w.awaited && len(w.Records)+len(w.Changes)+len(w.Answers)+len(w.log)+len(w.audits)+len(w.litter) == 0
 }
 
 // receipt closes when a write is stored.
@@ -116,6 +118,13 @@ func (l *Leader) write(ctx context.Context, put func(context.Context, store.Batc
 	l.next = newWrite()
 	l.unlock()
 
+	var auditErr error
+	var auditing sync.WaitGroup
+	auditing.Go(func() {
+		if auditErr = l.Store.AppendAudit(ctx, w.audits); auditErr == nil {
+			w.audits = nil
+		}
+	})
 	// The log goes first: recovery writes a row again, but never one that it missed.
 	var logErr error
 	if len(w.log) > 0 {
@@ -124,11 +133,12 @@ func (l *Leader) write(ctx context.Context, put func(context.Context, store.Batc
 		}
 	}
 	err := put(ctx, w.Batch)
+	auditing.Wait()
 
 	l.mu.Lock()
 	defer l.unlock()
-	l.next.log = append(w.log, l.next.log...)
-	if trouble := cmp.Or(err, logErr); ctx.Err() == nil {
+	l.next.log, l.next.audits = append(w.log, l.next.log...), append(w.audits, l.next.audits...)
+	if trouble := cmp.Or(err, logErr, auditErr); ctx.Err() == nil {
 		if trouble != nil && l.trouble == nil {
 			l.Log.Error().Err(trouble).Msg("cannot write to the store")
 		}

@@ -9,6 +9,22 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
+const withheld = skipped("run_if gave 0")
+
+// checkRunIf skips a slot while run_if says so. What a user asks for runs anyway.
+func (a *attempt) checkRunIf(ctx context.Context) error {
+	hidden, attempt := a.Definition.Body.Checks.RunIf, a.State.Attempt
+	if hidden == "" || attempt.Request != 0 || attempt.Backfill {
+		return nil
+	}
+	holds, err := a.value(ctx, fmt.Sprintf("SELECT ifNull((SELECT untuple(chrefresh_row) FROM %s%s) != 0, 0)::UInt8",
+		a.Store.Name(hidden).SQL(), a.timed(view.TimeArguments)))
+	if holds == "0" {
+		return withheld
+	}
+	return view.Within("run_if", err)
+}
+
 // limitRange cuts the range down to what complete_until allows.
 func (a *attempt) limitRange(ctx context.Context) error {
 	hidden := a.Definition.Body.Checks.CompleteUntil

@@ -78,6 +78,9 @@ func (r *Runner) Run(term, abortable context.Context, record view.Record, owner 
 	a.intent = view.Intent{
 		Serial: record.State.Attempt.Serial, Range: record.State.Attempt.Range, Template: record.Definition.Body.Template,
 	}
+	if a.Definition.IsJob() {
+		return a.report(abortable, a.runJob(abortable))
+	}
 	if err := a.prepare(abortable); err != nil {
 		return a.report(abortable, err)
 	}
@@ -95,12 +98,15 @@ func (r *Runner) Run(term, abortable context.Context, record view.Record, owner 
 
 // Recover finishes the attempt that an earlier leader had under way, or finds
 // that it published nothing.
-func (r *Runner) Recover(term context.Context, record view.Record) Report {
+func (r *Runner) Recover(term, abortable context.Context, record view.Record) Report {
 	intent := record.Storage.Intent
 	if intent == nil || intent.Serial != record.State.Attempt.Serial {
 		return Report{Result: view.Result{Outcome: view.Interrupted, Host: r.Conn.Server().Host}}
 	}
 	a := &attempt{Runner: r, Record: record, intent: *intent, stage: r.staging(intent.Stage)}
+	if intent.Method == view.Statement {
+		return a.report(abortable, a.finishJob(abortable, false))
+	}
 	for _, table := range intent.Tables() {
 		a.leftovers = append(a.leftovers, r.staging(table))
 	}
@@ -115,7 +121,9 @@ func (a *attempt) report(ctx context.Context, err error) Report {
 	case err == nil:
 		r.Outcome, r.Range = view.Success, a.intent.Range
 	case isSkip:
-		r.Outcome, r.Reason = view.Skipped, string(skip)
+		r.Outcome, r.Reason, r.Withheld = view.Skipped, string(skip), skip == withheld
+	case errors.Is(err, errUnknown):
+		r.Outcome, r.Unknown, r.Exception = view.Failed, true, "After a crash or a lost connection "+err.Error()+". Its query_id is "+r.QueryID
 	case ctx.Err() != nil:
 		r.Outcome = view.Interrupted
 	case view.IsException(err):
@@ -132,7 +140,9 @@ func (a *attempt) report(ctx context.Context, err error) Report {
 // inUsersTerms takes our own objects out of a message.
 func (a *attempt) inUsersTerms(message string) string {
 	d := a.Definition
-	message = strings.ReplaceAll(message, a.Store.Name(d.Body.Query).String(), d.Name.String())
+	if !d.IsJob() {
+		message = strings.ReplaceAll(message, a.Store.Name(d.Body.Query).String(), d.Name.String())
+	}
 	if !a.stage.IsZero() {
 		message = strings.ReplaceAll(message, a.stage.String(), d.Target().String())
 	}

@@ -13,7 +13,7 @@ import (
 // prepare does all that readers cannot see.
 func (a *attempt) prepare(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
-		a.checkName, a.limitRange, a.plan, a.skipUnchanged, a.createStage, a.fill, a.checkRange, a.checkRows, a.prepareSplice,
+		a.checkName, a.checkRunIf, a.limitRange, a.plan, a.skipUnchanged, a.createStage, a.fill, a.checkRange, a.checkRows, a.prepareSplice,
 	} {
 		if err := step(ctx); err != nil {
 			return err

@@ -47,13 +47,14 @@ func (a *attempt) checkName(ctx context.Context) error {
 func (a *attempt) chooseMethod(model upstream.Table) (view.Method, error) {
 	d := a.Definition
 	table, err := a.vet(model)
+	movable := err == nil && !model.Feeds && hasParts(table.Engine)
 	switch {
 	case a.PendingTemplate() != "":
 		return view.Exchange, err
-	case d.Refresh.Append && (err != nil || model.Feeds || !hasParts(table.Engine)):
-		return view.Insert, nil
-	case d.Refresh.Append:
+	case d.Refresh.Append && movable:
 		return view.Move, nil
+	case d.Refresh.Append:
+		return view.Insert, nil
 	case d.Refresh.Settings.RangeColumn != "":
 		return view.Splice, err
 	}

@@ -75,6 +75,10 @@ type Result struct {
 	Progress  Progress
 	QueryID   string
 	Host      string
+	// Withheld marks a skip by run_if, which proves nothing about the rows.
+	Withheld bool
+	// Unknown marks a job's failure after which its statement may have run.
+	Unknown bool
 }
 
 // LogEntry is a row of system.view_refresh_log.

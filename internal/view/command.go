@@ -1,9 +1,12 @@
 package view
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // Command is what an instance asks of the leader, once rights are checked. At
-// most one field is set; with none, it asks only that all be stored.
+// most one field is set beside Audit; with none, it asks only that all be stored.
 type Command struct {
 	Control  *ControlCommand  `json:"control,omitempty"`
 	Backfill *BackfillCommand `json:"backfill,omitempty"`
@@ -11,6 +14,18 @@ type Command struct {
 	Settle   *Settlement      `json:"settle,omitempty"`
 	// Apply is Begin and Settle at once, for a change that needs no DDL.
 	Apply *Change `json:"apply,omitempty"`
+
+	// Audit is logged if the command succeeds. A command that has nothing else is
+	// not waited for.
+	Audit *Audit `json:"audit,omitempty"`
+}
+
+// Audit is a statement as system.view_control_log shows it.
+type Audit struct {
+	At     time.Time `json:"at"`
+	User   string    `json:"user"`
+	Action string    `json:"action"`
+	Views  []Name    `json:"views"`
 }
 
 // Conflict is the refusal of a change that was prepared from views that have
@@ -81,6 +96,7 @@ type Redefinition struct {
 	Pending string `json:"pending,omitempty"`
 	Empty   bool   `json:"empty,omitempty"`
 	Reset   bool   `json:"reset,omitempty"`
+	Stopped bool   `json:"stopped,omitempty"`
 	Outdate bool   `json:"outdate,omitempty"`
 }
 

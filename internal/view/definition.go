@@ -1,5 +1,7 @@
 package view
 
+import "slices"
+
 // Definition is what a view's statements declared. It is never changed in
 // place: a new revision is a new value.
 type Definition struct {
@@ -20,7 +22,10 @@ func (d *Definition) Target() Name {
 }
 
 // Overwrites reports whether a refresh removes rows from the target.
-func (d *Definition) Overwrites() bool { return !d.Refresh.Append }
+func (d *Definition) Overwrites() bool { return !d.Refresh.Append && !d.IsJob() }
+
+// IsJob reports whether it is a scheduled statement, which has no table.
+func (d *Definition) IsJob() bool { return d != nil && d.Body != nil && d.Body.Job != nil }
 
 // Clause is the REFRESH clause.
 type Clause struct {
@@ -61,6 +66,14 @@ type Body struct {
 	Template string `json:"template,omitempty"`
 
 	Checks Checks `json:"checks,omitzero"`
+
+	Job *Job `json:"job,omitempty"`
+}
+
+// Job marks the body of a scheduled statement. Text is the statement, and Definer
+// who scheduled it. If Text has been masked, Query is a hidden view that gives it whole.
+type Job struct {
+	Database string `json:"database"` // the current one while it runs
 }
 
 // Checks are the settings that hold SQL, in the form in which they run. Their
@@ -68,7 +81,8 @@ type Body struct {
 type Checks struct {
 	PublishIf     string   `json:"publish_if,omitempty"`     // with each subquery replaced by a hidden view
 	CompleteUntil string   `json:"complete_until,omitempty"` // a hidden view's name
-	Views         []string `json:"views,omitempty"`          // every hidden view of the two
+	RunIf         string   `json:"run_if,omitempty"`         // likewise
+	Views         []string `json:"views,omitempty"`          // every hidden view of the three
 }
 
 // TimeArguments hands the time functions' values on to a hidden view.
@@ -76,7 +90,12 @@ const TimeArguments = "(chrefresh_time = {chrefresh_time:UInt32}, chrefresh_from
 	"chrefresh_to = {chrefresh_to:UInt32})"
 
 // HiddenViews names the views in the store's database that run as the definer.
-func (b *Body) HiddenViews() []string { return append([]string{b.Query}, b.Checks.Views...) }
+func (b *Body) HiddenViews() []string {
+	if b.Query == "" {
+		return slices.Clone(b.Checks.Views)
+	}
+	return append([]string{b.Query}, b.Checks.Views...)
+}
 
 // Hidden names all that the definition keeps in the store's database.
 func (b *Body) Hidden() []string {

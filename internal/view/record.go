@@ -42,10 +42,11 @@ type Method string
 
 // The methods of publishing.
 const (
-	Exchange Method = "exchange" // the stage and the target swap places
-	Move     Method = "move"     // the stage's partitions move into the target
-	Insert   Method = "insert"   // the stage's rows are inserted into the target
-	Splice   Method = "splice"   // the stage's rows replace a range of the target
+	Exchange  Method = "exchange"  // the stage and the target swap places
+	Move      Method = "move"      // the stage's partitions move into the target
+	Insert    Method = "insert"    // the stage's rows are inserted into the target
+	Statement Method = "statement" // a job's statement is sent
+	Splice    Method = "splice"    // the stage's rows replace a range of the target
 )
 
 // Intent is stored before an attempt publishes. With it, whoever leads next
@@ -72,6 +73,9 @@ func (i *Intent) Passage() string { return i.Stage + "_passage" }
 
 // Tables names what recovery needs in the staging database.
 func (i *Intent) Tables() []string {
+	if i.Method == Statement {
+		return nil
+	}
 	tables := []string{i.Stage}
 	if i.Method == Insert {
 		tables = append(tables, i.Passage())

@@ -29,6 +29,10 @@ type Settings struct {
 	Cron     string `json:"cron,omitempty"`
 	Timezone string `json:"timezone,omitempty"`
 
+	RunIf          string `json:"run_if,omitempty"`
+	Once           bool   `json:"once,omitempty"`
+	SuspendOnError bool   `json:"suspend_on_error,omitempty"`
+
 	SkipIfUnchanged bool   `json:"skip_if_unchanged,omitempty"`
 	PublishIf       string `json:"publish_if,omitempty"`
 	KeepVersions    int    `json:"keep_versions,omitempty"`

@@ -36,6 +36,8 @@ type State struct {
 	Detached bool `json:"detached,omitempty"`
 	// Failing says that no refresh has ended well since one failed.
 	Failing bool `json:"failing,omitempty"`
+	// Withheld says why the last slot was skipped, if a guard was the cause.
+	Withheld string `json:"withheld,omitempty"`
 	// Parks says that PAUSE came during the attempt, which must wait to publish.
 	Parks bool `json:"parks,omitempty"`
 	// Missed says that a slot was skipped for being late, and no refresh has
@@ -61,6 +63,7 @@ type State struct {
 	Covered   time.Time `json:"covered,omitzero"`    // the latest slot for which the rows are current
 	Confirmed Stamp     `json:"confirmed,omitempty"` // when a refresh last left the rows current
 	Changed   Stamp     `json:"changed,omitempty"`   // when rows were last published
+	Done      []Slots   `json:"done,omitempty"`      // for which a job has lately succeeded, oldest first
 
 	// What the view knows of its parents.
 	Seen      Stamp     `json:"seen,omitempty"`     // their runs up to here have been followed
@@ -74,6 +77,12 @@ type State struct {
 	Lost         *LostBackfill `json:"lost_backfill,omitempty"`
 }
 
+// Slots are those of a schedule from First to Last.
+type Slots struct {
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
+}
+
 // Halt is why a view is off its schedule.
 type Halt string
 
@@ -82,6 +91,9 @@ const (
 	HaltStopped   Halt = "stopped"
 	HaltPaused    Halt = "paused"
 	HaltAtStartup Halt = "start-stopped"
+	HaltOnce      Halt = "once"
+	HaltOnError   Halt = "suspend_on_error"
+	HaltUnknown   Halt = "unknown-outcome"
 )
 
 // Stamp orders events across views. Unlike the clock, it never goes back.

@@ -12,7 +12,7 @@ func (d *Definition) ValidateRanges() error {
 		return nil
 	}
 	switch {
-	case s.RangeColumn == "" && !d.Refresh.Append:
+	case s.RangeColumn == "" && d.Overwrites():
 		return Errorf(BadArguments, "A query that uses refresh_from() or refresh_to() gives only the rows of one range, "+
 			"which would replace all others: add APPEND, or set range_column")
 	case d.Body.RangeOfDays && s.Align.Seconds%day != 0:

@@ -1,21 +1,15 @@
-package ranges
+package refresh
 
 import (
 	"flag"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
 	tb "github.com/chrefresh/chrefresh/internal/testbed"
 )
 
-//nolint:gochecknoglobals // set once
-var (
-	release = tb.Binary("chrefresh-release", "./cmd/chrefresh")
-	years   = flag.Int("years", 10, "the longer history")
-	rounds  = flag.Int("rounds", 7, "how often the built-in refreshes")
-)
+var years = flag.Int("years", 10, "the longer history of the range refresh") //nolint:gochecknoglobals // a flag
 
 const (
 	rowsPerDay = 86400 // 31.5 million a year
@@ -31,10 +25,11 @@ func (r rollUp) definition(database, filter string) string {
 		"AS SELECT toDate(ts) AS day, product, %s FROM %s.events %s GROUP BY day, product", r.partitioning, r.measures, database, filter)
 }
 
-func BenchmarkThreeDayWindow(b *testing.B) {
-	server := tb.StartServer(b, tb.Config{Users: []tb.User{tb.ServiceUser()}})
-	proxy := tb.StartProxyFrom(b, release(b), server, tb.Upstream(server.Addr))
-	ours, direct := tb.Connect(b, proxy.Addr), tb.Connect(b, server.Addr)
+// window prints a table of three-day windows beside the built-in's full refresh,
+// and beside themselves at ten times the history. It returns the first.
+func (s *stack) window(*testing.B) result {
+	ours, direct := s.ours, s.builtIn
+	var results []result
 	load(direct)
 
 	const report = "count() AS events, sum(amount) AS revenue, uniqExact(user) AS users, quantile(0.95)(amount) AS p95"
@@ -54,19 +49,21 @@ func BenchmarkThreeDayWindow(b *testing.B) {
 		}
 		direct.Await("0", "SELECT count() FROM system.merges")
 
-		var full, short, long []time.Duration
-		for range *rounds {
-			full = append(full, timed(direct, "short.full"))
+		var full, short, long []float64
+		for range 7 {
+			full = append(full, refreshTime(direct, "short.full"))
 			for range rangesPerRound {
-				short, long = append(short, timed(ours, "short.v")), append(long, timed(ours, "long.v"))
+				short, long = append(short, refreshTime(ours, "short.v")), append(long, refreshTime(ours, "long.v"))
 			}
 		}
 		const sum = "SELECT count(), sum(cityHash64(day, product, revenue)) FROM "
 		direct.Is(direct.Text(sum+"short.full"), sum+"short.v")
 		fmt.Printf("| %s | %s | %.0f ms | %.1f ms | %.1f | %.1f ms | %.2f |\n", r.name, r.partitioning,
-			median(full), median(short), median(full)/median(short), median(long), median(long)/median(short))
+			1000*median(full), 1000*median(short), median(full)/median(short), 1000*median(long), median(long)/median(short))
+		results = append(results, result{builtIn: median(full), ours: median(short), ratio: median(short) / median(full)})
 		ours.Exec("DROP VIEW short.full SYNC", "DROP VIEW short.v", "DROP VIEW long.v")
 	}
+	return results[0]
 }
 
 // load fills the days before today. The longer history ends in the same year of rows.
@@ -84,16 +81,4 @@ func load(c *tb.Client) {
 	for year := 2; year <= *years; year++ {
 		fill("long.events", year)
 	}
-}
-
-// timed is how long a client waits for a refresh.
-func timed(c *tb.Client, view string) time.Duration {
-	start := time.Now()
-	c.Refresh(view)
-	return time.Since(start)
-}
-
-// median is in milliseconds.
-func median(times []time.Duration) float64 {
-	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() * 1000
 }

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/chrefresh/chrefresh/internal/app"
+)
+
+func export() *cli.Command {
+	var config app.Config
+	return &cli.Command{
+		Name:  "export",
+		Usage: "print every view and job as statements, dependencies first",
+		Flags: storeFlags(&config),
+		Action: func(ctx context.Context, command *cli.Command) error {
+			if command.Args().Present() {
+				return errors.New("export takes only flags")
+			}
+			return app.Export(ctx, config, command.Root().Writer, command.Root().ErrWriter)
+		},
+	}
+}
+
+func adopt() *cli.Command {
+	var config app.Config
+	return &cli.Command{
+		Name:      "adopt",
+		Usage:     "take ClickHouse's own refreshable views over, rows and all",
+		ArgsUsage: "db.view...",
+		Flags:     append(storeFlags(&config), ownerFlags(&config)...),
+		Action: func(ctx context.Context, command *cli.Command) error {
+			if !command.Args().Present() {
+				return errors.New("adopt takes the names of one or more views")
+			}
+			return app.Adopt(ctx, config, command.Args().Slice(), command.Root().Writer)
+		},
+	}
+}

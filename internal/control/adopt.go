@@ -1,0 +1,178 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+)
+
+// adoption takes one view over from ClickHouse's own scheduler. What an
+// interrupted one leaves has names that the next can find.
+type adoption struct {
+	*request
+	name view.Name
+	// spare holds the copy of the rows, and after the exchange the built-in's view.
+	spare view.Name
+	// marker exists while the built-in's view is stopped by us rather than by its owner.
+	marker view.Name
+}
+
+// ownSession is the handler's own account, as a client.
+type ownSession struct{ conn *upstream.Conn }
+
+// Run implements session.Session. Only DDL, which has no rows, comes with an id.
+func (s ownSession) Run(ctx context.Context, queryID, sql string) ([][]string, error) {
+	if queryID != "" {
+		return nil, s.conn.Do(ctx, upstream.Request{SQL: sql, ID: queryID})
+	}
+	return s.conn.Rows(ctx, sql)
+}
+
+// Adopt makes a built-in refreshable view ours, with its rows and no gap for
+// readers. It says what it did.
+func (h *Handler) Adopt(ctx context.Context, name view.Name) (outcome string, err error) {
+	r := &request{Handler: h, user: &user{session: ownSession{h.Conn}}, action: "ADOPT"}
+	if _, err := h.Instance.Epoch(ctx); err != nil {
+		return "", err
+	}
+	if name, err = r.user.qualify(ctx, name); err != nil {
+		return "", err
+	}
+	tag := fmt.Sprintf("chrefresh_adopt_%.8x", sha256.Sum256([]byte(name.SQL())))
+	a := &adoption{request: r, name: name, spare: view.Name{Database: name.Database, Table: tag}, marker: h.Store.Name(tag)}
+	// An interrupted adoption may have left a change to be settled, which an empty one waits for.
+	for settled := false; !settled; {
+		err := h.Instance.Do(ctx, view.Command{Apply: &view.Change{ID: uuid.NewString(), Names: []view.Name{name}}})
+		if settled = err == nil; !settled && (!view.HasCode(err, view.TimeoutExceeded) || ctx.Err() != nil) {
+			return "", err
+		}
+	}
+	outcome = "was chrefresh's already"
+	if _, ours, _ := r.findStanding(ctx, name); !ours {
+		if outcome, err = a.takeOver(ctx); err != nil {
+			return "", errors.Join(err, a.giveBack(ctx, err))
+		}
+	}
+	return outcome, a.cleanUp(ctx)
+}
+
+func (a *adoption) cleanUp(ctx context.Context) error {
+	return cmp.Or(a.Conn.Drop(ctx, a.spare), a.Conn.Drop(ctx, a.marker))
+}
+
+// giveBack starts the built-in's view again, if it is still there.
+func (a *adoption) giveBack(ctx context.Context, cause error) error {
+	if !view.IsException(cause) || !a.isBuiltIn(ctx, a.name) {
+		return nil
+	}
+	if marker, err := a.Conn.Table(ctx, a.marker); err != nil || marker.UUID == "" {
+		return cmp.Or(err, a.cleanUp(ctx))
+	}
+	if err := a.Conn.Exec(ctx, "SYSTEM START VIEW "+a.name.SQL()); err != nil {
+		return err
+	}
+	return a.cleanUp(ctx)
+}
+
+func (a *adoption) takeOver(ctx context.Context) (outcome string, err error) {
+	statement, theirs, err := a.definition(ctx)
+	if err != nil {
+		return "", err
+	}
+	wasStopped, err := a.stop(ctx)
+	if err != nil {
+		return "", err
+	}
+	d, err := a.newDraft(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer d.discard(ctx)
+	statement.OrReplace, statement.UUID = true, uuid.NewString()
+	c := &creation{draft: d, statement: *statement, how: view.Redefinition{Empty: true, Reset: true, Stopped: wasStopped}}
+	if err := c.admit(ctx); err != nil {
+		return "", err
+	}
+	if statement.To.IsZero() {
+		c.prepared = a.spare
+		if err := a.copyRows(ctx, statement, view.Name{Database: a.name.Database, Table: ".inner_id." + theirs}); err != nil {
+			return "", err
+		}
+	}
+	if outcome = "is adopted"; wasStopped {
+		outcome += ", and stays stopped"
+	}
+	return outcome, c.define(ctx)
+}
+
+// definition gives the built-in view's statement, passwords included, and its uuid.
+func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, error) {
+	rows, err := a.Conn.Query(ctx, upstream.Request{
+		SQL:      "SELECT create_table_query, toString(uuid) FROM system.tables WHERE " + upstream.Is("name", a.name),
+		Settings: map[string]string{"format_display_secrets_in_show_and_select": "1"},
+	})
+	if err != nil || len(rows) == 0 {
+		return nil, "", cmp.Or(err, view.Errorf(view.UnknownTable, "Table %s does not exist", a.name))
+	}
+	parsed, err := parser.Parse(rows[0][0], nil)
+	statement, ok := parsed.(*parser.CreateView)
+	switch {
+	case err != nil || !ok:
+		err = cmp.Or(err, view.Errorf(view.BadArguments, "%s is not a refreshable view", a.name))
+	case strings.Contains(statement.Query, masked):
+		err = view.Errorf(view.AccessDenied, "The server hides a password in the query of %s. Let this account see it "+
+			"(display_secrets_in_show_and_select), or use a named collection", a.name)
+	}
+	return statement, rows[0][1], err
+}
+
+// stop returns once the built-in writes no more.
+func (a *adoption) stop(ctx context.Context) (wasStopped bool, err error) {
+	status := upstream.Request{SQL: "SELECT status FROM system.view_refreshes WHERE " + upstream.Is("view", a.name)}
+	now, err := a.Conn.Value(ctx, status)
+	if err == nil && now != "Disabled" {
+		err = a.Conn.Exec(ctx, "CREATE VIEW IF NOT EXISTS "+a.marker.SQL()+" AS SELECT 1")
+	}
+	// A refresh that is under way ends first: half an append must not be kept.
+	if err == nil {
+		err = a.Conn.Exec(ctx, "SYSTEM PAUSE VIEW "+a.name.SQL())
+	}
+	for err == nil && now != "Disabled" {
+		if err = upstream.Pause(ctx, 20*time.Millisecond); err == nil {
+			now, err = a.Conn.Value(ctx, status)
+		}
+	}
+	if err != nil {
+		return false, err
+	}
+	marker, err := a.Conn.Table(ctx, a.marker)
+	return marker.UUID == "", err
+}
+
+func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner view.Name) error {
+	if err := cmp.Or(parser.CheckEngine(s.Table), a.Conn.Drop(ctx, a.spare)); err != nil {
+		return err
+	}
+	fill := "INSERT INTO " + a.spare.SQL() + " SELECT * FROM " + inner.SQL()
+	if strings.HasSuffix(s.Table.Engine, "MergeTree") { // as hard links
+		fill = "ALTER TABLE " + a.spare.SQL() + " ATTACH PARTITION ALL FROM " + inner.SQL()
+	}
+	for _, sql := range []string{
+		"CREATE TABLE " + a.spare.SQL() + " UUID " + view.Literal(s.UUID) + " AS " + inner.SQL() + " COMMENT " + view.Literal(s.Table.Comment), fill,
+	} {
+		if err := a.Conn.Do(ctx, upstream.Request{SQL: sql, Settings: a.Conn.Server().CopySettings()}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

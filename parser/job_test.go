@@ -1,0 +1,48 @@
+package parser
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+func TestJobStatement(t *testing.T) {
+	got, err := JobStatement("-- why\r\n  optimize TABLE t ; \r\n")
+	require.NoError(t, err)
+	assert.Equal(t, "optimize TABLE t", got)
+	for _, sql := range []string{"", " ; ", "SELECT 1; SELECT 2", "SELECT (1", "SELECT '1", "SELECT 1 PARALLEL WITH DROP TABLE t"} {
+		_, err := JobStatement(sql)
+		assert.Error(t, err, sql)
+	}
+}
+
+func TestMutated(t *testing.T) {
+	for sql, want := range map[string]view.Name{
+		"alter table `a b`.t delete where 1": name("a b", "t"), "DELETE FROM t WHERE 1": name("", "t"),
+		"UPDATE d.t SET a = 1 WHERE 1": name("d", "t"), "INSERT INTO t SELECT 1": {},
+	} {
+		got, ok := Mutated(sql)
+		assert.Equal(t, want, got, sql)
+		assert.Equal(t, !want.IsZero(), ok, sql)
+	}
+}
+
+func TestMaskSecrets(t *testing.T) {
+	for _, sql := range []string{
+		"INSERT INTO FUNCTION s3('u', 'id', 'sesame') SELECT 'kept'",
+		"BACKUP TABLE t TO S3('u', 'id', concat('sesame', '')) SETTINGS id = 'kept'",
+		"BACKUP TABLE t TO File('kept') SETTINGS password = 'sesame'",
+		"INSERT INTO t SELECT 'kept' FROM `mysql`(shop, password = $a$sesame$a$)",
+		"CREATE TABLE t (a String DEFAULT 'kept') ENGINE = PostgreSQL('h', 'd', 't', 'u', 'sesame')",
+		"CREATE DICTIONARY d (k String DEFAULT 'kept') SOURCE(HTTP(CREDENTIALS(USER 'u' PASSWORD 'sesame')))",
+		"ALTER USER 'kept' IDENTIFIED BY 'sesame'",
+		"SELECT 'kept', f('https://u:sesame@h/')",
+	} {
+		got := MaskSecrets(sql)
+		assert.NotContains(t, got, "sesame")
+		assert.Contains(t, got, "'kept'")
+	}
+}
