@@ -107,6 +107,16 @@ func TestPagesAndButtons(t *testing.T) {
 	require.NotContains(t, s.Proxy.Log(t), password)
 }
 
+func TestAJobThatRunIfHoldsBackIsNotLate(t *testing.T) {
+	s := tb.Start(t, tb.Config{}, "--trusted-users=default")
+	s.Exec(`SELECT chrefresh_schedule('d.job', 'EVERY 1 SECOND SETTINGS run_if = \'SELECT 0\'', 'TRUNCATE TABLE d.src')`)
+	require.Eventually(t, func() bool {
+		list := visit(t, s.Proxy, "default", "").get("")
+		return strings.Contains(list, "run_if") && strings.Contains(list, "Everything is fresh")
+	}, tb.Patience, tb.Patience/1000)
+	require.Contains(t, visit(t, s.Proxy, "default", "").get(page("d.job")), "TRUNCATE TABLE d.src")
+}
+
 func TestTheWayToClickHouse(t *testing.T) {
 	s := tb.Start(t, tb.Config{
 		ConfigXML: "<auth_use_forwarded_address>true</auth_use_forwarded_address>",

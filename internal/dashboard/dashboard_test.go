@@ -41,6 +41,7 @@ func TestStates(t *testing.T) {
 	}{
 		{row{Status: view.Scheduled, Next: now.Add(-time.Second)}, fresh},
 		{row{Status: view.WaitingForDependencies}, fresh},
+		{row{Status: view.Scheduled, Reason: "The job " + asAsked}, fresh},
 		{row{Status: view.Running, Next: now.Add(-time.Hour)}, running},
 		{row{Status: view.Scheduled, Next: now.Add(-time.Hour)}, late},
 		{row{Status: view.MissingDependencies}, late},
