@@ -27,12 +27,12 @@ func (c *change) isOwn(tableUUID string) bool {
 
 // changePatience is how long an instance may be silent about its change while
 // the server runs no statement for it.
-const changePatience = 30 * time.Second
+func (l *Leader) changePatience() time.Duration { return min(3*l.Lease, 30*time.Second) }
 
 func (l *Leader) inherit(stored *view.Change) *change {
 	c := &change{Change: *stored}
 	if c.Instance != l.Instance && c.Rollback == nil {
-		c.deadline = time.Now().Add(changePatience)
+		c.deadline = time.Now().Add(l.changePatience())
 	}
 	return c
 }
@@ -62,7 +62,7 @@ func (l *Leader) begin(ctx context.Context, asked *view.Change) error {
 			c.Held[i].Own = uuids[d.Name]
 		}
 	}
-	c.settling, c.deadline = false, time.Now().Add(changePatience)
+	c.settling, c.deadline = false, time.Now().Add(l.changePatience())
 	l.next.Changes[c.ID] = new(c.Change)
 	return nil
 }

@@ -234,7 +234,7 @@ func (l *Leader) keepSettling(ctx context.Context) {
 				_ = l.settle(ctx, view.Settlement{Change: c.ID}) // it stays overdue if this fails
 			} else if running {
 				l.mu.Lock()
-				c.deadline = time.Now().Add(changePatience / 10)
+				c.deadline = time.Now().Add(l.changePatience() / 10)
 				l.unlock()
 			}
 		}
