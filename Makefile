@@ -2,6 +2,7 @@
 
 FAULTS ?= 1000
 SEED ?= 1
+FUZZTIME ?= 1m
 
 build: ## the static binary, bin/chrefresh
 	CGO_ENABLED=0 go build -trimpath -o bin/chrefresh ./cmd/chrefresh
@@ -33,8 +34,16 @@ dist: .tools/nfpm ## archives and Debian packages, in dist/
 
 bench: ## every figure in the manual; it wants an idle machine
 	@scripts/install-test-tools slow
-	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 2h ./bench/... -args
+	go test -run '^$$' -bench . -benchtime 1x -timeout 2h ./bench
+	go test -run '^$$' -bench . -benchtime 1x -timeout 2h ./bench/refresh -chart $(CURDIR)/docs/speed.svg
 	go test -run '^$$' -bench . ./scheduler
 
 chaos: ## FAULTS seeded kills, freezes and partitions
 	go test -timeout 0 -count 1 -v ./integration/crash -run '^TestChaos$$' -faults $(FAULTS) -seed $(SEED)
+
+fuzz: ## each fuzz target, for FUZZTIME
+	for package in ./protocol ./parser; do \
+		for target in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do \
+			go test $$package -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; \
+		done; \
+	done

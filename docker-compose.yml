@@ -1,5 +1,5 @@
 # ClickHouse with chrefresh before it, for trying out: clients and the service
-# account share one user. docs/operating.md sets up a real one.
+# account share one user. docs/security.md sets up a real one.
 services:
   clickhouse:
     image: clickhouse/clickhouse-server:26.7
