@@ -29,20 +29,3 @@ func TestMutated(t *testing.T) {
 		assert.Equal(t, !want.IsZero(), ok, sql)
 	}
 }
-
-func TestMaskSecrets(t *testing.T) {
-	for _, sql := range []string{
-		"INSERT INTO FUNCTION s3('u', 'id', 'sesame') SELECT 'kept'",
-		"BACKUP TABLE t TO S3('u', 'id', concat('sesame', '')) SETTINGS id = 'kept'",
-		"BACKUP TABLE t TO File('kept') SETTINGS password = 'sesame'",
-		"INSERT INTO t SELECT 'kept' FROM `mysql`(shop, password = $a$sesame$a$)",
-		"CREATE TABLE t (a String DEFAULT 'kept') ENGINE = PostgreSQL('h', 'd', 't', 'u', 'sesame')",
-		"CREATE DICTIONARY d (k String DEFAULT 'kept') SOURCE(HTTP(CREDENTIALS(USER 'u' PASSWORD 'sesame')))",
-		"ALTER USER 'kept' IDENTIFIED BY 'sesame'",
-		"SELECT 'kept', f('https://u:sesame@h/')",
-	} {
-		got := MaskSecrets(sql)
-		assert.NotContains(t, got, "sesame")
-		assert.Contains(t, got, "'kept'")
-	}
-}

@@ -187,6 +187,22 @@ func TestAJobsPasswordReachesNoTable(t *testing.T) {
 	require.NotContains(t, s.Proxy.Log(t), "sesame")
 }
 
+func TestAnErrorQuotesNoPassword(t *testing.T) {
+	s := start(t)
+	address := s.Server.HTTPAddr + "/nothing"
+	s.Exec(schedule("d.token", rarely, "SELECT * FROM url('http://"+address+"?token=sesame', CSV, 'x UInt64')"),
+		schedule("d.typo", rarely, "SELECT missing FROM d.src WHERE password = 'open''sesame'"),
+		mv+"d.v REFRESH "+rarely+" SETTINGS max_retries = 0 EMPTY AS SELECT x FROM url('http://ali:sesame@"+address+"', CSV, 'x UInt64')")
+	for name, cause := range map[string]string{"d.token": "404", "d.typo": "`missing`", "d.v": "ali:[HIDDEN]@" + address} {
+		message := s.RefreshFails(name)
+		assert.Contains(t, message, cause)
+		assert.NotContains(t, message, "sesame")
+	}
+	s.Is("3 0", "SELECT count(), countIf(exception LIKE '%sesame%') FROM system.view_refresh_log")
+	s.Is("0", "SELECT count() FROM chrefresh.state WHERE value LIKE '%sesame%'")
+	require.NotContains(t, s.Proxy.Log(t), "sesame")
+}
+
 func TestTheControlLog(t *testing.T) {
 	s := start(t, tb.User{Name: "team", Grants: []string{"ALL ON team.*", "TABLE ENGINE ON *"}})
 	s.Exec("CREATE DATABASE team", schedule("d.j", rarely, "SELECT 1"))

@@ -55,8 +55,8 @@ func Export(ctx context.Context, c Config, out, warnings io.Writer) error {
 		return err
 	}
 	for _, statement := range statements {
-		if strings.Contains(statement, "[HIDDEN]") {
-			fmt.Fprintf(warnings, "Fill in what is [HIDDEN] in: %.80s…\n", statement)
+		if strings.Contains(statement, view.Masked) {
+			fmt.Fprintf(warnings, "Fill in what is %s in: %.80s…\n", view.Masked, statement)
 		}
 		if _, err := fmt.Fprintln(out, statement+";"); err != nil {
 			return err

@@ -32,11 +32,10 @@ func (a *attempt) runJob(ctx context.Context) error {
 	if err := a.limitRange(ctx); err != nil {
 		return err
 	}
-	statement, err := a.jobStatement(ctx)
-	if err != nil {
+	if err := a.loadStatement(ctx); err != nil {
 		return err
 	}
-	r := a.request(statement, map[string]string{
+	r := a.request(a.statement, map[string]string{
 		"log_queries": "1", "log_queries_min_query_duration_ms": "0", "log_queries_probability": "1",
 		"mutations_sync": "2", "lightweight_deletes_sync": "2", "alter_sync": "2", "distributed_foreground_insert": "1",
 	})
@@ -46,31 +45,39 @@ func (a *attempt) runJob(ctx context.Context) error {
 	if err := a.owner.Intend(new(a.intent))(ctx); err != nil {
 		return err
 	}
-	err = a.do(ctx, r)
+	err := a.do(ctx, r)
 	if dial, ok := errors.AsType[*net.OpError](err); view.IsException(err) || ctx.Err() != nil || ok && dial.Op == "dial" {
 		return err
 	}
 	return a.finishJob(ctx, err == nil)
 }
 
-func (a *attempt) jobStatement(ctx context.Context) (statement string, err error) {
+func (a *attempt) loadStatement(ctx context.Context) (err error) {
+	if a.statement != "" {
+		return nil
+	}
 	body := a.Definition.Body
-	if statement = body.Text; body.Query != "" {
+	statement := body.Text
+	if body.Query != "" {
 		if statement, err = a.Conn.Value(ctx, upstream.Request{SQL: "SELECT statement FROM " + a.Store.Name(body.Query).SQL()}); err != nil {
-			return "", err
+			return err
 		}
 	}
 	zone, _ := a.Definition.Refresh.Location() // checked when it was scheduled
 	statement, err = view.Expand(statement, a.State.Attempt.Slot.In(zone))
 	statement, _, _ = parser.BindTime(statement)
-	return a.timed(statement), err
+	a.statement = a.timed(statement)
+	return err
 }
 
 // finishJob follows a statement that was sent to its end, through any loss of the
 // connection: no error of that kind may have it sent again.
 func (a *attempt) finishJob(ctx context.Context, succeeded bool) (err error) {
 	for {
-		if !succeeded {
+		if err = a.loadStatement(ctx); view.IsException(err) { // nothing says that the statement failed
+			return errUnknown
+		}
+		if err == nil && !succeeded {
 			err = a.outcomeFromLog(ctx)
 			succeeded = err == nil
 		}
@@ -113,9 +120,8 @@ func (a *attempt) outcomeFromLog(ctx context.Context) error {
 }
 
 // awaitJobsMutations waits even if the statement's own SETTINGS did not.
-func (a *attempt) awaitJobsMutations(ctx context.Context) error {
-	statement, err := a.jobStatement(ctx)
-	table, mutates := parser.Mutated(statement)
+func (a *attempt) awaitJobsMutations(ctx context.Context) (err error) {
+	table, mutates := parser.Mutated(a.statement)
 	for err == nil && mutates {
 		var rows [][]string
 		rows, err = a.Conn.Rows(ctx, "SELECT latest_fail_reason FROM system.mutations WHERE NOT is_done AND "+

@@ -17,6 +17,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/trust"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/store"
 )
 
@@ -63,6 +64,7 @@ type attempt struct {
 	intent view.Intent
 	stored func(context.Context) error // nil until the intent is handed over
 
+	statement string // a job's, with its secrets
 	target    upstream.Table
 	stage     view.Name
 	staged    []string // the stage's partitions, once checkRange has seen them
@@ -127,7 +129,7 @@ func (a *attempt) report(ctx context.Context, err error) Report {
 	case ctx.Err() != nil:
 		r.Outcome = view.Interrupted
 	case view.IsException(err):
-		r.Outcome, r.Exception = view.Failed, a.inUsersTerms(view.AsError(err).Error())
+		r.Outcome, r.Exception = view.Failed, a.inUsersTerms(view.AsError(err)).Error()
 	case errors.As(err, new(again)):
 		r.Outcome, r.Reason = view.Interrupted, err.Error()+", so the refresh runs again"
 	default:
@@ -137,16 +139,16 @@ func (a *attempt) report(ctx context.Context, err error) Report {
 	return r
 }
 
-// inUsersTerms takes our own objects out of a message.
-func (a *attempt) inUsersTerms(message string) string {
-	d := a.Definition
+// inUsersTerms takes our own objects, and passwords, out of an exception.
+func (a *attempt) inUsersTerms(e *view.Error) *view.Error {
+	d, message := a.Definition, parser.MaskMessage(e.Message, a.statement)
 	if !d.IsJob() {
 		message = strings.ReplaceAll(message, a.Store.Name(d.Body.Query).String(), d.Name.String())
 	}
 	if !a.stage.IsZero() {
 		message = strings.ReplaceAll(message, a.stage.String(), d.Target().String())
 	}
-	return message
+	return &view.Error{Code: e.Code, Message: message}
 }
 
 func (a *attempt) awaitServer(ctx context.Context) error {

@@ -4,6 +4,9 @@ import "strings"
 
 // All text that we put into SQL passes through this file.
 
+// Masked stands for a password in what the server shows, and in what we do.
+const Masked = "[HIDDEN]"
+
 // Literal quotes s as a string.
 func Literal(s string) string { return quote(s, '\'') }
 

@@ -1,0 +1,104 @@
+package parser
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+var urlPassword = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]*@`)
+
+// MaskSecrets hides the strings of a statement that could be passwords or keys.
+// The server does this only for the statements that it stores, so here more is
+// hidden rather than less.
+func MaskSecrets(sql string) string {
+	s := tokenize(sql, nil)
+	var edits []edit
+	for _, i := range s.secrets() {
+		edits = append(edits, edit{i, i + 1, view.Literal(view.Masked)})
+	}
+	return s.apply(0, len(sql), edits)
+}
+
+// MaskMessage hides what an exception of the server quotes of a statement's
+// secrets, and the password of any URL. The statement may be empty.
+func MaskMessage(message, statement string) string {
+	s := tokenize(statement, nil)
+	var secrets []string
+	for _, i := range s.secrets() {
+		value := s.token(i).value()
+		_, urlQuery, _ := strings.Cut(value, "?")
+		secrets = append(secrets, value, urlQuery, strings.Trim(view.Literal(value), "'"))
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for _, secret := range secrets {
+		message = maskWord(message, secret)
+	}
+	return urlPassword.ReplaceAllString(message, "${1}"+view.Masked+"@")
+}
+
+// maskWord spares longer words, or a secret of one letter would garble the message.
+func maskWord(message, word string) string {
+	if word == "" {
+		return message
+	}
+	joins := func(text string, i int) bool {
+		return i >= 0 && i < len(text) && text[i] <= unicode.MaxASCII && unicode.IsLetter(rune(text[i]))
+	}
+	parts := strings.Split(message, word)
+	var masked strings.Builder
+	masked.WriteString(parts[0])
+	for i, after := range parts[1:] {
+		if before := parts[i]; joins(before, len(before)-1) && joins(word, 0) || joins(word, len(word)-1) && joins(after, 0) {
+			masked.WriteString(word + after)
+		} else {
+			masked.WriteString(view.Masked + after)
+		}
+	}
+	return masked.String()
+}
+
+// secrets gives the places of the strings to hide.
+func (s *source) secrets() (places []int) {
+	hiddenUntil := -1
+	for i, t := range s.tokens {
+		switch {
+		case t.isName() && s.token(i+1).is("(") && takesSecrets(t.value()):
+			hiddenUntil = max(hiddenUntil, s.partner[i+1])
+		case t.is("IDENTIFIED"), t.isName() && s.has(i+1, "COLLECTION") && t.is("NAMED"):
+			hiddenUntil = len(s.tokens)
+		case !t.isString():
+		case i < hiddenUntil, namesSecret(s.token(i - 1)), s.token(i-1).is("=") && namesSecret(s.token(i-2)), hasLogin(t.text):
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+// takesSecrets knows the functions and engines that reach other systems or take a key.
+func takesSecrets(name string) bool {
+	const prefixes = "mysql postgresql materializedMySQL materializedPostgreSQL mongodb redis remote cluster s3 gcs oss cosn " +
+		"azure iceberg deltaLake dataLake hudi paimon jdbc odbc externalDistributed arrowFlight ytsaurus kafka nats rabbitMQ " +
+		"encrypt decrypt tryDecrypt aes_ hmac"
+	for prefix := range strings.SplitSeq(prefixes, " ") {
+		if hasPrefixFold(name, prefix) {
+			return true
+		}
+	}
+	return listed(name, "url urlCluster disk source headers")
+}
+
+func namesSecret(t token) bool {
+	name := strings.ToLower(t.text)
+	return t.isName() && (strings.Contains(name, "password") || strings.Contains(name, "secret") || strings.HasSuffix(name, "_token"))
+}
+
+// hasLogin finds user:password@ in a URL.
+func hasLogin(text string) bool {
+	_, rest, isURL := strings.Cut(text, "://")
+	return isURL && strings.Contains(rest, "@")
+}
