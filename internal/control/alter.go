@@ -23,6 +23,9 @@ type alteration struct {
 
 func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, error) {
 	record, ours, err := r.findStanding(ctx, s.Name)
+	if err == nil && !ours && s.Refresh != nil {
+		err = r.explainMissing(ctx, s.Name)
+	}
 	if err != nil || !ours {
 		return forward(), err
 	}
@@ -54,6 +57,16 @@ func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, er
 		ddl = "ALTER TABLE " + a.Name.SQL() + " " + view.List(a.actions, func(action string) string { return "(" + action + "\n)" })
 	}
 	return session.Reply{}, a.commit(ctx, view.Redefinition{Outdate: a.outdates(), Pending: record.PendingTemplate()}, ddl)
+}
+
+// explainMissing says why chrefresh can know of no view, unless the name is one
+// of the built-in's.
+func (r *request) explainMissing(ctx context.Context, name view.Name) error {
+	name, err := r.user.qualify(ctx, name)
+	if err != nil || r.isBuiltIn(ctx, name) {
+		return err
+	}
+	return r.Instance.Sync(ctx)
 }
 
 // checkReshape leaves the statement to the server, unless its effect would be lost.
@@ -204,7 +217,7 @@ func (a *alteration) outdates() bool {
 	result := func(s view.Settings) [5]any {
 		return [5]any{s.RangeColumn, s.Align, s.Timezone, s.PublishIf, s.CompleteUntil}
 	}
-	newPassword := a.statement.Query != nil && strings.Contains(a.Body.Text, masked)
+	newPassword := a.statement.Query != nil && strings.Contains(a.Body.Text, view.Masked)
 	return newPassword || a.Body.Text != old.Body.Text || a.Body.Definer != old.Body.Definer ||
 		a.Body.Template != old.Body.Template || result(a.Refresh.Settings) != result(old.Refresh.Settings)
 }

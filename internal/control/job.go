@@ -26,7 +26,7 @@ func (r *request) jobName(ctx context.Context, text string) (view.Name, error) {
 			"so only the users in --trusted-users may schedule or remove them", r.user.name)
 	}
 	if r.user.readonly {
-		return name, view.Errorf(view.Readonly, "%s: Cannot execute query in readonly mode", r.user.name)
+		return name, r.user.readonlyError()
 	}
 	return name, nil
 }

@@ -45,13 +45,17 @@ func (u *user) identify(ctx context.Context) error {
 	return nil
 }
 
-// qualify puts a name without a database into the session's.
+// qualify puts a name without a database into the session's. Statements that are
+// not ours come here too, so it asks only what the oldest server can answer.
 func (u *user) qualify(ctx context.Context, name view.Name) (view.Name, error) {
-	if name.Database != "" || name.IsZero() {
-		return name, nil
+	if name.Database == "" && !name.IsZero() && u.database == "" {
+		row, err := u.row(ctx, "SELECT currentDatabase()")
+		if err != nil {
+			return name, err
+		}
+		u.database = row[0]
 	}
-	err := u.identify(ctx)
-	return name.In(u.database), err
+	return name.In(u.database), nil
 }
 
 func (u *user) qualifyAll(ctx context.Context, names []view.Name) (qualified []view.Name, err error) {
@@ -83,10 +87,14 @@ func (u *user) needOn(ctx context.Context, privileges, object string) error {
 		return err
 	}
 	if u.readonly && !strings.HasPrefix(privileges, "SHOW") {
-		return view.Errorf(view.Readonly, "%s: Cannot execute query in readonly mode", u.name)
+		return u.readonlyError()
 	}
 	return view.Errorf(view.AccessDenied, "%s: Not enough privileges. To execute this query, it's necessary to have the grant %s ON %s",
 		u.name, privileges, object)
+}
+
+func (u *user) readonlyError() error {
+	return view.Errorf(view.Readonly, "%s: Cannot execute query in readonly mode", u.name)
 }
 
 // needToWrite asks for what a view's refreshes do to its target.
