@@ -87,6 +87,19 @@ func TestAdoptWithoutARunningInstance(t *testing.T) {
 	s.Await("null Scheduled clickhouse\nv Scheduled chrefresh", "SELECT view, status, scheduler FROM system.view_refreshes ORDER BY view")
 }
 
+func TestAdoptEvaluatesNothingOfAnUntrustedUsersTable(t *testing.T) {
+	s := tb.Start(t, tb.Config{Users: []tb.User{{Name: "team", Grants: []string{"ALL ON d.*", "TABLE ENGINE ON *"}}}})
+	s.Direct.Exec("CREATE TABLE d.j (k UInt64, v UInt64) ENGINE = Join(ANY, LEFT, k)",
+		mv+"d.v"+yearly+"(x UInt64, y UInt64 MATERIALIZED joinGet('d.j', 'v', x)) ENGINE = Memory DEFINER = team AS SELECT x FROM d.src",
+		"SYSTEM WAIT VIEW d.v")
+	out, err := command(t, "adopt", s.Server.Addr, "d.v").CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(out), "joinGet")
+	s.Direct.Exec("SYSTEM FLUSH LOGS")
+	s.Direct.Is("0", "SELECT count() FROM system.query_log WHERE query LIKE 'INSERT INTO %chrefresh_adopt%'")
+	s.Direct.Await("Scheduled", tb.State("d.v", "status"))
+}
+
 func TestAdoptCanBeRunAgainAfterAnInterruption(t *testing.T) {
 	s, gate := tb.Start(t, tb.Config{}), tb.NewGate(t)
 	s.Direct.Exec(mv + "d.v" + yearly + "APPEND AS SELECT x FROM " + gate.Table)
@@ -110,14 +123,14 @@ func TestExportRebuildsEverythingOnAnEmptyServer(t *testing.T) {
 		mv+"d.z"+yearly+"SETTINGS priority = 2 ORDER BY x AS SELECT x FROM d.plain COMMENT 'it''s;\nlong'",
 		mv+"`a b`.child REFRESH DEPENDS ON d.z APPEND TO d.out AS SELECT x FROM d.z",
 		mv+"d.stopped"+yearly+"AS SELECT 1 AS x", "SYSTEM STOP VIEW d.stopped",
-		"USE d", schedule("`a b`.job", "EVERY 1 DAY DEPENDS ON `a b`.child", "INSERT INTO out\nSELECT 1, 'a''b' || @@TODAY@@"))
+		schedule("system.trim", rarely, "SELECT 1"), "USE d", schedule("`a b`.job", "EVERY 1 DAY DEPENDS ON `a b`.child", "INSERT INTO out\nSELECT 1, 'a''b' || @@TODAY@@"))
 	exported, err := command(t, "export", s.Server.Addr).Output()
 	require.NoError(t, err)
 
 	empty := tb.StartServer(t, tb.Config{})
 	rebuilt := tb.Connect(t, tb.StartProxy(t, empty).Addr)
 	rebuilt.Exec(strings.Split(strings.TrimSuffix(string(exported), ";\n"), ";\n")...)
-	for _, name := range []string{"d.z", "`a b`.child", "d.stopped", "`a b`.job"} {
+	for _, name := range []string{"d.z", "`a b`.child", "d.stopped", "`a b`.job", "system.trim"} {
 		rebuilt.Is(s.Text("SHOW CREATE "+name), "SHOW CREATE "+name)
 	}
 	rebuilt.Is("stopped", "SELECT view FROM system.view_refreshes WHERE status = 'Disabled'")

@@ -105,6 +105,10 @@ func (a *adoption) takeOver(ctx context.Context) (outcome string, err error) {
 	}
 	if statement.To.IsZero() {
 		c.prepared = a.spare
+		// The copy evaluates the table's expressions with our rights.
+		if err := a.Trust.Table(c.Body.Definer, statement.Table); err != nil {
+			return "", err
+		}
 		if err := a.copyRows(ctx, statement, view.Name{Database: a.name.Database, Table: ".inner_id." + theirs}); err != nil {
 			return "", err
 		}
@@ -129,7 +133,7 @@ func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, 
 	switch {
 	case err != nil || !ok:
 		err = cmp.Or(err, view.Errorf(view.BadArguments, "%s is not a refreshable view", a.name))
-	case strings.Contains(statement.Query, masked):
+	case strings.Contains(statement.Query, view.Masked):
 		err = view.Errorf(view.AccessDenied, "The server hides a password in the query of %s. Let this account see it "+
 			"(display_secrets_in_show_and_select), or use a named collection", a.name)
 	}
@@ -160,7 +164,7 @@ func (a *adoption) stop(ctx context.Context) (wasStopped bool, err error) {
 }
 
 func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner view.Name) error {
-	if err := cmp.Or(parser.CheckEngine(s.Table), a.Conn.Drop(ctx, a.spare)); err != nil {
+	if err := a.Conn.Drop(ctx, a.spare); err != nil {
 		return err
 	}
 	fill := "INSERT INTO " + a.spare.SQL() + " SELECT * FROM " + inner.SQL()

@@ -33,7 +33,7 @@ func (h *Handler) Export(ctx context.Context) ([]string, error) {
 
 func (e *export) all(ctx context.Context, names []view.Name) error {
 	for _, name := range names {
-		if e.seen[name] || name.Database == "system" || strings.EqualFold(name.Database, "information_schema") {
+		if e.seen[name] {
 			continue
 		}
 		e.seen[name] = true
@@ -57,6 +57,9 @@ func (e *export) add(database string, statements ...string) {
 }
 
 func (e *export) table(ctx context.Context, name view.Name) error {
+	if name.Database == "system" || strings.EqualFold(name.Database, "information_schema") {
+		return nil
+	}
 	t, err := e.Conn.Table(ctx, name)
 	if err != nil || t.UUID == "" {
 		return err

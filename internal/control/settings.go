@@ -18,8 +18,6 @@ const (
 	// A row is one tuple there, since a column without an alias has no lasting name.
 	checkBefore = "SELECT tuple(*) AS chrefresh_row FROM ("
 	checkAfter  = ") WHERE {chrefresh_time:UInt32} >= 0"
-	// masked is what the server shows in place of a password.
-	masked = "[HIDDEN]"
 )
 
 var (
@@ -200,7 +198,7 @@ func (d *draft) hideCheck(ctx context.Context, query string) (hidden, shown stri
 // mask keeps a password in a setting's query out of the store. It also takes the
 // server's text where that qualifies a table, so SHOW CREATE holds in any database.
 func (d *draft) mask(setting *string, shown string) {
-	if strings.Contains(shown, masked) || parser.HasUnqualifiedTable(*setting) {
+	if strings.Contains(shown, view.Masked) || parser.HasUnqualifiedTable(*setting) {
 		s := &d.Refresh.Settings
 		s.Text = strings.ReplaceAll(s.Text, view.Literal(*setting), view.Literal(shown))
 		*setting = shown
