@@ -78,6 +78,14 @@ func TestAStandbyTakesOverFromADeadLeader(t *testing.T) {
 	other.Is("6", "SELECT count() FROM d.v")
 }
 
+func TestACommandLeftForADeadLeaderGoesToItsSuccessor(t *testing.T) {
+	s, _, other := startPair(t, "4s")
+	other.Exec(mv+"d.v"+yearly+"AS SELECT 1 AS x", "SYSTEM WAIT VIEW d.v", "SYSTEM START VIEW d.v")
+	s.Proxy.Kill()
+	other.Exec("SYSTEM STOP VIEW d.v")
+	other.Is("Disabled", tb.State("d.v", "status"))
+}
+
 func TestAFrozenLeaderThatWakesPublishesNothing(t *testing.T) {
 	s, standby, other := startPair(t, "2s")
 	gate := tb.NewGate(t)

@@ -107,6 +107,14 @@ func (i *Instance) send(ctx context.Context, epoch uint64, command view.Command)
 	return view.Errorf(view.TimeoutExceeded, "The leading chrefresh instance did not answer, so the statement may or may not take effect")
 }
 
+func (i *Instance) deliver(answers map[string]*store.Answer) {
+	for id, answer := range answers {
+		if waiting, ok := i.answers.LoadAndDelete(id); ok {
+			waiting.(chan *store.Answer) <- answer
+		}
+	}
+}
+
 func isRepeatable(c view.Command) bool {
 	return c.Begin == nil && c.Apply == nil && (c.Control == nil || c.Control.Verb != view.Refresh)
 }

@@ -17,6 +17,9 @@ import (
 
 const (
 	lookEvery = 250 * time.Millisecond
+	// recheckEvery is the pause while the server is too old, or the store too new.
+	// Each look may cost the server's log an error.
+	recheckEvery = 5 * time.Second
 	// lookPatience bounds one look at the store.
 	lookPatience = 10 * time.Second
 	// rereadAfter is far less than the store keeps word of a deletion.
@@ -28,7 +31,6 @@ type Instance struct {
 	options leader.Options // but for the term
 	leader  atomic.Pointer[leader.Leader]
 	trouble atomic.Pointer[error]
-	loaded  atomic.Bool
 
 	// turn is held while the store is read into the catalog. It guards the rest.
 	turn     chan struct{}
@@ -53,9 +55,6 @@ func (i *Instance) Name() string { return i.options.Instance }
 // Leads reports whether this instance refreshes.
 func (i *Instance) Leads() bool { return i.leader.Load() != nil }
 
-// Loaded reports whether the catalog has ever been filled.
-func (i *Instance) Loaded() bool { return i.loaded.Load() }
-
 // Trouble is why the store cannot be read or written now, or nil.
 func (i *Instance) Trouble() error {
 	if l := i.leader.Load(); l != nil {
@@ -67,8 +66,11 @@ func (i *Instance) Trouble() error {
 // Run follows, and leads when nobody else does, until ctx ends.
 func (i *Instance) Run(ctx context.Context) {
 	e := election{name: i.Name(), life: i.options.Lease, fresh: true}
-	for ; ctx.Err() == nil; _ = upstream.Pause(ctx, lookEvery) {
+	for pause := time.Duration(0); upstream.Pause(ctx, pause) == nil && ctx.Err() == nil; {
 		err := i.stand(ctx, &e)
+		if pause = lookEvery; view.HasCode(err, view.NotImplemented) {
+			pause = recheckEvery
+		}
 		if errors.Is(err, store.ErrDeposed) {
 			i.options.Log.Info().Msg("another instance leads")
 			err = nil
@@ -116,8 +118,12 @@ func (i *Instance) lead(ctx context.Context, term *store.Term) error {
 	err = i.inTurn(ctx, func(ctx context.Context) error {
 		l = leader.New(ctx, options, stored)
 		i.leader.Store(l)
-		i.loaded.Store(true)
-		i.version = 0
+		// Commands that were left for the last leader learn here what became of them.
+		i.version, i.lease = 0, store.Lease{Epoch: term.Epoch()}
+		if stored.Lease.Released {
+			i.lease = stored.Lease
+		}
+		i.deliver(stored.Answers)
 		return nil
 	})
 	if err != nil {
@@ -169,12 +175,7 @@ func (i *Instance) follow(ctx context.Context) error {
 		i.lease = snapshot.Lease
 	}
 	i.version, i.lastRead = snapshot.Version, time.Now()
-	i.loaded.Store(true)
-	for id, answer := range snapshot.Answers {
-		if waiting, ok := i.answers.LoadAndDelete(id); ok {
-			waiting.(chan *store.Answer) <- answer
-		}
-	}
+	i.deliver(snapshot.Answers)
 	return nil
 }
 
