@@ -44,9 +44,7 @@ func (l *Leader) execute(ctx context.Context, command view.Command) error {
 	if err == nil && command.Audit != nil {
 		l.mu.Lock()
 		defer l.unlock()
-		if len(l.next.audits) < maxPendingLog {
-			l.next.audits = append(l.next.audits, *command.Audit)
-		}
+		l.next.audits = appendPending(l.next.audits, *command.Audit)
 	}
 	return err
 }

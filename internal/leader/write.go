@@ -33,17 +33,15 @@ type write struct {
 	log    []view.LogEntry
 	audits []view.Audit
 	// litter is what nothing refers to once the batch is stored.
-	litter  []view.Name
-	stored  []chan struct{}
-	awaited bool
+	litter []view.Name
+	// stored has a channel only if somebody has asked for the write.
+	stored []chan struct{}
 }
 
-func newWrite() *write {
-	return &write{Batch: store.NewBatch(), stored: []chan struct{}{make(chan struct{})}}
-}
+func newWrite() *write { return &write{Batch: store.NewBatch()} }
 
 func (w *write) isEmpty() bool {
-	return !w.awaited && len(w.Records)+len(w.Changes)+len(w.Answers)+len(w.log)+len(w.audits)+len(w.litter) == 0
+	return len(w.stored)+len(w.Records)+len(w.Changes)+len(w.Answers)+len(w.log)+len(w.audits)+len(w.litter) == 0
 }
 
 // receipt closes when a write is stored.
@@ -61,18 +59,23 @@ func (r receipt) wait(ctx context.Context) error {
 // hurry asks for all that was done so far to be stored now. It needs the lock.
 func (l *Leader) hurry() receipt {
 	l.urgent.send()
-	l.next.awaited = true
+	if len(l.next.stored) == 0 {
+		l.next.stored = append(l.next.stored, make(chan struct{}))
+	}
 	return l.next.stored[0]
 }
 
 func (l *Leader) log(entry view.LogEntry) {
-	if len(l.next.log) < maxPendingLog {
-		l.next.log = append(l.next.log, entry)
-	}
+	l.next.log = appendPending(l.next.log, entry)
 	l.Observe(entry)
 	if entry.Outcome == view.Failed {
 		l.Log.Warn().Stringer("view", entry.Name).Int64("attempt", entry.Attempt).Str("exception", entry.Exception).Msg("refresh failed")
 	}
+}
+
+// appendPending drops the rows that would pass maxPendingLog.
+func appendPending[T any](pending []T, rows ...T) []T {
+	return append(pending, rows[:min(len(rows), maxPendingLog-len(pending))]...)
 }
 
 // Trouble is why the last write failed, or nil.
@@ -137,7 +140,7 @@ func (l *Leader) write(ctx context.Context, put func(context.Context, store.Batc
 
 	l.mu.Lock()
 	defer l.unlock()
-	l.next.log, l.next.audits = append(w.log, l.next.log...), append(w.audits, l.next.audits...)
+	l.next.log, l.next.audits = appendPending(w.log, l.next.log...), appendPending(w.audits, l.next.audits...)
 	if trouble := cmp.Or(err, logErr, auditErr); ctx.Err() == nil {
 		if trouble != nil && l.trouble == nil {
 			l.Log.Error().Err(trouble).Msg("cannot write to the store")
@@ -164,7 +167,5 @@ func (w *write) absorb(earlier *write) {
 	maps.Copy(earlier.Changes, w.Changes)
 	maps.Copy(earlier.Answers, w.Answers)
 	w.Batch, w.litter = earlier.Batch, append(w.litter, earlier.litter...)
-	if earlier.awaited {
-		w.stored, w.awaited = append(w.stored, earlier.stored...), true
-	}
+	w.stored = append(w.stored, earlier.stored...)
 }
