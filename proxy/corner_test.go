@@ -191,6 +191,7 @@ func TestTypesInBinaryFormDoNotStallAResult(t *testing.T) {
 	w.reader.Reset(nil, nil)
 	w.isStillSeen()
 
+	w = logIn(t, f.addr)
 	w.begin("INSERT INTO d.t SETTINGS output_format_native_encode_types_in_binary_format = 1 VALUES")
 	readUntil(t, w, "\x01s\x15") // the header, with the code of String
 	w.send(w.rows("", "a"), w.end())
