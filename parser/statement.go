@@ -2,6 +2,9 @@
 // turns them into typed values. What ClickHouse will run, such as a view's
 // query or engine clause, is cut from the text as the user typed it. The
 // package does no I/O.
+//
+// Its API uses internal types and serves chrefresh's own command: it is no
+// promise to other programs.
 package parser
 
 import "github.com/chrefresh/chrefresh/internal/view"

@@ -1,6 +1,9 @@
 // Package scheduler decides when each view refreshes. Its Core turns events into
 // actions, with no I/O, no clock and no goroutine: the same events at the same
 // times always give the same actions.
+//
+// Its API uses internal types and serves chrefresh's own command: it is no
+// promise to other programs.
 package scheduler
 
 import (

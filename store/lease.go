@@ -32,8 +32,8 @@ type Lease struct {
 
 func (s *Store) stagingPrefix() string { return s.database + "_stage_" }
 
-// Staging is the staging database's name in an epoch.
-func (s *Store) Staging(epoch uint64) string {
+// staging is the staging database's name in an epoch.
+func (s *Store) staging(epoch uint64) string {
 	return s.stagingPrefix() + strconv.FormatUint(epoch, 10)
 }
 
@@ -64,7 +64,7 @@ func (s *Store) Leadership(ctx context.Context) (uint64, Lease, error) {
 	if len(epochs) == 0 {
 		// If somebody dropped it, epochs must still grow. A fixed uuid would keep a
 		// second one from being made, but a clash of those ends the server's process.
-		return lease.Epoch, lease, s.conn.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+view.Identifier(s.Staging(lease.Epoch))+" ENGINE = Atomic")
+		return lease.Epoch, lease, s.conn.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+view.Identifier(s.staging(lease.Epoch))+" ENGINE = Atomic")
 	}
 	epoch, err := strconv.ParseUint(epochs[len(epochs)-1], 10, 64)
 	return epoch, lease, err
@@ -74,7 +74,7 @@ func (s *Store) Leadership(ctx context.Context) (uint64, Lease, error) {
 // instance was first.
 func (s *Store) Seize(ctx context.Context, epoch uint64, instance string, life time.Duration) (*Term, error) {
 	t := &Term{store: s, lease: Lease{Epoch: epoch + 1, Instance: instance, Life: life}, version: (epoch + 1) << epochShift}
-	err := s.conn.Exec(ctx, fmt.Sprintf("RENAME DATABASE %s TO %s", view.Identifier(s.Staging(epoch)), view.Identifier(t.Staging())))
+	err := s.conn.Exec(ctx, fmt.Sprintf("RENAME DATABASE %s TO %s", view.Identifier(s.staging(epoch)), view.Identifier(t.Staging())))
 	if view.HasCode(err, view.UnknownDatabase, view.DatabaseAlreadyExists) {
 		return nil, ErrDeposed
 	} else if err != nil {

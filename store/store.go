@@ -3,6 +3,9 @@
 //
 // The leader is the only writer of state. Other instances follow its writes,
 // and send it their commands as rows.
+//
+// Its API uses internal types and serves chrefresh's own command: it is no
+// promise to other programs.
 package store
 
 import (

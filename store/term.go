@@ -34,7 +34,7 @@ type Term struct {
 func (t *Term) Epoch() uint64 { return t.lease.Epoch }
 
 // Staging is the staging database's name during the term.
-func (t *Term) Staging() string { return t.store.Staging(t.lease.Epoch) }
+func (t *Term) Staging() string { return t.store.staging(t.lease.Epoch) }
 
 // QueryID names a leader's query so that the next leader can find it.
 func (t *Term) QueryID(subject string) string {
@@ -108,7 +108,6 @@ func (t *Term) Compact(ctx context.Context, age time.Duration) error {
 // Object is a hidden object or a table in the staging database.
 type Object struct {
 	Name view.Name
-	UUID string
 	Age  time.Duration
 }
 
@@ -116,13 +115,13 @@ type Object struct {
 func (t *Term) Objects(ctx context.Context) ([]Object, error) {
 	database, staging := view.Literal(t.store.database), view.Literal(t.Staging())
 	rows, err := t.store.conn.Rows(ctx, fmt.Sprintf(
-		"SELECT database, name, toString(uuid), now() - metadata_modification_time FROM system.tables "+
+		"SELECT database, name, now() - metadata_modification_time FROM system.tables "+
 			"WHERE database IN (%s, %s) AND if(database = %[1]s, startsWith(name, '%[3]s'), name != '%[4]s')",
 		database, staging, hiddenPrefix, gate))
 	objects := make([]Object, len(rows))
 	for i, r := range rows {
-		seconds, _ := strconv.Atoi(r[3])
-		objects[i] = Object{view.Name{Database: r[0], Table: r[1]}, r[2], time.Duration(seconds) * time.Second}
+		seconds, _ := strconv.Atoi(r[2])
+		objects[i] = Object{view.Name{Database: r[0], Table: r[1]}, time.Duration(seconds) * time.Second}
 	}
 	return objects, err
 }

@@ -30,7 +30,6 @@ const (
 	TooManySimultaneous   Code = 202
 	NetworkError          Code = 210
 	TooDeepRecursion      Code = 306
-	CannotGetCreateQuery  Code = 390
 	QueryWasCancelled     Code = 394
 	NotSupportedInView    Code = 397
 	UnknownQueryParameter Code = 456
