@@ -1,8 +1,11 @@
 package crash
 
 import (
+	"context"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -36,6 +39,23 @@ func TestAStoreOfANewerFormatIsLeftUntouched(t *testing.T) {
 	s.Is("3", "SELECT count() FROM d.src")
 	s.Proxy.Stop()
 	s.Direct.Is(before, store)
+}
+
+func TestASilentStoreHoldsNoOtherStatementUp(t *testing.T) {
+	s, gate := tb.Start(t, tb.Config{}), tb.NewGate(t)
+	s.Exec("SYSTEM START VIEWS")
+	s.Proxy.Stop()
+	s.Direct.Exec("CREATE OR REPLACE VIEW chrefresh.format (version UInt64) DEFINER = default SQL SECURITY DEFINER AS SELECT x - 6 AS version FROM " + gate.Table)
+	s.Proxy.Restart(t)
+	require.Eventually(t, func() bool { return strings.Contains(s.Proxy.Log(t), "cannot use the store") }, tb.Patience, tb.Patience/1000)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second) // each would wait 10 for the store
+	defer cancel()
+	for _, sql := range []string{"SHOW CREATE d.src", "ALTER TABLE d.src ADD COLUMN y UInt8", "RENAME TABLE d.src TO d.t", "DROP TABLE d.t"} {
+		require.NoError(t, s.Conn.Exec(ctx, sql), sql)
+	}
+	gate.Open()
+	s.Await("0", "SELECT count() FROM system.view_refresh_log")
 }
 
 func TestWritesOfStateAreShared(t *testing.T) {

@@ -86,10 +86,9 @@ func (r *request) dispatch(ctx context.Context, statement parser.Statement) (ses
 }
 
 // find gives the view of ours that has a name, and says whether there is one that
-// is not detached. While the store is down it goes by what was known last, so
-// that statements about other tables still pass.
+// is not detached.
 func (r *request) find(ctx context.Context, name view.Name) (record view.Record, ours bool, err error) {
-	_ = r.Instance.Sync(ctx)
+	r.Instance.TrySync(ctx)
 	if name, err = r.user.qualify(ctx, name); err != nil {
 		return record, false, err
 	}

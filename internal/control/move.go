@@ -12,7 +12,7 @@ import (
 
 // move runs DROP, RENAME and their kin. The server does them; the views follow.
 func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, error) {
-	_ = r.Instance.Sync(ctx) // as in find
+	r.Instance.TrySync(ctx)
 	names, err := r.user.qualifyAll(ctx, s.Names)
 	if err != nil {
 		return session.Reply{}, err

@@ -65,7 +65,7 @@ func createStatement(d *view.Definition, shape string) string {
 
 // tables is system.tables with our views as the built-in shows its own.
 func (r *request) tables(ctx context.Context) (substitute, error) {
-	_ = r.Instance.Sync(ctx) // as in find
+	r.Instance.TrySync(ctx)
 	records := r.Catalog.All()
 	if len(records) == 0 {
 		return substitute{}, nil

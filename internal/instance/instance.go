@@ -5,6 +5,7 @@ package instance
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,7 @@ type Instance struct {
 	options leader.Options // but for the term
 	leader  atomic.Pointer[leader.Leader]
 	trouble atomic.Pointer[error]
+	silent  atomic.Bool // the last look ran out of patience
 
 	// turn is held while the store is read into the catalog. It guards the rest.
 	turn     chan struct{}
@@ -84,27 +86,36 @@ func (i *Instance) Run(ctx context.Context) {
 
 // stand takes the lead if it is vacant, and otherwise follows once.
 func (i *Instance) stand(ctx context.Context, e *election) error {
-	look, cancel := context.WithTimeout(ctx, lookPatience)
+	brief, cancel := context.WithTimeout(ctx, lookPatience)
 	defer cancel()
-	if err := i.inTurn(look, i.open); err != nil {
-		return err
-	}
-	epoch, lease, err := i.options.Store.Leadership(look)
-	if view.IsException(err) { // the store may have been dropped
-		_ = i.inTurn(look, func(context.Context) error { i.opened = false; return nil })
-	}
-	if err != nil {
-		return err
-	}
-	if !e.isVacant(epoch, lease, time.Now()) {
-		return i.inTurn(look, i.follow)
-	}
-	term, err := i.options.Store.Seize(look, epoch, i.Name(), i.options.Lease)
-	if err != nil {
+	term, err := i.look(brief, e)
+	silent := err != nil && errors.Is(brief.Err(), context.DeadlineExceeded)
+	switch i.silent.Store(silent); {
+	case silent:
+		return fmt.Errorf("the store gave no answer in %s", lookPatience)
+	case term == nil:
 		return err
 	}
 	e.won = term.Epoch()
 	return i.lead(ctx, term)
+}
+
+// look gives a term if it has seized the lead.
+func (i *Instance) look(ctx context.Context, e *election) (*store.Term, error) {
+	if err := i.inTurn(ctx, i.open); err != nil {
+		return nil, err
+	}
+	epoch, lease, err := i.options.Store.Leadership(ctx)
+	if view.IsException(err) { // the store may have been dropped
+		_ = i.inTurn(ctx, func(context.Context) error { i.opened = false; return nil })
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !e.isVacant(epoch, lease, time.Now()) {
+		return nil, i.inTurn(ctx, i.follow)
+	}
+	return i.options.Store.Seize(ctx, epoch, i.Name(), i.options.Lease)
 }
 
 func (i *Instance) lead(ctx context.Context, term *store.Term) error {
@@ -188,6 +199,14 @@ func (i *Instance) Sync(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, lookPatience)
 	defer cancel()
 	return unavailable(i.inTurn(ctx, i.follow))
+}
+
+// TrySync is Sync for a statement that may not be ours. While the store is down
+// the catalog stays as it was known last, so that such statements still pass.
+func (i *Instance) TrySync(ctx context.Context) {
+	if !i.silent.Load() {
+		_ = i.Sync(ctx)
+	}
 }
 
 func unavailable(err error) error {
