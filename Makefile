@@ -27,7 +27,7 @@ lint: .tools/golangci-lint
 	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
 .tools/nfpm:
-	GOBIN=$(CURDIR)/.tools go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.49.1
+	GOBIN=$(CURDIR)/.tools go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
 
 dist: .tools/nfpm ## archives and Debian packages, in dist/
 	scripts/dist $(PLATFORMS)

@@ -3,6 +3,7 @@ package crash
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -69,4 +70,30 @@ func TestWritesOfStateAreShared(t *testing.T) {
 	require.NoError(t, err)
 	s.Await("1", fmt.Sprintf("SELECT count() > %d + 200 FROM chrefresh.refresh_log", refreshes))
 	s.Is("1", fmt.Sprintf("SELECT (t.1 - %d) > (t.2 - %d) FROM (SELECT (%s) AS t)", refreshes, writes, counts))
+}
+
+func TestAStoreOfTheFirstFormatOpens(t *testing.T) {
+	t.Parallel()
+	stored, err := os.ReadFile("testdata/format1.sql")
+	require.NoError(t, err)
+	server := tb.StartServer(t, tb.Config{})
+	tb.Connect(t, server.Addr).Exec(strings.Split(strings.TrimSpace(string(stored)), "\n")[1:]...)
+	c := tb.Connect(t, tb.StartProxy(t, server).Addr)
+
+	c.Is("added Scheduled NULL\nchanged Disabled NULL\njob Scheduled NULL\nkept Scheduled NULL\nranged Scheduled 2026-01-02 10:00:01",
+		"SELECT view, status, watermark FROM system.view_refreshes ORDER BY view")
+	c.Is("g 3", tb.State("d.kept", "concurrency_group, priority"))
+	c.Is("[Success Success]", tb.History("d.kept", "outcome"))
+	c.Is("SCHEDULE", "SELECT action FROM system.view_control_log WHERE view = 'job'")
+	require.Contains(t, c.Text("SHOW CREATE d.kept"), "COMMENT 'a comment'")
+
+	c.Exec("SELECT chrefresh_rollback('d.kept')")
+	c.Is("1", "SELECT x FROM d.kept")
+	c.Exec("INSERT INTO d.src SELECT '2026-01-02 11:00:00', 4")
+	for _, view := range []string{"kept", "added", "ranged", "changed", "job"} {
+		c.Refresh("d." + view)
+	}
+	c.Is("3\n7\n100", "SELECT x FROM d.t ORDER BY x")
+	c.Is("1\n6", "SELECT x FROM d.ranged ORDER BY day")
+	c.Is("2 3", "SELECT a, b FROM d.changed")
 }

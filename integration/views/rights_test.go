@@ -14,7 +14,7 @@ import (
 
 // startWithUsers gives a stack and the user team, who has all rights on the
 // database team, and in d may read and write d.shared and read the odd rows of d.half.
-func startWithUsers(t *testing.T, flags ...string) (s *tb.Stack, team *tb.Client) {
+func startWithUsers(t *testing.T) (s *tb.Stack, team *tb.Client) {
 	t.Helper()
 	s = tb.Start(t, tb.Config{
 		ProfilesXML: "<small><max_memory_usage>30000000</max_memory_usage><max_rows_to_read>50000000</max_rows_to_read>" +
@@ -30,7 +30,7 @@ func startWithUsers(t *testing.T, flags ...string) (s *tb.Stack, team *tb.Client
 			{Name: "bi", Profile: "readonly", Grants: []string{"ALL ON d.*"}},
 			{Name: "guest", Grants: []string{"SHOW TABLES ON d.shown"}},
 		},
-	}, flags...)
+	})
 	s.Exec("CREATE DATABASE team", "CREATE TABLE d.half ORDER BY x AS SELECT x FROM d.src", "CREATE TABLE d.shared (x UInt64) ORDER BY x",
 		"CREATE TABLE d.words ORDER BY k AS SELECT toUInt64(1) AS k, 'secret' AS v",
 		"CREATE DICTIONARY d.secrets (k UInt64, v String) PRIMARY KEY k SOURCE(CLICKHOUSE(DB 'd' TABLE 'words')) LAYOUT(DIRECT())")

@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/chrefresh/chrefresh/internal/refresh"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -26,6 +27,7 @@ type attempt struct {
 func (l *Leader) start(id view.ID) {
 	l.update(id, func(r *view.Record) { r.Progress = view.Progress{} })
 	record := l.records[id]
+	l.intentDue = time.Now().Add(intentPatience)
 	l.launch(record, func(ctx context.Context, a *attempt) refresh.Report { return l.Runner.Run(l.term, ctx, record, a) })
 }
 
@@ -125,5 +127,6 @@ func (a *attempt) Intend(intent *view.Intent) func(context.Context) error {
 	l.mu.Lock()
 	defer l.unlock()
 	l.update(a.definition.ID, func(r *view.Record) { r.Storage.Intent = intent })
+	l.intentDue = time.Time{}
 	return l.hurry().wait
 }

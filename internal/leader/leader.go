@@ -60,6 +60,7 @@ type Leader struct {
 	changes    map[string]*change
 	progressed chan struct{} // closes when an attempt or a change ends
 	next       *write
+	intentDue  time.Time // of the attempt that began last, until it has handed its intent over
 	trouble    error
 	litter     []view.Name
 	stopping   bool

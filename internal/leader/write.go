@@ -21,6 +21,9 @@ const (
 	writeBurst      = 50
 	// lazyWrite is the longest that a change waits when nobody waits for it.
 	lazyWrite = 250 * time.Millisecond
+	// intentPatience is how long a write waits for the intent of an attempt that has
+	// just begun, so that SYSTEM REFRESH VIEW and its refresh share one.
+	intentPatience = 10 * time.Millisecond
 	// heartbeats is how often in a lease an idle leader renews it.
 	heartbeats = 5
 	// maxPendingLog bounds the log rows that are kept while the store refuses them.
@@ -99,9 +102,16 @@ func (l *Leader) keepWriting(ctx context.Context) {
 		}
 		l.mu.Lock()
 		idle := l.next.isEmpty() && time.Since(last) < l.Lease/heartbeats
+		linger := time.Until(l.intentDue)
 		l.unlock()
 		if idle || limiter.Wait(ctx) != nil {
 			continue
+		}
+		if linger > 0 {
+			select {
+			case <-l.urgent:
+			case <-time.After(linger):
+			}
 		}
 		switch err := l.write(ctx, l.Term.Write); {
 		case errors.Is(err, store.ErrDeposed):
