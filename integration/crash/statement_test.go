@@ -2,8 +2,8 @@ package crash
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -45,26 +45,41 @@ func newRig(t *testing.T, f fault) *rig {
 // atEachStatement has the fault strike before and after each statement that act
 // causes, in turn. check learns whether act was acknowledged.
 func (r *rig) atEachStatement(prepare func(), act func(*tb.Client) error, check func(acknowledged bool), wanted ...string) {
-	var struck []string
-	for skip, more := 0, true; more; skip++ {
-		for _, after := range []bool{false, true} {
+	for _, after := range []bool{false, true} {
+		struck := map[string]bool{}
+		for more := true; more; {
 			r.round++
 			prepare()
-			disarm := r.wire.arm(skip, after, map[fault]func(){cutConnection: func() {}, killProxy: r.Proxy.Kill, killServer: r.Server.Kill}[r.fault])
+			disarm := r.wire.arm(firstNew(struck), after,
+				map[fault]func(){cutConnection: func() {}, killProxy: r.Proxy.Kill, killServer: r.Server.Kill}[r.fault])
 			err := act(r.Client)
 			statement := disarm()
 			if more = statement != ""; !more {
 				require.NoError(r.t, err)
 			} else {
-				struck = append(struck, statement)
 				r.t.Logf("struck (after: %v) at %.150s: %v", after, statement, err)
 				r.revive()
 			}
 			check(err == nil)
 		}
+		for _, text := range wanted {
+			require.Contains(r.t, fmt.Sprint(struck), text, "no fault struck at this statement")
+		}
 	}
-	for _, text := range wanted {
-		require.Contains(r.t, strings.Join(struck, "\n"), text, "no fault struck at this statement")
+}
+
+var varying = regexp.MustCompile(`VALUES.*|'[^']*'?|[0-9a-f]{8,}|\d+|` + "`")
+
+// firstNew picks the first statement that has not been struck. Statements are told
+// apart by their form and by how often it has come, since their order varies.
+func firstNew(struck map[string]bool) func(string) bool {
+	counts := map[string]int{}
+	return func(statement string) bool {
+		form := fmt.Sprintf("%.120s", varying.ReplaceAllString(statement, ""))
+		counts[form]++
+		key := fmt.Sprint(form, min(counts[form], 3))
+		defer func() { struck[key] = true }()
+		return !struck[key]
 	}
 }
 
@@ -144,7 +159,7 @@ func testPublishing(t *testing.T, f fault) {
 				r.Is(strconv.Itoa(3*rounds), "SELECT count() FROM d.v WHERE round > 0")
 				r.Is(kept, outside)
 				r.Is(strconv.Itoa(r.round), "SELECT count() FROM system.view_refresh_log WHERE outcome = 'Success'")
-			}, p.statement, "hidden_query", "`state`")
+			}, p.statement, "hidden_query", ".state")
 			r.Direct.Await("0", tb.Staged)
 		})
 	}
@@ -201,7 +216,7 @@ func testChanges(t *testing.T, f fault, names ...string) {
 				if view := r.Text("SELECT view FROM system.view_refreshes"); view != "" {
 					r.Refresh("d." + view)
 				}
-			}, "`state`")
+			}, ".state")
 			r.Exec("DROP DATABASE d")
 			r.Direct.Await("0", tb.Staged)
 		})

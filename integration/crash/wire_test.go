@@ -25,7 +25,7 @@ var (
 
 // trap is a fault that waits for a statement.
 type trap struct {
-	skip   int  // statements that pass first
+	picks  func(statement string) bool
 	after  bool // the server runs it, and its reply is lost
 	strike func()
 	sprung chan string
@@ -138,10 +138,7 @@ func (w *wire) spring(request []byte) (sprung *trap, text string) {
 		return nil, ""
 	}
 	w.with(func() {
-		if w.trap == nil {
-			return
-		}
-		if w.trap.skip--; w.trap.skip < 0 {
+		if w.trap != nil && w.trap.picks(string(statement)) {
 			sprung, w.trap = w.trap, nil
 		}
 	})
@@ -159,8 +156,8 @@ func (w *wire) rewritten(request []byte) []byte {
 
 // arm sets a trap. disarm takes it back, or waits for it to have struck and
 // names the statement.
-func (w *wire) arm(skip int, after bool, strike func()) (disarm func() (statement string)) {
-	set := &trap{skip: skip, after: after, strike: strike, sprung: make(chan string, 1)}
+func (w *wire) arm(picks func(string) bool, after bool, strike func()) (disarm func() (statement string)) {
+	set := &trap{picks: picks, after: after, strike: strike, sprung: make(chan string, 1)}
 	w.with(func() { w.trap = set })
 	return func() string {
 		var unused bool
