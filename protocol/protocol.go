@@ -1,6 +1,8 @@
 // Package protocol owns the packets of ClickHouse's native protocol: where each
 // one ends, what the few that matter say, and how to write those that the proxy
 // sends itself. It knows no SQL and does no I/O of its own.
+//
+// Its API serves chrefresh's own command: it is no promise to other programs.
 package protocol
 
 // Revision is a version of the protocol. The lower of the two sides' revisions

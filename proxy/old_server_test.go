@@ -1,10 +1,6 @@
 package proxy_test
 
 import (
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,32 +11,8 @@ import (
 	"github.com/chrefresh/chrefresh/proxy"
 )
 
-const oldConfig = `<yandex>
-  <logger><level>error</level><console>1</console></logger>
-  <listen_host>127.0.0.1</listen_host><tcp_port>%d</tcp_port><http_port>%d</http_port>
-  <path>./</path><users_config>config.xml</users_config><mark_cache_size>5368709120</mark_cache_size>
-  <profiles><default/></profiles><quotas><default/></quotas>
-  <users><default>
-    <password/><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota>
-  </default></users>
-</yandex>`
-
-// startOldServer runs Debian's ClickHouse 18.16.
-func startOldServer(t *testing.T) *testbed.Server {
-	t.Helper()
-	dir, port, httpPort := t.TempDir(), testbed.FreePort(t), testbed.FreePort(t)
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "config.xml"), fmt.Appendf(nil, oldConfig, port, httpPort), 0o600))
-	cmd := exec.CommandContext(t.Context(), "clickhouse-server", "--config-file=config.xml")
-	cmd.Dir = dir
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
-	server := &testbed.Server{Addr: fmt.Sprint("127.0.0.1:", port), HTTPAddr: fmt.Sprint("127.0.0.1:", httpPort)}
-	testbed.Connect(t, server.Addr).Await("18.16", "SELECT substring(version(), 1, 5)")
-	return server
-}
-
 func TestOldServer(t *testing.T) {
-	f := startProxy(t, startOldServer(t), proxy.Options{})
+	f := startProxy(t, testbed.StartOldServer(t), proxy.Options{})
 	c, h := connect(t, f.addr, compressed(clickhouse.CompressionLZ4)), web{t: t, url: f.url}
 	c.Exec("CREATE DATABASE d", "CREATE TABLE d.t (s String) ENGINE = Memory")
 	const sum = "SELECT sum(toUInt64(n)) FROM _ours /* ours: table 100000 */"

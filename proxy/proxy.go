@@ -1,5 +1,7 @@
 // Package proxy owns clients' connections, native and HTTP. It forwards them to
 // ClickHouse unchanged, and hands the statements that may be ours to a handler.
+//
+// Its API serves chrefresh's own command: it is no promise to other programs.
 package proxy
 
 import (

@@ -22,6 +22,7 @@ import (
 //nolint:gochecknoglobals // test flags
 var (
 	faults = flag.Int("faults", 12, "how many faults TestChaos causes")
+	kills  = flag.Int("kills", 5, "how often the server is killed inside each kind of statement")
 	seed   = flag.Uint64("seed", 1, "chooses the faults of TestChaos")
 )
 

@@ -3,6 +3,7 @@ package crash
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	tb "github.com/chrefresh/chrefresh/internal/testbed"
@@ -82,9 +83,14 @@ func (c *chaos) check() []string {
 	client.Await("2", "SELECT count() FROM system.view_refreshes WHERE watermark > "+now)
 
 	broken := c.history.broken
+	statuses, tables := map[string]string{}, strings.Fields(c.Direct.Text("SHOW TABLES FROM d"))
+	for line := range strings.SplitSeq(client.Text("SELECT view, status FROM system.view_refreshes"), "\n") {
+		name, status, _ := strings.Cut(line, " ")
+		statuses[name] = status
+	}
 	for name, possible := range c.history.statuses {
-		status := client.Text(tb.State("d."+name, "status"))
-		if hasTable := c.Direct.Text("EXISTS TABLE d."+name) == "1"; !slices.Contains(possible, status) || hasTable != (status != "") {
+		status := statuses[name]
+		if hasTable := slices.Contains(tables, name); !slices.Contains(possible, status) || hasTable != (status != "") {
 			broken = append(broken, fmt.Sprintf("an acknowledged statement is kept: %s is %q, not one of %q (table: %v)", name, status, possible, hasTable))
 		}
 	}

@@ -149,10 +149,13 @@ func (l *Leader) needed() map[string]bool {
 	return needed
 }
 
-// isStaging reports whether a running attempt made the table.
+// isStaging reports whether a table belongs to an attempt that is running or being recovered.
 func (l *Leader) isStaging(table string) bool {
 	for id, a := range l.attempts {
 		if strings.HasPrefix(table, l.ScratchPrefix(id, a.serial)) {
+			return true
+		}
+		if intent := l.records[id].Storage.Intent; intent != nil && intent.Stage != "" && strings.HasPrefix(table, intent.Stage) {
 			return true
 		}
 	}

@@ -11,7 +11,8 @@ import (
 // mark is what a write to a partition changes and a merge does not, unless it
 // removes rows.
 type mark struct {
-	blocks  string
+	first   string // block
+	last    uint64 // block or mutation
 	rows    uint64
 	patched bool
 }
@@ -24,6 +25,13 @@ func (m marks) rows() (sum uint64) {
 		sum += partition.rows
 	}
 	return sum
+}
+
+func (m marks) lastBlock() (last uint64) {
+	for _, partition := range m {
+		last = max(last, partition.last)
+	}
+	return last
 }
 
 // readMarks looks at some partitions of a table, or without any at all of them.
@@ -40,7 +48,7 @@ func readMarks(ctx context.Context, conn *upstream.Conn, table view.Name, partit
 		last, _ := strconv.ParseUint(row[2], 10, 64)
 		version, _ := strconv.ParseUint(row[3], 10, 64)
 		count, _ := strconv.ParseUint(row[4], 10, 64)
-		found[row[0]] = mark{blocks: row[1] + "_" + strconv.FormatUint(max(last, version), 10), rows: count, patched: row[5] == "1"}
+		found[row[0]] = mark{first: row[1], last: max(last, version), rows: count, patched: row[5] == "1"}
 	}
 	return found, err
 }

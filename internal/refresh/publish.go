@@ -22,19 +22,25 @@ func (a *attempt) publish(ctx context.Context) error {
 	if err := a.recheckTarget(ctx); err != nil {
 		return err
 	}
+	var moved []string
+	var err error
+	if a.intent.Method == view.Move {
+		if moved, err = a.prepareMove(ctx); err != nil {
+			return err
+		}
+	}
 	if a.stored == nil {
 		a.stored = a.owner.Intend(new(a.intent))
 	}
 	if err := a.stored(ctx); err != nil {
 		return err
 	}
-	var err error
 	switch a.intent.Method {
 	case view.Exchange:
 		err = a.decide(ctx, "EXCHANGE TABLES "+a.stage.SQL()+" AND "+a.Definition.Target().SQL(), nil)
 	case view.Move:
-		err = a.move(ctx)
-		if view.IsException(err) && a.movedSome(ctx) {
+		err = a.move(ctx, moved)
+		if view.IsException(err) && a.movedSome(ctx, moved) {
 			return a.complete(ctx)
 		}
 	case view.Insert:
@@ -81,30 +87,39 @@ func (a *attempt) rollForward(ctx context.Context) (err error) {
 	}
 	switch a.intent.Method {
 	case view.Move:
-		return a.move(ctx)
+		return a.moveRest(ctx)
 	case view.Insert:
 		return a.insert(ctx)
+	}
+	if err := a.mendSplice(ctx); err != nil {
+		return err
 	}
 	a.splice = nil
 	return a.replaceRange(ctx)
 }
 
-// move empties the stage into the target. What is left in it is what is left to do.
-func (a *attempt) move(ctx context.Context) error {
+// moveRest empties the stage into the target. What is left in it is what is left to do.
+func (a *attempt) moveRest(ctx context.Context) error {
+	if err := a.mendMove(ctx); err != nil {
+		return err
+	}
 	partitions, err := a.partitions(ctx, a.stage)
 	if err != nil {
 		return err
 	}
-	a.unmoved = len(partitions)
+	return a.move(ctx, partitions)
+}
+
+func (a *attempt) move(ctx context.Context, partitions []string) error {
 	return a.alterPartitions(ctx, a.stage, partitions, func(id string) string {
 		return "MOVE PARTITION ID " + view.Literal(id) + " TO TABLE " + a.Definition.Target().SQL()
 	})
 }
 
 // movedSome reports whether a move that failed may have published a part.
-func (a *attempt) movedSome(ctx context.Context) bool {
+func (a *attempt) movedSome(ctx context.Context, partitions []string) bool {
 	left, err := a.partitions(ctx, a.stage)
-	return err != nil || len(left) < a.unmoved
+	return err != nil || len(left) < len(partitions)
 }
 
 func (a *attempt) alterPartitions(ctx context.Context, table view.Name, partitions []string, action func(id string) string) error {

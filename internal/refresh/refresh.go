@@ -69,7 +69,6 @@ type attempt struct {
 	stage     view.Name
 	staged    []string // the stage's partitions, once checkRange has seen them
 	splice    *splice
-	unmoved   int // partitions in the stage when the last move began
 	leftovers []view.Name
 }
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -53,6 +55,9 @@ func (a *attempt) buildSplice(ctx context.Context) (err error) {
 	if s.marks, err = readMarks(ctx, a.Conn, a.target.Name); err != nil {
 		return err
 	}
+	if a.stored == nil && a.owner != nil { // the intent is yet to be stored
+		a.intent.Block = s.marks.lastBlock()
+	}
 	inside, err := a.findRange(ctx, s.marks)
 	if err != nil {
 		return err
@@ -69,6 +74,9 @@ func (a *attempt) buildSplice(ctx context.Context) (err error) {
 	if s.table, err = a.copyOtherRows(ctx, mixed); err != nil {
 		return err
 	}
+	if err := a.stopMerges(ctx, s.table); err != nil {
+		return err
+	}
 	// The result goes in last, so that it wins in a ReplacingMergeTree.
 	return a.attachAll(ctx, s.table, a.stage)
 }
@@ -83,7 +91,10 @@ func (a *attempt) copyOtherRows(ctx context.Context, partitions []string) (table
 	if err != nil {
 		return table, err
 	}
-	if table, _, err = a.copyTable(ctx, "splice", a.stage); err != nil {
+	// Recovery finds it by its name.
+	table = a.staging(a.stage.Table + spliceInfix + strconv.FormatInt(time.Now().UnixNano(), 10))
+	a.leftovers = append(a.leftovers, table)
+	if _, err = a.createCopy(ctx, table, a.stage); err != nil {
 		return table, err
 	}
 	_, names := upstream.Plain(slices.DeleteFunc(columns, func(c upstream.Column) bool { return c.Default == "ALIAS" || c.Default == "EPHEMERAL" }))
@@ -127,12 +138,16 @@ func (a *attempt) replaceRange(ctx context.Context) error {
 			return err
 		}
 		if current {
-			return a.alterPartitions(ctx, a.target.Name, s.partitions, func(id string) string {
-				return "REPLACE PARTITION ID " + view.Literal(id) + " FROM " + s.table.SQL()
-			})
+			return a.replacePartitions(ctx, s.partitions, s.table)
 		}
 		a.splice = nil
 	}
 	return view.Errorf(view.CannotAssignAlter, "Others keep writing to the partitions of %s that the range touches, "+
 		"and replacing those would lose their rows", a.target.Name)
+}
+
+func (a *attempt) replacePartitions(ctx context.Context, partitions []string, from view.Name) error {
+	return a.alterPartitions(ctx, a.target.Name, partitions, func(id string) string {
+		return "REPLACE PARTITION ID " + view.Literal(id) + " FROM " + from.SQL()
+	})
 }

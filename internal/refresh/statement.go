@@ -82,8 +82,14 @@ func (a *attempt) timed(sql string) string {
 // copyTable creates an empty table like source, under a uuid that marks it as
 // the view's.
 func (a *attempt) copyTable(ctx context.Context, role string, source view.Name) (name view.Name, uuid string, err error) {
-	name, uuid = a.scratch(role), a.Definition.ID.NewTable()
-	return name, uuid, a.Conn.Do(ctx, upstream.Request{
+	name = a.scratch(role)
+	uuid, err = a.createCopy(ctx, name, source)
+	return name, uuid, err
+}
+
+func (a *attempt) createCopy(ctx context.Context, name, source view.Name) (uuid string, err error) {
+	uuid = a.Definition.ID.NewTable()
+	return uuid, a.Conn.Do(ctx, upstream.Request{
 		SQL:      fmt.Sprintf("CREATE TABLE %s UUID %s AS %s", name.SQL(), view.Literal(uuid), source.SQL()),
 		Settings: a.Conn.Server().CopySettings(),
 	})

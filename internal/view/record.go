@@ -58,6 +58,8 @@ type Intent struct {
 	UUID    string `json:"uuid"`   // of the stage
 	Target  string `json:"target"` // the target's uuid before publishing
 	QueryID string `json:"query_id"`
+	// Block is the target's last block number before publishing.
+	Block uint64 `json:"block,omitempty"`
 
 	// What holds once it has published.
 	Range       Range    `json:"range,omitzero"`
