@@ -21,7 +21,20 @@ const (
 func MayBeOurs(sql []byte) bool {
 	text := unsafe.String(unsafe.SliceData(sql), len(sql)) // nothing keeps it
 	head := withoutData(text)
+	if len(head) < min(len(text), cutSize) && !hasQuery(head) {
+		return mayDefineView(head) // a plain INSERT reads nothing, whatever it names
+	}
 	return len(head) >= cutSize || looksOurs(head, mayRead) || mayReshape(head)
+}
+
+func hasQuery(sql string) bool {
+	l := lexer{sql: sql}
+	for t := l.next(); t.kind != end; t = l.next() {
+		if t.among("SELECT WITH FROM") {
+			return true
+		}
+	}
+	return false
 }
 
 func looksOurs(sql string, reads func(sql string) bool) bool {

@@ -16,6 +16,7 @@ func ordinary() map[string]string {
 		"long":   "SELECT count() FROM t WHERE id IN (" + strings.Repeat("1234567, ", 10_000) + "0)",
 		"values": "INSERT INTO d.t (a, b) SETTINGS async_insert = 1 VALUES " + strings.Repeat("(1, 'view_refreshes'),", 100_000),
 		"input":  "INSERT INTO t SELECT * FROM input('s String') FORMAT TSV\n" + strings.Repeat("view_refreshes\n", 100_000),
+		"named":  "INSERT INTO {t:Identifier} (create_table_query) FORMAT CSV\n1\n",
 		"tables": "SELECT name, engine FROM system.tables",
 		"ddl":    "CREATE MATERIALIZED VIEW v TO t AS SELECT 1",
 		"delete": "ALTER TABLE t DELETE WHERE x = 1",

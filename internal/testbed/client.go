@@ -81,6 +81,11 @@ func (c *Client) TryText(sql string) (string, error) {
 		}
 		lines = append(lines, strings.Join(values, " "))
 	}
+	// The driver gives the connection back a moment late, and would open another
+	// for the next statement, without the effect of USE or SET.
+	for tries := 0; rows.Err() == nil && c.Conn.Stats().Idle == 0 && tries < 1000; tries++ {
+		time.Sleep(200 * time.Microsecond)
+	}
 	return strings.Join(lines, "\n"), rows.Err()
 }
 
