@@ -95,9 +95,9 @@ func TestMissedSlots(t *testing.T) {
 	s.Exec(mv+"d.each REFRESH EVERY 1 SECOND SETTINGS catch_up = 1"+slots,
 		mv+"d.one REFRESH EVERY 1 SECOND"+slots,
 		mv+"d.late REFRESH EVERY 1 SECOND SETTINGS skip_update_after_seconds = 1, catch_up = 1"+slots)
-	s.Await("1", "SELECT count() > 0 FROM d.one")
+	s.Await("1 1", "SELECT (SELECT count() > 0 FROM d.one), (SELECT count() > 0 FROM d.late)")
 	s.Proxy.Kill()
-	s.Direct.Await("1", "SELECT now() > max(slot) + 4 FROM d.one")
+	s.Direct.Await("1", "SELECT now() > "+s.Direct.Text("SELECT toUInt32(now()) + 4"))
 	back := s.Direct.Text("SELECT toUInt32(now())")
 	s.Proxy.Restart(t)
 	for _, view := range []string{"d.each", "d.one", "d.late"} {
