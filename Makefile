@@ -5,7 +5,7 @@ SEED ?= 1
 FUZZTIME ?= 1m
 
 build: ## the static binary, bin/chrefresh
-	CGO_ENABLED=0 go build -trimpath -o bin/chrefresh ./cmd/chrefresh
+	CGO_ENABLED=0 go build -buildvcs=auto -trimpath -o bin/chrefresh ./cmd/chrefresh
 
 run: ## a demo with an embedded ClickHouse
 	go build -o bin/chrefresh-demo ./cmd/chrefresh-demo

@@ -27,7 +27,7 @@ const (
 		select x from {{ ref('total') }}`
 )
 
-func TestDbt(t *testing.T) {
+func TestSlowDbt(t *testing.T) {
 	t.Parallel()
 	dbt := filepath.Join(filepath.Dir(tb.Python(t, filepath.Join("testdata", "dbt", "requirements.txt"))), "dbt")
 	for _, driver := range []string{"native", "http"} {

@@ -20,7 +20,7 @@ func TestSlowEachPackageRunsTheMainJob(t *testing.T) {
 	tb.Run(t, "tar", "-C", dir, "-xf", filepath.Join(dist, "chrefresh_linux_"+runtime.GOARCH+".tar.gz"))
 	tb.Run(t, "dpkg-deb", "-x", filepath.Join(dist, "chrefresh_"+runtime.GOARCH+".deb"), filepath.Join(dir, "deb"))
 	tb.Run(t, "git", "clone", "-q", "file://"+tb.Root(), filepath.Join(dir, "clone"))
-	tb.Run(t, "env", "CGO_ENABLED=0", "GOBIN="+filepath.Join(dir, "go"), "go", "-C", filepath.Join(dir, "clone"), "install", "-trimpath", "./cmd/chrefresh")
+	tb.Run(t, "env", "CGO_ENABLED=0", "GOBIN="+filepath.Join(dir, "go"), "go", "-C", filepath.Join(dir, "clone"), "install", "-buildvcs=auto", "-trimpath", "./cmd/chrefresh")
 	require.NoError(t, os.RemoveAll(filepath.Join(dir, "clone")))
 	require.FileExists(t, filepath.Join(dir, "deb/usr/lib/systemd/system/chrefresh.service"))
 

@@ -48,10 +48,10 @@ type Settings struct {
 
 // The built-in's retry defaults.
 const (
-	defaultRetries    = 2
-	defaultBackoffMin = 100 * time.Millisecond
-	defaultBackoffMax = time.Minute
-	defaultExponent   = 2
+	defaultRetries     = 2
+	defaultFirstWait   = 100 * time.Millisecond
+	defaultLongestWait = time.Minute
+	defaultExponent    = 2
 )
 
 // GroupName is the view's concurrency group, or "" if it is in none.
@@ -67,7 +67,7 @@ func (s *Settings) RetryLimit() int64 { return given(s.MaxRetries, defaultRetrie
 
 // Backoff is the wait before retry k, counted from 0.
 func (s *Settings) Backoff(k int64) time.Duration {
-	least, most := given(s.BackoffMin, defaultBackoffMin), given(s.BackoffMax, defaultBackoffMax)
+	least, most := given(s.BackoffMin, defaultFirstWait), given(s.BackoffMax, defaultLongestWait)
 	if least <= 0 {
 		return 0
 	}
