@@ -83,7 +83,7 @@ func BenchmarkForwarding(b *testing.B) {
 		}
 		fmt.Printf("| %s | %.0f | %.2f | %.2f | %.0f | %.0f | %.0f |\n", l.name, median(times[direct]),
 			ratio(times[proxy], times[direct]), ratio(times[proxy], times[haproxy]),
-			median(cpus[haproxy]), median(cpus[proxy]), routes[proxy].kilobytes(b, "VmHWM")/1024)
+			median(cpus[haproxy]), median(cpus[proxy]), testbed.Kilobytes(b, routes[proxy].pid, "VmHWM")/1024)
 	}
 }
 
@@ -95,7 +95,7 @@ func BenchmarkIdleConnections(b *testing.B) {
 	for i, client := range []load{nativeSelect("SELECT toUInt64(1) AS n", 1, ch.CompressionDisabled), request(pointQuery, noBody, 2)} {
 		r := throughProxy(b, server)
 		ctx, end := context.WithCancel(b.Context())
-		before := r.kilobytes(b, "VmRSS")
+		before := testbed.Kilobytes(b, r.pid, "VmRSS")
 		for n := 0; n < connections && !b.Failed(); n++ {
 			// After a query the server keeps four descriptors for a native
 			// connection, and 20,000 is a common limit.
@@ -103,7 +103,7 @@ func BenchmarkIdleConnections(b *testing.B) {
 				query()
 			}
 		}
-		fmt.Printf("| %s | %.1f |\n", []string{"native", "HTTP"}[i], (r.kilobytes(b, "VmRSS")-before)/connections)
+		fmt.Printf("| %s | %.1f |\n", []string{"native", "HTTP"}[i], (testbed.Kilobytes(b, r.pid, "VmRSS")-before)/connections)
 		end()
 	}
 }

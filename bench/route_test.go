@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,8 +14,6 @@ import (
 	"github.com/chrefresh/chrefresh/internal/testbed"
 )
 
-var release = testbed.Binary("chrefresh-release", "./cmd/chrefresh") //nolint:gochecknoglobals // built once
-
 // route is one way to the server. pid is that of the relay on it, if there is one.
 type route struct {
 	addr, httpAddr string
@@ -24,7 +21,7 @@ type route struct {
 }
 
 func throughProxy(b *testing.B, server *testbed.Server) route {
-	p := testbed.StartProxyFrom(b, release(b), server)
+	p := testbed.StartProxyFrom(b, testbed.Release(b), server)
 	testbed.Connect(b, p.Addr).Await("0", "SELECT count() FROM system.view_refreshes") // it has started up
 	return route{p.Addr, p.HTTPAddr, p.PID()}
 }
@@ -71,14 +68,4 @@ func (r route) cpu(b *testing.B) (total time.Duration) {
 		total += ran
 	}
 	return total
-}
-
-// kilobytes reads a line of the relay's status, such as VmRSS.
-func (r route) kilobytes(b *testing.B, name string) (n float64) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.pid))
-	require.NoError(b, err)
-	_, value, _ := strings.Cut(string(status), name+":")
-	_, err = fmt.Sscan(value, &n)
-	require.NoError(b, err)
-	return n
 }
