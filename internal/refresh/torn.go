@@ -31,7 +31,7 @@ func (a *attempt) prepareMove(ctx context.Context) (partitions []string, err err
 			partitions, mayMerge = append(partitions, row[0]), mayMerge || n > 1
 		}
 	}
-	if mayMerge {
+	if mayMerge && err == nil {
 		err = a.stopMerges(ctx, a.stage)
 	}
 	return partitions, err
