@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -115,4 +116,10 @@ func (p *Proxy) Log(t testing.TB) string {
 	log, err := os.ReadFile(p.log)
 	require.NoError(t, err)
 	return string(log)
+}
+
+// AwaitLog returns once the process has printed the text.
+func (p *Proxy) AwaitLog(t testing.TB, text string) {
+	t.Helper()
+	require.Eventually(t, func() bool { return strings.Contains(p.Log(t), text) }, Patience, 10*time.Millisecond, "the log does not say %s", text)
 }
