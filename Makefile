@@ -3,6 +3,8 @@
 FAULTS ?= 1000
 SEED ?= 1
 FUZZTIME ?= 1m
+# A cache that two checkouts share gives one the other's paths, and so loses its nolint comments.
+export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/cache
 
 build: ## the static binary, bin/chrefresh
 	CGO_ENABLED=0 go build -buildvcs=auto -trimpath -o bin/chrefresh ./cmd/chrefresh

@@ -48,7 +48,7 @@ func TestASilentStoreHoldsNoOtherStatementUp(t *testing.T) {
 	s.Proxy.Stop()
 	s.Direct.Exec("CREATE OR REPLACE VIEW chrefresh.format (version UInt64) DEFINER = default SQL SECURITY DEFINER AS SELECT x - 6 AS version FROM " + gate.Table)
 	s.Proxy.Restart(t)
-	require.Eventually(t, func() bool { return strings.Contains(s.Proxy.Log(t), "cannot use the store") }, tb.Patience, tb.Patience/1000)
+	s.Proxy.AwaitLog(t, "cannot use the store")
 
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second) // each would wait 10 for the store
 	defer cancel()

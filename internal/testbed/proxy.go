@@ -5,8 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -118,8 +118,9 @@ func (p *Proxy) Log(t testing.TB) string {
 	return string(log)
 }
 
-// AwaitLog returns once the process has printed the text.
-func (p *Proxy) AwaitLog(t testing.TB, text string) {
+// AwaitLog returns once the process has printed a match of the pattern.
+func (p *Proxy) AwaitLog(t testing.TB, pattern string) {
 	t.Helper()
-	require.Eventually(t, func() bool { return strings.Contains(p.Log(t), text) }, Patience, 10*time.Millisecond, "the log does not say %s", text)
+	wanted := regexp.MustCompile(pattern)
+	require.Eventually(t, func() bool { return wanted.MatchString(p.Log(t)) }, Patience, 10*time.Millisecond, "the log does not say %s", pattern)
 }

@@ -44,7 +44,7 @@ func Start(t *testing.T, c Config, flags ...string) *Stack {
 	s.Proxy = StartProxy(t, s.Server, append([]string{Upstream(s.Server.Addr)}, flags...)...)
 	s.Client, s.Direct = Connect(t, s.Proxy.Addr), Connect(t, s.Server.Addr)
 	s.Direct.Exec("CREATE DATABASE d", "CREATE TABLE d.src (x UInt64) ENGINE = MergeTree ORDER BY x", "INSERT INTO d.src SELECT number + 1 FROM numbers(3)")
-	s.Proxy.AwaitLog(t, `"leading"`) // it listens before it has made its store
+	s.Proxy.AwaitLog(t, `"leading"|cannot use the store`) // it listens before it has made its store
 	return s
 }
 
