@@ -80,7 +80,7 @@ func TestBadSettings(t *testing.T) {
 			"delay = 0.5", "max_step = '0 DAY'", "lookback = 1e18", "start_from = 'yesterday'", "start_from = '2026-02-30'",
 			"start_from = '1900-01-01'", "refresh_retry_max_backoff_ms = 9999999999999999",
 		},
-		48:  {"all_replicas = 1", "host = 'a'"},
+		48:  {"all_replicas = 1"},
 		62:  {"", "priority =", "priority = 1,", "cron = daily", "publish_if = '1) OR (1'", "publish_if = '1 FROM t'", "complete_until = '1; 2'"},
 		115: {"max_threads = 1", "Priority = 1", "priority.x = 1", "nothing = DEFAULT"},
 	} {

@@ -8,7 +8,7 @@ import (
 )
 
 // CheckEngine refuses an engine whose copy would share data with the original,
-// or would read or write anywhere else.
+// or would read or write anywhere else. A Replicated table is copied as Local.
 func CheckEngine(t Table) error {
 	allowed := []string{
 		"MergeTree", "ReplacingMergeTree", "SummingMergeTree", "AggregatingMergeTree", "CoalescingMergeTree",
@@ -19,11 +19,11 @@ func CheckEngine(t Table) error {
 	switch {
 	case t.Engine == "EmbeddedRocksDB" && len(t.EngineArgs) > 1 && t.EngineArgs[1] != "''":
 		engine += " with a directory"
-	case t.Engine == "" || slices.Contains(allowed, t.Engine):
+	case t.Engine == "" || slices.Contains(allowed, t.Local().Engine):
 		return nil
 	}
 	return view.Errorf(view.NotImplemented, "chrefresh does not support the engine %s for a view's table. "+
-		"It supports %s without a directory", engine, strings.Join(allowed, ", "))
+		"It supports %s without a directory, and the Replicated forms of the MergeTree engines", engine, strings.Join(allowed, ", "))
 }
 
 // CheckTable refuses a table that would make the server read, reveal or change

@@ -66,7 +66,7 @@ func TestCheckEngine(t *testing.T) {
 		assert.NoError(t, CheckEngine(tableOf(t, definition)), definition)
 	}
 	for definition, named := range map[string]string{
-		"ENGINE = Buffer(o, t, 1)": "Buffer", "ENGINE = ReplicatedMergeTree": "ReplicatedMergeTree", "ENGINE = FileLog": "FileLog",
+		"ENGINE = Buffer(o, t, 1)": "Buffer", "ENGINE = SharedMergeTree": "SharedMergeTree", "ENGINE = FileLog": "FileLog",
 		"ENGINE = EmbeddedRocksDB(0, '/x')": "EmbeddedRocksDB with a directory",
 	} {
 		err := CheckEngine(tableOf(t, definition))

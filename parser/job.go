@@ -32,3 +32,6 @@ func Mutated(sql string) (table view.Name, ok bool) {
 	table = c.name()
 	return table, c.err == nil
 }
+
+// HasData reports whether a statement is an INSERT that brings its rows along.
+func HasData(sql string) bool { return withoutData(sql) != sql }

@@ -18,7 +18,7 @@ var urlPassword = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]*@`)
 func MaskSecrets(sql string) string {
 	s := tokenize(sql, nil)
 	var edits []edit
-	for _, i := range s.secrets() {
+	for _, i := range s.secrets(false) {
 		edits = append(edits, edit{i, i + 1, view.Literal(view.Masked)})
 	}
 	return s.apply(0, len(sql), edits)
@@ -29,7 +29,7 @@ func MaskSecrets(sql string) string {
 func MaskMessage(message, statement string) string {
 	s := tokenize(statement, nil)
 	var secrets []string
-	for _, i := range s.secrets() {
+	for _, i := range s.secrets(false) {
 		value := s.token(i).value()
 		_, urlQuery, _ := strings.Cut(value, "?")
 		secrets = append(secrets, value, urlQuery, strings.Trim(view.Literal(value), "'"))
@@ -62,12 +62,30 @@ func maskWord(message, word string) string {
 	return masked.String()
 }
 
+// HasSecret reports whether MaskSecrets would hide more than the address and the
+// format in a short call of url, remote or cluster.
+func HasSecret(sql string) bool { return len(tokenize(sql, nil).secrets(true)) > 0 }
+
+// isShortCall reports whether such a call begins at i, with no room for a password.
+func (s *source) isShortCall(i int) bool {
+	if !listed(s.token(i).value(), "url remote remoteSecure cluster clusterAllReplicas") {
+		return false
+	}
+	commas := 0
+	for _, t := range s.tokens[i:min(len(s.tokens), max(i, s.partner[i+1]))] {
+		if t.is(",") {
+			commas++
+		}
+	}
+	return commas <= 2
+}
+
 // secrets gives the places of the strings to hide.
-func (s *source) secrets() (places []int) {
+func (s *source) secrets(spareShortCalls bool) (places []int) {
 	hiddenUntil := -1
 	for i, t := range s.tokens {
 		switch {
-		case t.isName() && s.token(i+1).is("(") && takesSecrets(t.value()):
+		case t.isName() && s.token(i+1).is("(") && takesSecrets(t.value()) && (!spareShortCalls || !s.isShortCall(i)):
 			hiddenUntil = max(hiddenUntil, s.partner[i+1])
 		case t.is("IDENTIFIED"), t.isName() && s.has(i+1, "COLLECTION") && t.is("NAMED"):
 			hiddenUntil = len(s.tokens)

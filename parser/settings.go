@@ -17,7 +17,6 @@ const maxKeptVersions = 1000
 // setters has every setting that the REFRESH clause knows.
 func setters(clause *view.Clause) map[string]func(setting) {
 	s := &clause.Settings
-	unsupported := func(v setting) { v.reject(view.NotImplemented, "is not supported by chrefresh") }
 	return map[string]func(setting){
 		"concurrency_group": func(v setting) { s.Group = v.text() },
 		"max_concurrency":   func(v setting) { s.MaxConcurrency = int(v.whole(1, math.MaxInt32)) },
@@ -35,6 +34,8 @@ func setters(clause *view.Clause) map[string]func(setting) {
 
 		"cron":     func(v setting) { s.Cron = v.text() },
 		"timezone": func(v setting) { s.Timezone = v.text() },
+
+		"host": func(v setting) { s.Host = v.text() },
 
 		"run_if":           func(v setting) { s.RunIf = v.sql(CheckQuery) },
 		"once":             func(v setting) { s.Once = v.flag() },
@@ -57,7 +58,7 @@ func setters(clause *view.Clause) map[string]func(setting) {
 		"refresh_retry_initial_backoff_ms": func(v setting) { s.BackoffMin = new(v.milliseconds()) },
 		"refresh_retry_max_backoff_ms":     func(v setting) { s.BackoffMax = new(v.milliseconds()) },
 
-		// The built-in's too, without a meaning on one server.
+		// The built-in's too, without a meaning here.
 		"prefer_dependency_replica":          func(v setting) { v.flag() },
 		"prefer_dependency_replica_delay_ms": func(v setting) { v.milliseconds() },
 		"all_replicas": func(v setting) {
@@ -65,8 +66,6 @@ func setters(clause *view.Clause) map[string]func(setting) {
 				v.reject(view.NotImplemented, "= 1 is not supported by chrefresh")
 			}
 		},
-
-		"host": unsupported,
 	}
 }
 

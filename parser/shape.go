@@ -10,3 +10,24 @@ import (
 func (t Table) Shape() string {
 	return strings.TrimSpace("(" + view.List(t.Elements, func(e Element) string { return e.Text }) + ") " + t.Storage)
 }
+
+// IsReplicated reports whether the engine is of the ReplicatedMergeTree family.
+func (t Table) IsReplicated() bool {
+	return strings.HasPrefix(t.Engine, "Replicated") && strings.HasSuffix(t.Engine, "MergeTree")
+}
+
+// Local is the table without its replication, which a copy must not join.
+func (t Table) Local() Table {
+	if !t.IsReplicated() {
+		return t
+	}
+	// The path and the replica's name may be left to the server.
+	if args := t.EngineArgs; len(args) >= 2 && strings.HasPrefix(args[0], "'") && strings.HasPrefix(args[1], "'") {
+		t.EngineArgs = args[2:]
+	}
+	c := tokenize(t.Storage, nil).statement()
+	c.engine(&Table{})
+	t.Engine = strings.TrimPrefix(t.Engine, "Replicated")
+	t.Storage = "ENGINE = " + t.Engine + "(" + strings.Join(t.EngineArgs, ", ") + ") " + c.cut(c.at, c.stop)
+	return t
+}

@@ -63,22 +63,27 @@ func (c *cursor) startsKey() bool {
 // storage reads the engine and its clauses, each of which may be missing.
 func (c *cursor) storage(t *Table) {
 	start := c.at
-	if c.accept("ENGINE") {
-		c.accept("=")
-		if c.sees("AS") {
-			c.expected("an engine")
-		}
-		t.Engine = c.identifier()
-		if c.sees("(") {
-			for _, arg := range c.list() {
-				t.EngineArgs = append(t.EngineArgs, c.cut(arg.at, arg.stop))
-			}
-		}
-	}
+	c.engine(t)
 	for seen := map[string]bool{}; c.storageClause(seen); {
 		continue
 	}
 	t.Storage = c.cut(start, c.at)
+}
+
+func (c *cursor) engine(t *Table) {
+	if !c.accept("ENGINE") {
+		return
+	}
+	c.accept("=")
+	if c.sees("AS") {
+		c.expected("an engine")
+	}
+	t.Engine = c.identifier()
+	if c.sees("(") {
+		for _, arg := range c.list() {
+			t.EngineArgs = append(t.EngineArgs, c.cut(arg.at, arg.stop))
+		}
+	}
 }
 
 func (c *cursor) storageClause(seen map[string]bool) bool {

@@ -11,33 +11,43 @@ const timeFunctions = "refresh_time refresh_from refresh_to"
 // parameters chrefresh_time, chrefresh_from and chrefresh_to, each a UInt32.
 // usesTime is for the first alone, and usesRange for the other two.
 func BindTime(query string) (bound string, usesTime, usesRange bool) {
-	bound = replaceTime(query, func(function string) string {
+	bound = replaceTime(query, func(function string, compared bool) string {
 		usesTime = usesTime || function == "refresh_time"
 		usesRange = usesRange || function != "refresh_time"
-		return "{ch" + function + ":UInt32}"
+		// ClickHouse's indexes take "< t" for "<= t - 1" if t is a DateTime, and so
+		// lose the last second's rows of a DateTime64 column.
+		if compared {
+			return "toDateTime64({ch" + function + ":UInt32}, 0)"
+		}
+		return "toDateTime({ch" + function + ":UInt32})"
 	})
 	return bound, usesTime, usesRange
 }
 
-// FixTime puts one moment for all three time functions.
-func FixTime(query string, t uint32) string {
-	return replaceTime(query, func(string) string { return strconv.FormatUint(uint64(t), 10) })
+// FixTime puts seconds since 1970 for the three time functions, in a form that every server has.
+func FixTime(query string, slot, from, to int64) string {
+	seconds := map[string]int64{"refresh_time": slot, "refresh_from": from, "refresh_to": to}
+	return replaceTime(query, func(function string, _ bool) string {
+		return "toDateTime(toUInt32(" + strconv.FormatInt(max(0, seconds[function]), 10) + "))"
+	})
 }
 
-func replaceTime(query string, seconds func(function string) string) string {
+// UnfixTime undoes FixTime in a query as the server prints it.
+func UnfixTime(serverFormatted string, slot, from, to int64) string {
+	for function := range strings.FieldsSeq(timeFunctions) {
+		serverFormatted = strings.ReplaceAll(serverFormatted, FixTime(function+"()", slot, from, to), function+"()")
+	}
+	return serverFormatted
+}
+
+func replaceTime(query string, value func(function string, compared bool) string) string {
 	s := tokenize(query, nil)
 	var edits []edit
 	for i, t := range s.tokens {
 		if !s.has(i+1, "( )") || !t.isName() || !listed(t.value(), timeFunctions) || s.token(i-1).is(".") {
 			continue
 		}
-		value := seconds(strings.ToLower(t.value()))
-		text := "toDateTime(" + value + ")"
-		// ClickHouse's indexes take "< t" for "<= t - 1" if t is a DateTime, and so
-		// lose the last second's rows of a DateTime64 column.
-		if s.token(i-1).among("< >") || s.token(i+3).among("< >") {
-			text = "toDateTime64(" + value + ", 0)"
-		}
+		text := value(strings.ToLower(t.value()), s.token(i-1).among("< >") || s.token(i+3).among("< >"))
 		if t.kind == quoted { // it may touch the word before it
 			text = " " + text
 		}

@@ -40,6 +40,7 @@ type conn struct {
 	proxy  *Proxy
 	cancel context.CancelFunc
 	hello  protocol.Hello
+	route  Route
 
 	client, server socket
 	up, down       stream        // from the client, and from the server

@@ -63,8 +63,17 @@ func (c *conn) readHello() error {
 
 func (c *conn) dial(ctx context.Context, deadline time.Time) error {
 	o := &c.proxy.options
-	dialer := net.Dialer{Deadline: deadline}
-	server, err := dialer.DialContext(ctx, "tcp", o.Upstream)
+	var server net.Conn
+	var err error
+	routes := o.Routes()
+	for i, route := range routes {
+		// One that drops packets must leave time for the others.
+		dialer := net.Dialer{Timeout: max(time.Millisecond, time.Until(deadline)/time.Duration(len(routes)-i))}
+		c.route = route
+		if server, err = dialer.DialContext(ctx, "tcp", route.Native); err == nil {
+			break
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -82,7 +91,7 @@ func (c *conn) dial(ctx context.Context, deadline time.Time) error {
 			return err
 		}
 	}
-	if server, err = secure(ctx, server, o.Upstream, o.UpstreamTLS); err == nil {
+	if server, err = secure(ctx, server, c.route.Native, o.UpstreamTLS); err == nil {
 		c.server.init(server)
 	}
 	return err
@@ -131,10 +140,10 @@ func (c *conn) greet() error {
 	case protocol.ServerException:
 		protocol.ReadException(r)
 	default:
-		return c.proxy.unreachable(fmt.Errorf("%s does not answer in the native protocol", c.proxy.options.Upstream))
+		return c.proxy.unreachable(fmt.Errorf("%s does not answer in the native protocol", c.route.Native))
 	}
 	if r.Err() != nil {
-		return c.proxy.unreachable(fmt.Errorf("no Hello from %s: %w", c.proxy.options.Upstream, r.Err()))
+		return c.proxy.unreachable(fmt.Errorf("no Hello from %s: %w", c.route.Native, r.Err()))
 	}
 	if kind == protocol.ServerException {
 		return c.leave(r.Consumed())

@@ -31,7 +31,7 @@ func (c *conn) intercept(ctx context.Context, q protocol.Query, held []byte, siz
 		Client: c.hello, QuotaKey: q.QuotaKey(packet),
 		Settings: q.Settings(packet, func(name string) bool { return !shapesResult(name) }),
 	}}
-	statement := session.Statement{Text: string(q.Text(packet)), Params: q.Parameters(packet)}
+	statement := session.Statement{Text: string(q.Text(packet)), Params: q.Parameters(packet), Upstream: c.route.number}
 	handling, stop := c.attend(ctx, s, takesProgress(statement.Text))
 	reply, err := c.proxy.handle(handling, s, statement)
 	cancelled, gone := stop()

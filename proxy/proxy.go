@@ -42,6 +42,11 @@ type Options struct {
 	// UpstreamTLS do, and failing that the system's. Neither may hold a client
 	// certificate that ClickHouse takes for a login: every client would have it.
 	HTTPUpstreamTLS *tls.Config
+	// Fallbacks are further servers, reached as those two are, for new connections
+	// while the ones before them are down.
+	Fallbacks []Route
+	// IsUp says whether a server passed its last health check. Upstream is number 0.
+	IsUp func(server int) bool
 	// TLS, if set, encrypts both listeners.
 	TLS *tls.Config
 

@@ -84,6 +84,7 @@ func (s *webServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer.fail(s.proxy.tooMany())
 		return
 	}
+	r = s.withCourse(r)
 	// An answer may come while the body still does.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	if !takesStatement(r) {
@@ -116,7 +117,7 @@ func (s *webServer) intercept(answer *webAnswer, request *webRequest) {
 	var reply session.Reply
 	if err == nil {
 		stopProgress, stopRenewing := answer.keepAlive(request.params), user.keepAlive(ctx)
-		reply, err = s.proxy.handle(ctx, user, session.Statement{Text: text, Params: request.queryParameters()})
+		reply, err = s.proxy.handle(ctx, user, session.Statement{Text: text, Params: request.queryParameters(), Upstream: serverOf(ctx)})
 		stopProgress()
 		stopRenewing()
 	}

@@ -28,7 +28,7 @@ func newWebServer(p *Proxy, errorLog *log.Logger) *webServer {
 		MaxResponseHeaderBytes: 256 << 20, // days of progress headers
 	}
 	s.forwarder = &httputil.ReverseProxy{
-		Transport: s.transport, BufferPool: bufferPool{}, ErrorLog: errorLog, ErrorHandler: s.forwardFailed,
+		Transport: s, BufferPool: bufferPool{}, ErrorLog: errorLog, ErrorHandler: s.forwardFailed,
 		ModifyResponse: flushAsNeeded,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.RawQuery = r.In.URL.RawQuery // which ReverseProxy re-encodes if it has a semicolon
@@ -57,7 +57,7 @@ func (s *webServer) dial(ctx context.Context, network, addr string) (net.Conn, e
 	defer cancel()
 	wire, err := new(net.Dialer).DialContext(ctx, network, addr)
 	if err != nil {
-		return nil, err
+		return nil, dialError{err}
 	}
 	server, err := secure(ctx, wire, addr, o.webTLS())
 	if err != nil {

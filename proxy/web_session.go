@@ -92,7 +92,7 @@ func (s *webSession) send(ctx context.Context, method, sql string, more ...param
 		r.Header.Del(name)
 	}
 	s.server.address(&httputil.ProxyRequest{In: s.request.Request, Out: r})
-	response, err := s.server.transport.RoundTrip(r)
+	response, err := s.server.RoundTrip(r)
 	var body []byte
 	if err == nil {
 		defer response.Body.Close()

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/chrefresh/chrefresh/internal/view"
 )
@@ -22,17 +21,23 @@ func AuditColumns() []view.Column {
 	}
 }
 
+func auditTableColumns() []view.Column {
+	return append(AuditColumns(), view.Column{Name: "number", Type: "UInt64"}, view.Column{Name: "expires", Type: "DateTime"})
+}
+
 // AppendAudit adds a row to the control log for each view of each statement.
 func (s *Store) AppendAudit(ctx context.Context, audits []view.Audit) error {
-	var rows []string
+	conn, in := s.Conn(), insertion{table: s.AuditTable(), columns: auditTableColumns(), durable: true}
 	for _, a := range audits {
 		for _, name := range a.Views {
-			rows = append(rows, fmt.Sprintf("%s, %s, %d, %d", milliseconds(a.At),
-				view.List([]string{a.User, name.Database, name.Table, a.Action}, view.Literal), a.At.UnixNano(), a.At.Add(s.retention).Unix()))
+			in.rows = append(in.rows, []string{
+				moment(a.At, conn.Lacks()), view.Literal(a.User), view.Literal(name.Database), view.Literal(name.Table), view.Literal(a.Action),
+				number(a.At.UnixNano()), number(a.At.Add(s.retention).Unix()),
+			})
 		}
 	}
-	if len(rows) == 0 {
+	if len(in.rows) == 0 {
 		return nil
 	}
-	return s.insert(ctx, "", s.AuditTable(), "", rows)
+	return s.insert(ctx, conn, in)
 }

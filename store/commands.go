@@ -12,6 +12,10 @@ import (
 // CommandLife is how long a command waits for the leader before it is void.
 const CommandLife = 20 * time.Second
 
+func commandColumns() []view.Column {
+	return []view.Column{{Name: "epoch", Type: "UInt64"}, {Name: "id", Type: "String"}, {Name: "command", Type: "String"}}
+}
+
 // Send leaves a command for the leader of one epoch. No other leader reads it,
 // so it runs at most once.
 func (s *Store) Send(ctx context.Context, epoch uint64, id string, command view.Command) error {
@@ -19,13 +23,13 @@ func (s *Store) Send(ctx context.Context, epoch uint64, id string, command view.
 	if err != nil {
 		return err
 	}
-	row := fmt.Sprintf("%d, %s, %s", epoch, view.Literal(id), view.Literal(string(text)))
-	return s.insert(ctx, "", s.Name("commands"), "(epoch, id, command)", []string{row})
+	row := []string{number(epoch), view.Literal(id), view.Literal(string(text))}
+	return s.insert(ctx, s.Conn(), insertion{table: s.Name("commands"), columns: commandColumns(), rows: [][]string{row}})
 }
 
 // Commands returns, by id, the term's commands that are not void yet.
 func (t *Term) Commands(ctx context.Context) (map[string]*view.Command, error) {
-	rows, err := t.store.poll(ctx, fmt.Sprintf("SELECT id, command FROM %s WHERE epoch = %d AND at > now() - %d",
+	rows, err := poll(ctx, t.conn, fmt.Sprintf("SELECT id, command FROM %s WHERE epoch = %d AND at > now() - %d",
 		t.store.Name("commands").SQL(), t.Epoch(), int(CommandLife.Seconds())))
 	if err != nil {
 		return nil, err

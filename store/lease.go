@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
-// The staging database's name ends in the epoch, and is both election and
-// fence. Renaming it has one winner, and from then on every statement of the
-// old leader that names it fails: those that publish, and its writes of state.
+// catchUpPatience is how long an instance waits for a replica before it tries the next.
+const catchUpPatience = 3 * time.Second
 
 // ErrDeposed says that another instance leads.
 var ErrDeposed = errors.New("another instance has taken the lead")
@@ -23,6 +22,7 @@ var ErrDeposed = errors.New("another instance has taken the lead")
 type Lease struct {
 	Epoch    uint64 `json:"epoch"`
 	Instance string `json:"instance"`
+	Server   string `json:"server,omitempty"` // to which it writes, where there are several
 	Released bool   `json:"released,omitempty"`
 	// Life is how long its holder may be silent before another takes over.
 	Life time.Duration `json:"life"`
@@ -30,70 +30,100 @@ type Lease struct {
 	Age time.Duration `json:"-"`
 }
 
-func (s *Store) stagingPrefix() string { return s.database + "_stage_" }
-
-// staging is the staging database's name in an epoch.
-func (s *Store) staging(epoch uint64) string {
-	return s.stagingPrefix() + strconv.FormatUint(epoch, 10)
-}
-
-// epochs is the query for the epochs of the staging databases, in one string.
-func (s *Store) epochs() string {
-	prefix := view.Literal(s.stagingPrefix())
-	return fmt.Sprintf("SELECT arrayStringConcat(arraySort(groupArray(toUInt64OrNull(substring(name, length(%s) + 1)))), ' ') "+
-		"FROM system.databases WHERE startsWith(name, %[1]s)", prefix)
-}
-
 // Leadership returns the current epoch, which is 0 before the first leader, and
 // the last lease. A leader that has just won has not written its lease yet.
 func (s *Store) Leadership(ctx context.Context) (uint64, Lease, error) {
-	rows, err := s.poll(ctx, fmt.Sprintf("SELECT (%s)::String, argMax(value, version), now() - argMax(at, version) FROM %s WHERE kind = '%s'",
-		s.epochs(), s.Name("state").SQL(), leaseKind))
+	conn := s.Conn()
+	lease, err := s.lease(ctx, conn)
 	if err != nil {
-		return 0, Lease{}, err
+		return 0, lease, err
 	}
-	epochs, value, age := strings.Fields(rows[0][0]), rows[0][1], rows[0][2]
-	var lease Lease
-	if value != "" {
-		if err := json.Unmarshal([]byte(value), &lease); err != nil {
-			return 0, Lease{}, fmt.Errorf("reading the lease: %w", err)
+	if s.servers.Several() {
+		epoch, err := s.claimed(ctx, conn)
+		if err == nil && lease.Epoch == epoch && lease.Age <= lease.Life/2 {
+			if leaders, err := s.Server(ctx, lease.Server); err == nil {
+				s.home.Store(leaders)
+			}
 		}
-		seconds, _ := strconv.Atoi(age)
-		lease.Age = time.Duration(seconds) * time.Second
+		return max(epoch, lease.Epoch), lease, err
 	}
-	if len(epochs) == 0 {
-		// If somebody dropped it, epochs must still grow. A fixed uuid would keep a
-		// second one from being made, but a clash of those ends the server's process.
-		return lease.Epoch, lease, s.conn.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+view.Identifier(s.staging(lease.Epoch))+" ENGINE = Atomic")
+	epochs, err := s.stagings(ctx, conn)
+	if err != nil || len(epochs) > 0 {
+		return highest(epochs), lease, err
 	}
-	epoch, err := strconv.ParseUint(epochs[len(epochs)-1], 10, 64)
-	return epoch, lease, err
+	// If somebody dropped it, epochs must still grow. A fixed uuid would keep a
+	// second one from being made, but a clash of those ends the server's process.
+	return lease.Epoch, lease, conn.Exec(ctx, createDatabase(conn, "IF NOT EXISTS ", s.staging(lease.Epoch)))
+}
+
+func (s *Store) lease(ctx context.Context, conn *upstream.Conn) (lease Lease, err error) {
+	rows, err := poll(ctx, conn, fmt.Sprintf("SELECT argMax(value, version), now() - argMax(at, version) FROM %s WHERE kind = '%s'",
+		s.Name("state").SQL(), leaseKind))
+	if err != nil || rows[0][0] == "" {
+		return lease, err
+	}
+	if err := json.Unmarshal([]byte(rows[0][0]), &lease); err != nil {
+		return Lease{}, fmt.Errorf("reading the lease: %w", err)
+	}
+	seconds, _ := strconv.Atoi(rows[0][1])
+	lease.Age = time.Duration(seconds) * time.Second
+	return lease, nil
 }
 
 // Seize begins the term after epoch, or fails with ErrDeposed if another
 // instance was first.
 func (s *Store) Seize(ctx context.Context, epoch uint64, instance string, life time.Duration) (*Term, error) {
-	t := &Term{store: s, lease: Lease{Epoch: epoch + 1, Instance: instance, Life: life}, version: (epoch + 1) << epochShift}
-	err := s.conn.Exec(ctx, fmt.Sprintf("RENAME DATABASE %s TO %s", view.Identifier(s.staging(epoch)), view.Identifier(t.Staging())))
-	if view.HasCode(err, view.UnknownDatabase, view.DatabaseAlreadyExists) {
-		return nil, ErrDeposed
-	} else if err != nil {
+	t := &Term{
+		store: s, conn: s.Conn(), entered: map[*upstream.Conn]uint64{},
+		lease: Lease{Epoch: epoch + 1, Instance: instance, Life: life}, version: (epoch + 1) << epochShift,
+	}
+	seize := t.seizeStaging
+	if s.servers.Several() {
+		seize = t.seizeInKeeper
+	}
+	if err := seize(ctx); err != nil {
 		return nil, err
+	}
+	return t, nil
+}
+
+// seizeStaging is the election on one server: only one instance can give the
+// staging database the next name.
+func (t *Term) seizeStaging(ctx context.Context) error {
+	sql := createDatabase(t.conn, "", t.Staging())
+	if !t.conn.Lacks().Atomic {
+		sql = t.renameStaging(t.Epoch() - 1)
+	}
+	err := t.conn.Exec(ctx, sql)
+	if view.HasCode(err, view.UnknownDatabase, view.DatabaseAlreadyExists) {
+		return ErrDeposed
+	} else if err != nil {
+		return err
 	}
 	// Instances that start together may make a second staging database. It can
 	// only take names that the first has left, so the highest is the real one.
-	rows, err := s.poll(ctx, s.epochs())
+	_, err = t.earlierStagings(ctx, t.conn)
+	return err
+}
+
+func (t *Term) seizeInKeeper(ctx context.Context) (err error) {
+	s := t.store
+	if t.lease.Server, err = s.ServerName(ctx, t.conn); err != nil {
+		return err
+	}
+	// A replica that lags shows an old lease, and could not give the term its state.
+	if err := t.conn.CatchUp(ctx, s.Name("state"), catchUpPatience); err != nil {
+		return err
+	}
+	last, err := s.lease(ctx, t.conn)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	epochs := strings.Fields(rows[0][0])
-	if len(epochs) == 0 || s.stagingPrefix()+epochs[len(epochs)-1] != t.Staging() {
-		return nil, ErrDeposed
+	if last.Epoch == t.Epoch()-1 && last.Instance != t.lease.Instance && !last.Released && last.Age <= last.Life && last.Epoch > 0 {
+		return ErrDeposed
 	}
-	for _, stale := range epochs[:len(epochs)-1] {
-		if err := s.conn.Exec(ctx, "DROP DATABASE IF EXISTS "+view.Identifier(s.stagingPrefix()+stale)); err != nil {
-			return nil, err
-		}
+	if err := s.claim(ctx, t.conn, t.Epoch()); err != nil {
+		return err
 	}
-	return t, nil
+	return t.Confirm(ctx, t.conn)
 }

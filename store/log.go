@@ -3,8 +3,10 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -34,13 +36,17 @@ func LogColumns() []view.Column {
 	}
 }
 
+func logTableColumns() []view.Column {
+	return slices.Concat([]view.Column{{Name: "id", Type: "UUID"}}, LogColumns(), []view.Column{{Name: "expires", Type: "DateTime"}})
+}
+
 // AppendLog adds rows to the refresh log.
 func (s *Store) AppendLog(ctx context.Context, entries []view.LogEntry) error {
-	rows := make([]string, len(entries))
-	for i, e := range entries {
+	conn, in := s.Conn(), insertion{table: s.LogTable(), columns: logTableColumns(), durable: true}
+	for _, e := range entries {
 		from, to := "NULL", "NULL"
 		if !e.Range.To.IsZero() {
-			from, to = fmt.Sprint(e.Range.From.Unix()), fmt.Sprint(e.Range.To.Unix())
+			from, to = number(e.Range.From.Unix()), number(e.Range.To.Unix())
 		}
 		if e.Started.IsZero() {
 			e.Started = e.Finished
@@ -48,14 +54,21 @@ func (s *Store) AppendLog(ctx context.Context, entries []view.LogEntry) error {
 		if e.Outcome == view.Interrupted {
 			e.Outcome = view.Cancelled
 		}
-		rows[i] = fmt.Sprintf("%s, %d, %s, %s, %d, %s, %s, %s, %d, %d, %d, %s, %d",
-			view.List([]string{string(e.View), e.Name.Database, e.Name.Table}, view.Literal),
-			e.Slot.Unix(), milliseconds(e.Started), milliseconds(e.Finished), e.Attempt,
-			view.List([]string{string(e.Outcome), e.Reason, e.Exception}, view.Literal),
-			from, to, e.Progress.ReadRows, e.Progress.WrittenRows, e.Progress.WrittenBytes,
-			view.List([]string{e.QueryID, e.Host}, view.Literal), e.Finished.Add(s.retention).Unix())
+		in.rows = append(in.rows, []string{
+			view.Literal(string(e.View)), view.Literal(e.Name.Database), view.Literal(e.Name.Table),
+			number(e.Slot.Unix()), moment(e.Started, conn.Lacks()), moment(e.Finished, conn.Lacks()), number(e.Attempt),
+			view.Literal(string(e.Outcome)), view.Literal(e.Reason), view.Literal(e.Exception), from, to,
+			number(e.Progress.ReadRows), number(e.Progress.WrittenRows), number(e.Progress.WrittenBytes),
+			view.Literal(e.QueryID), view.Literal(e.Host), number(e.Finished.Add(s.retention).Unix()),
+		})
 	}
-	return s.insert(ctx, "", s.LogTable(), "", rows)
+	return s.insert(ctx, conn, in)
 }
 
-func milliseconds(t time.Time) string { return fmt.Sprintf("'%d.%03d'", t.Unix(), t.UnixMilli()%1000) }
+// moment is a value for a DateTime64(3), as Fit leaves that type.
+func moment(t time.Time, lacks upstream.Lacks) string {
+	if lacks.Atomic {
+		return number(t.Unix())
+	}
+	return fmt.Sprintf("'%d.%03d'", t.Unix(), t.UnixMilli()%1000)
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -45,8 +46,8 @@ func NewBatch() Batch {
 	return Batch{map[view.ID]*view.Definition{}, map[view.ID]*view.Record{}, map[string]*view.Change{}, map[string]*Answer{}}
 }
 
-func (b Batch) rows(lease Lease, version uint64) ([]string, error) {
-	var rows []string
+func (b Batch) rows(lease Lease, version uint64) ([][]string, error) {
+	var rows [][]string
 	err := errors.Join(
 		encode(&rows, leaseKind, version, map[string]*Lease{"": &lease}),
 		encode(&rows, definitionKind, version, b.Definitions),
@@ -57,7 +58,7 @@ func (b Batch) rows(lease Lease, version uint64) ([]string, error) {
 	return rows, err
 }
 
-func encode[K ~string, V any](rows *[]string, kind string, version uint64, values map[K]*V) error {
+func encode[K ~string, V any](rows *[][]string, kind string, version uint64, values map[K]*V) error {
 	for key, value := range values {
 		text, err := json.Marshal(value)
 		if err != nil {
@@ -68,7 +69,7 @@ func encode[K ~string, V any](rows *[]string, kind string, version uint64, value
 		if value == nil || kind == answerKind {
 			deleted = 1
 		}
-		*rows = append(*rows, fmt.Sprintf("'%s', %s, %d, %d, %s", kind, view.Literal(string(key)), version, deleted, view.Literal(string(text))))
+		*rows = append(*rows, []string{view.Literal(kind), view.Literal(string(key)), number(version), number(deleted), view.Literal(string(text))})
 	}
 	return nil
 }
@@ -82,7 +83,11 @@ type Snapshot struct {
 
 // Read returns the latest value of each key written after a version.
 func (s *Store) Read(ctx context.Context, after uint64) (Snapshot, error) {
-	rows, err := s.poll(ctx, fmt.Sprintf("SELECT kind, key, version, value FROM %s WHERE version > %d ORDER BY version DESC LIMIT 1 BY kind, key",
+	return s.read(ctx, s.Conn(), after)
+}
+
+func (s *Store) read(ctx context.Context, conn *upstream.Conn, after uint64) (Snapshot, error) {
+	rows, err := poll(ctx, conn, fmt.Sprintf("SELECT kind, key, version, value FROM %s WHERE version > %d ORDER BY version DESC LIMIT 1 BY kind, key",
 		s.Name("state").SQL(), after))
 	if err != nil {
 		return Snapshot{}, err

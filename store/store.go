@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -25,16 +27,22 @@ import (
 // them, and the hidden objects.
 const format = 1
 
-// Store is one database of state, and the staging database beside it.
+// Store is one database of state, and the staging database beside it. Each server
+// has both. With several, the tables of state are replicas of each other.
 type Store struct {
-	conn      *upstream.Conn
+	servers   upstream.Servers
 	database  string
 	retention time.Duration
+
+	home    atomic.Pointer[upstream.Conn]
+	members sync.Map // *upstream.Conn to member
 }
 
 // New does no I/O. The refresh log keeps its rows for retention.
-func New(conn *upstream.Conn, database string, retention time.Duration) *Store {
-	return &Store{conn: conn, database: database, retention: retention}
+func New(servers upstream.Servers, database string, retention time.Duration) *Store {
+	s := &Store{servers: servers, database: database, retention: retention}
+	s.home.Store(servers[0])
+	return s
 }
 
 // Name is the full name of an object in the store's database.
@@ -45,37 +53,26 @@ func (s *Store) Owns(database string) bool {
 	return database == s.database || strings.HasPrefix(database, s.stagingPrefix())
 }
 
-// Open creates what is missing. It leaves a store of a newer format untouched.
+// Open creates what is missing on the server in use. It leaves a store of a newer
+// format untouched. Until Doubt is called, it does so once.
 func (s *Store) Open(ctx context.Context) error {
-	if err := s.conn.Probe(ctx); err != nil {
-		return err
-	}
-	err := s.exec(ctx,
-		"CREATE DATABASE IF NOT EXISTS "+view.Identifier(s.database)+" ENGINE = Atomic",
-		fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s AS SELECT %d AS version", s.Name("format").SQL(), format))
-	if err != nil {
-		return err
-	}
-	if err := s.Check(ctx); err != nil {
-		return err
-	}
-	// Merged parts leave the disk soon, since there are many writes and no long readers.
-	const brief = " SETTINGS old_parts_lifetime = 10"
-	return s.exec(ctx,
-		"CREATE TABLE IF NOT EXISTS "+s.Name("state").SQL()+" ("+view.List(stateColumns(), view.Column.SQL)+", at DateTime DEFAULT now())"+
-			" ENGINE = ReplacingMergeTree(version) ORDER BY (kind, key)"+brief+", index_granularity = 512",
-		"CREATE TABLE IF NOT EXISTS "+s.Name("commands").SQL()+" (epoch UInt64, id String, command String, at DateTime DEFAULT now())"+
-			" ENGINE = MergeTree ORDER BY (epoch, at) TTL at + INTERVAL 1 HOUR"+brief,
-		"CREATE TABLE IF NOT EXISTS "+s.LogTable().SQL()+" (id UUID, "+view.List(LogColumns(), view.Column.SQL)+", expires DateTime)"+
-			" ENGINE = ReplacingMergeTree PARTITION BY toDate(finish_time, 'UTC') ORDER BY (database, view, id, scheduled_time, start_time, attempt)"+
-			" TTL expires"+brief+", ttl_only_drop_parts = 1",
-		"CREATE TABLE IF NOT EXISTS "+s.AuditTable().SQL()+" ("+view.List(AuditColumns(), view.Column.SQL)+", number UInt64, expires DateTime)"+
-			" ENGINE = ReplacingMergeTree PARTITION BY toYYYYMM(event_time, 'UTC') ORDER BY (database, view, number) TTL expires"+brief)
+	_, err := s.join(ctx, s.Conn())
+	return err
 }
 
-// Check refuses a store that is missing or has another format.
-func (s *Store) Check(ctx context.Context) error {
-	found, err := s.conn.Value(ctx, upstream.Request{SQL: "SELECT version FROM " + s.Name("format").SQL()})
+// Check is Open for a reader: it refuses a store that is missing or has another format.
+func (s *Store) Check(ctx context.Context) (err error) {
+	for range s.servers {
+		if err = s.Conn().Probe(ctx); err == nil {
+			return s.checkFormat(ctx, s.Conn())
+		}
+		s.Doubt()
+	}
+	return err
+}
+
+func (s *Store) checkFormat(ctx context.Context, conn *upstream.Conn) error {
+	found, err := conn.Value(ctx, upstream.Request{SQL: "SELECT version FROM " + s.Name("format").SQL()})
 	if err != nil {
 		return err
 	}
@@ -86,28 +83,58 @@ func (s *Store) Check(ctx context.Context) error {
 	return nil
 }
 
-func (s *Store) exec(ctx context.Context, statements ...string) error {
-	for _, sql := range statements {
-		if err := s.conn.Exec(ctx, sql); err != nil {
-			return err
-		}
-	}
-	return nil
+// insertion is rows of SQL literals for the columns of a table.
+type insertion struct {
+	table   view.Name
+	columns []view.Column
+	rows    [][]string
+	queryID string
+	// durable waits a while for a second replica to have the rows too. One that lacks
+	// them cannot begin a term, so they are safe either way; but they may be there twice.
+	durable bool
 }
+
+// quorumPatience is how long a write waits for a second replica.
+const quorumPatience = 2 * time.Second
 
 // insert sends the rows inside the statement, so that the server either has all
 // of them or has not begun: a frozen process cannot finish a write later.
-func (s *Store) insert(ctx context.Context, queryID string, table view.Name, columns string, rows []string) error {
-	return s.conn.Do(ctx, upstream.Request{
-		SQL:      fmt.Sprintf("INSERT INTO %s %s VALUES (%s)", table.SQL(), columns, strings.Join(rows, "), (")),
-		ID:       queryID,
-		Settings: map[string]string{"async_insert": "0", "log_queries": "0"},
-	})
+func (s *Store) insert(ctx context.Context, conn *upstream.Conn, in insertion) error {
+	r := upstream.Request{SQL: in.sql(conn.Lacks()), ID: in.queryID, Settings: map[string]string{
+		"async_insert": "0", "log_queries": "0", "insert_deduplicate": "0", "deduplicate_insert": "disable",
+	}}
+	if conn.Lacks().Atomic {
+		r.Settings["max_query_size"] = "0"
+	}
+	if in.durable && len(s.servers.Up()) > 1 {
+		const tooFewLiveReplicas, quorumPending, quorumTimedOut = 285, 286, 319
+		r.Settings["insert_quorum"], r.Settings["insert_quorum_timeout"] = "2", fmt.Sprint(quorumPatience.Milliseconds())
+		if err := conn.Do(ctx, r); !view.HasCode(err, tooFewLiveReplicas, quorumPending, quorumTimedOut) {
+			return err
+		}
+		r.Settings["insert_quorum"] = "0"
+	}
+	return conn.Do(ctx, r)
 }
 
+func (in insertion) sql(lacks upstream.Lacks) string {
+	names := view.List(in.columns, func(c view.Column) string { return view.Identifier(c.Name) })
+	head := "INSERT INTO " + in.table.SQL() + " (" + names + ") "
+	if !lacks.Atomic {
+		return head + "VALUES " + view.List(in.rows, func(row []string) string { return "(" + strings.Join(row, ", ") + ")" })
+	}
+	arrays := make([]string, len(in.columns))
+	for i, c := range in.columns {
+		arrays[i] = "[" + view.List(in.rows, func(row []string) string { return row[i] }) + "] AS " + view.Identifier(c.Name)
+	}
+	return head + "SELECT " + names + " FROM system.one ARRAY JOIN " + strings.Join(arrays, ", ")
+}
+
+func number[T int | int64 | uint64](n T) string { return fmt.Sprint(n) }
+
 // poll runs a query that is asked several times a second.
-func (s *Store) poll(ctx context.Context, sql string) ([][]string, error) {
-	return s.conn.Query(ctx, upstream.Request{SQL: sql, Settings: map[string]string{"log_queries": "0", "max_threads": "1"}})
+func poll(ctx context.Context, conn *upstream.Conn, sql string) ([][]string, error) {
+	return conn.Query(ctx, upstream.Request{SQL: sql, Settings: map[string]string{"log_queries": "0", "max_threads": "1"}})
 }
 
 const hiddenPrefix = "hidden_"

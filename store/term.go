@@ -2,8 +2,9 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strconv"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -23,15 +24,28 @@ const (
 	Decisive = ":decisive"
 )
 
+// ErrStranded ends a term whose server has failed, so that the next can begin on another.
+var ErrStranded = errors.New("the leader's upstream has failed")
+
 // Term is one instance's time as leader. Only one goroutine may write.
 type Term struct {
-	store   *Store
-	lease   Lease
+	store *Store
+	conn  *upstream.Conn // takes all its writes, so that they stay in order
+	lease Lease
+
 	version uint64
+	failing time.Time // since when writes have failed
+
+	inherited []string // the stages of the intents that it found
+	entering  sync.Mutex
+	entered   map[*upstream.Conn]uint64 // with their Returns
 }
 
 // Epoch numbers the term.
 func (t *Term) Epoch() uint64 { return t.lease.Epoch }
+
+// Conn is the term's server.
+func (t *Term) Conn() *upstream.Conn { return t.conn }
 
 // Staging is the staging database's name during the term.
 func (t *Term) Staging() string { return t.store.staging(t.lease.Epoch) }
@@ -43,24 +57,57 @@ func (t *Term) QueryID(subject string) string {
 
 // Begin ends what earlier leaders left running, and then reads all that is stored.
 func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
-	conn := t.store.conn
-	earlier := "startsWith(query_id, " + view.Literal(t.store.database+":") + ")"
-	decisive := "endsWith(query_id, " + view.Literal(Decisive) + ")"
-	if err := conn.Kill(ctx, earlier+" AND NOT "+decisive); err != nil {
+	if err := t.shut(ctx, t.conn); err != nil {
 		return Snapshot{}, err
 	}
-	if err := conn.AwaitEnd(ctx, earlier+" AND "+decisive+" AND user = "+view.Literal(conn.Server().User)); err != nil {
+	var others upstream.Servers
+	for _, conn := range t.store.servers.Up() {
+		// One that fails is entered later, like one that is down.
+		if conn != t.conn && t.shut(ctx, conn) == nil {
+			others = append(others, conn)
+		}
+	}
+	if err := t.conn.CatchUp(ctx, t.store.Name("state"), catchUpPatience); err != nil {
 		return Snapshot{}, err
 	}
-	service := view.Body{Definer: conn.Server().User}
-	err := conn.Exec(ctx, "CREATE OR REPLACE MATERIALIZED VIEW "+t.gate().SQL()+" "+service.Passage(t.store.Name("state"), stateColumns()))
+	stored, err := t.store.read(ctx, t.conn, 0)
 	if err != nil {
-		return Snapshot{}, fenced(err)
+		return Snapshot{}, err
 	}
-	return t.store.Read(ctx, 0)
+	for _, record := range stored.Records {
+		if record != nil && record.Storage.Intent != nil && record.Storage.Intent.Stage != "" {
+			t.inherited = append(t.inherited, record.Storage.Intent.Stage)
+		}
+	}
+	for _, conn := range others {
+		if returns := conn.Returns(); t.carry(ctx, conn) == nil {
+			t.entered[conn] = returns
+		}
+	}
+	if err := t.carry(ctx, t.conn); err != nil {
+		return Snapshot{}, err
+	}
+	return stored, t.openGate(ctx)
 }
 
 func (t *Term) gate() view.Name { return view.Name{Database: t.Staging(), Table: gate} }
+
+func (t *Term) openGate(ctx context.Context) error {
+	service, columns := view.Body{Definer: t.conn.User(), Inline: t.conn.Lacks().Grants}, stateColumns()
+	if service.Inline { // the table's own default would not be filled in
+		columns = append(columns, writtenAt())
+	}
+	// A renamed database has the gate of the term before, perhaps under another account.
+	if err := t.conn.Drop(ctx, t.gate()); err != nil {
+		return fenced(err)
+	}
+	if err := t.conn.Exec(ctx, "CREATE MATERIALIZED VIEW "+t.gate().SQL()+" "+service.Passage(t.store.Name("state"), columns)); err != nil {
+		return fenced(err)
+	}
+	// A later leader may have looked for this gate before it was there.
+	_, err := t.earlierStagings(ctx, t.conn)
+	return err
+}
 
 // Write stores a batch, whole or not at all, and renews the lease.
 func (t *Term) Write(ctx context.Context, b Batch) error {
@@ -69,59 +116,25 @@ func (t *Term) Write(ctx context.Context, b Batch) error {
 	if err != nil {
 		return err
 	}
-	return fenced(t.store.insert(ctx, t.QueryID("state")+Decisive, t.gate(), "", rows))
+	if err = t.Confirm(ctx, t.conn); err == nil {
+		err = fenced(t.store.insert(ctx, t.conn, insertion{
+			table: t.gate(), columns: stateColumns(), rows: rows, queryID: t.QueryID("state") + Decisive, durable: true,
+		}))
+	}
+	switch {
+	case err == nil:
+		t.failing = time.Time{}
+	case errors.Is(err, ErrDeposed) || !t.store.servers.Several():
+	case !t.conn.IsUp() || !t.failing.IsZero() && time.Since(t.failing) > t.lease.Life/2:
+		return fmt.Errorf("%w: %w", ErrStranded, err)
+	case t.failing.IsZero():
+		t.failing = time.Now()
+	}
+	return err
 }
 
 // Release is the term's last write. It lets another instance lead at once.
 func (t *Term) Release(ctx context.Context, b Batch) error {
 	t.lease.Released = true
 	return t.Write(ctx, b)
-}
-
-func fenced(err error) error {
-	if view.HasCode(err, view.UnknownDatabase, view.UnknownTable) {
-		return fmt.Errorf("%w: %w", ErrDeposed, err)
-	}
-	return err
-}
-
-// Compact removes the rows that marked deletions long ago. It merges first, or
-// an older row of the same key could come back.
-func (t *Term) Compact(ctx context.Context, age time.Duration) error {
-	state := t.store.Name("state").SQL()
-	now, err := t.store.conn.Value(ctx, upstream.Request{SQL: "SELECT toUnixTimestamp(now())"})
-	if err != nil {
-		return err
-	}
-	old := fmt.Sprintf("deleted AND at < toDateTime(%s) - %d", now, int(age.Seconds()))
-	count, err := t.store.conn.Value(ctx, upstream.Request{SQL: "SELECT count() FROM " + state + " WHERE " + old})
-	if err != nil || count == "0" {
-		return err
-	}
-	err = t.store.conn.Do(ctx, upstream.Request{SQL: "OPTIMIZE TABLE " + state + " FINAL", Settings: map[string]string{"optimize_throw_if_noop": "1"}})
-	if err != nil {
-		return err
-	}
-	return t.store.conn.Exec(ctx, "ALTER TABLE "+state+" DELETE WHERE "+old)
-}
-
-// Object is a hidden object or a table in the staging database.
-type Object struct {
-	Name view.Name
-	Age  time.Duration
-}
-
-// Objects lists everything that exists only while something stored refers to it.
-func (t *Term) Objects(ctx context.Context) ([]Object, error) {
-	database, staging := view.Literal(t.store.database), view.Literal(t.Staging())
-	rows, err := t.store.conn.Rows(ctx, fmt.Sprintf(
-		"SELECT database, name, now() - metadata_modification_time FROM system.tables "+
-			"WHERE database IN (%s, %s) AND if(database = %[1]s, startsWith(name, '%[3]s'), name != '%[4]s')",
-		database, staging, hiddenPrefix, gate))
-	objects := make([]Object, len(rows))
-	for i, r := range rows {
-		seconds, _ := strconv.Atoi(r[2])
-		objects[i] = Object{view.Name{Database: r[0], Table: r[1]}, time.Duration(seconds) * time.Second}
-	}
-	return objects, err
 }

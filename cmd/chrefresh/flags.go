@@ -28,6 +28,23 @@ func text(into *string, name, value, usage string) *cli.StringFlag {
 	return &cli.StringFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: env(name)}
 }
 
+// urlList gathers a flag that is repeated. Unlike the library's lists, it is not
+// split at commas, which a password may have.
+type urlList struct{ into *[]string }
+
+func (l urlList) Set(url string) error {
+	if url != "" {
+		*l.into = append(*l.into, url)
+	}
+	return nil
+}
+func (l urlList) String() string { return "" }
+func (l urlList) Get() any       { return *l.into }
+
+func urls(into *[]string, name, usage string) *cli.GenericFlag {
+	return &cli.GenericFlag{Name: name, Usage: usage, Value: urlList{into}, Sources: env(name), HideDefault: true}
+}
+
 func number(into *int, name string, value int, usage string) cli.Flag {
 	return &cli.IntFlag{Name: name, Value: value, Usage: usage, Destination: into, Sources: env(name), Validator: positive[int]}
 }
@@ -38,8 +55,8 @@ func duration(into *time.Duration, name string, value time.Duration, usage strin
 
 // storeFlags say where the store is.
 func storeFlags(c *app.Config) []cli.Flag {
-	upstream := text(&c.Upstream, "upstream", "",
-		"ClickHouse and the service account, as the `URL` clickhouse://user:password@host:port; add ?secure=true for TLS")
+	upstream := urls(&c.Upstream, "upstream",
+		"ClickHouse and the service account, as the `URL` clickhouse://user:password@host:port; add ?secure=true for TLS, and ,host:port for each further replica")
 	upstream.Required = true
 	return []cli.Flag{
 		upstream,
@@ -64,7 +81,7 @@ func serveFlags(c *app.Config) []cli.Flag {
 	return slices.Concat(storeFlags(c), ownerFlags(c), []cli.Flag{
 		text(&c.Listen, "listen", "127.0.0.1:9100", "`HOST:PORT` for native clients"),
 		text(&c.HTTPListen, "http-listen", "", "`HOST:PORT` for HTTP clients"),
-		text(&c.HTTPUpstream, "http-upstream", "", "ClickHouse's HTTP port, as the `URL` http://host:port or https://host:port"),
+		urls(&c.HTTPUpstream, "http-upstream", "ClickHouse's HTTP port, as the `URL` http://host:port or https://host:port"),
 		text(&c.AdminListen, "admin-listen", "", "`HOST:PORT` for the dashboard, /metrics, /healthz and /readyz"),
 
 		text(&c.Instance, "instance", "", "this instance's `NAME`, under which it resumes at once after a restart (default: the host's name and --listen)"),
@@ -77,8 +94,10 @@ func serveFlags(c *app.Config) []cli.Flag {
 
 		text(&c.TLSCert, "tls-cert", "", "serve every port over TLS, with the certificate in `FILE`"),
 		text(&c.TLSKey, "tls-key", "", "the certificate's key, in `FILE`"),
-		text(&c.ProxyProtocolUpstream, "proxy-protocol-upstream", "",
-			"send native clients, with their own addresses, to ClickHouse's tcp_with_proxy_port at `HOST:PORT`"),
+		&cli.StringSliceFlag{
+			Name: "proxy-protocol-upstream", Destination: &c.ProxyProtocolUpstream, Sources: env("proxy-protocol-upstream"),
+			Usage: "send native clients, with their own addresses, to ClickHouse's tcp_with_proxy_port at `HOST:PORT`",
+		},
 		number(&c.MaxConnections, "max-connections", proxy.DefaultMaxConnections, "at most `N` clients at once"),
 		duration(&c.HandshakeTimeout, "handshake-timeout", proxy.DefaultHandshakeTimeout, "give a client this `DURATION` to log in"),
 		duration(&c.DrainTimeout, "drain-timeout", proxy.DefaultDrainTimeout, "after SIGTERM, give running queries this `DURATION` to end"),

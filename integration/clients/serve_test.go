@@ -32,8 +32,8 @@ func TestTLSFlags(t *testing.T) {
 	server := testbed.StartServer(t, testbed.Config{})
 	ours, theirs := testbed.NewCertificate(t), testbed.NewCertificate(t)
 	p := testbed.StartProxy(t, server, "--tls-cert", ours.CertPath, "--tls-key", ours.KeyPath,
-		"--upstream", "clickhouse://default@"+theirs.Before(t, server.Addr)+"?secure=true",
-		"--http-upstream", "https://"+theirs.Before(t, server.HTTPAddr))
+		"--upstream=clickhouse://default@"+theirs.Before(t, server.Addr)+"?secure=true",
+		"--http-upstream=https://"+theirs.Before(t, server.HTTPAddr))
 	conn, err := clickhouse.Open(&clickhouse.Options{Addr: []string{p.Addr}, TLS: ours.Client})
 	require.NoError(t, err)
 	defer conn.Close()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/dashboard"
 	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/proxy"
 )
@@ -127,7 +128,7 @@ func TestTheWayToClickHouse(t *testing.T) {
 
 	// To ClickHouse all loopback addresses are one, so these requests are made up.
 	// They name no view, which is refused only after the login.
-	pages := dashboard.New(nil, proxy.Options{HTTPUpstream: &url.URL{Scheme: "http", Host: s.Server.HTTPAddr}})
+	pages := dashboard.New(noViews{}, proxy.Options{HTTPUpstream: &url.URL{Scheme: "http", Host: s.Server.HTTPAddr}})
 	for addr, status := range map[string]int{"192.0.2.7:1": http.StatusBadRequest, "192.0.2.8:1": http.StatusUnauthorized} {
 		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/view", nil)
 		r.RemoteAddr = addr
@@ -167,3 +168,8 @@ func TestTheWayToClickHouse(t *testing.T) {
 	require.Contains(t, encrypted.gets(http.StatusBadGateway, ""), "cannot reach ClickHouse")
 	require.Contains(t, encrypted.get("metrics"), "\nchrefresh_upstream_up 0\n")
 }
+
+// noViews serves the requests that end at the login.
+type noViews struct{ dashboard.Handler }
+
+func (noViews) Lacks() upstream.Lacks { return upstream.Lacks{} }

@@ -256,14 +256,12 @@ func TestAStatementCutOffHalfway(t *testing.T) {
 	create(s.Client, "d.v", "AS SELECT x FROM d.src")
 }
 
-func TestOnClusterIsRefusedForOurViewsOnly(t *testing.T) {
+func TestOnClusterNeedsAReplicatedTable(t *testing.T) {
 	s := tb.Start(t, tb.Config{
 		ConfigXML: "<remote_servers><c><shard><replica><host>127.0.0.1</host><port>1</port></replica></shard></c></remote_servers>",
 	})
 	create(s.Client, "d.v", "AS SELECT x FROM d.src")
 	s.Fails(48, mv+"d.w ON CLUSTER c"+rarely+"AS SELECT 1")
-	s.Fails(48, "ALTER TABLE d.v ON CLUSTER c MODIFY COMMENT 'c'")
-	s.Fails(48, "DROP VIEW d.v ON CLUSTER c")
 	s.Fails(701, "RENAME TABLE d.v TO d.w ON CLUSTER nowhere")
 	const other = "DROP TABLE d.src ON CLUSTER c"
 	s.Fails(tb.Code(s.Direct.Try(other)), other)

@@ -138,7 +138,7 @@ func TestBadInputLeavesNothingBehind(t *testing.T) {
 		{36, "d.v REFRESH EVERY 1 DAY SETTINGS cron = '0 0 30 2 *' AS SELECT 1", "never matches"},
 		{36, "d.v REFRESH EVERY 1 DAY SETTINGS timezone = 'Mars/Base' AS SELECT 1", "Mars/Base"},
 		{115, "d.v" + yearly + "SETTINGS priorty = 1 AS SELECT 1", "priority"},
-		{48, "d.v" + yearly + "SETTINGS host = 'a' AS SELECT 1", "host"},
+		{36, "d.v" + yearly + "SETTINGS host = 'a' AS SELECT 1", "host"},
 		{36, "d.v" + yearly + "DEPENDS ON d.v AS SELECT 1", "d.v -> d.v"},
 		{60, "d.v" + yearly + "AS SELECT * FROM d.missing", "missing"},
 		{47, "d.v" + yearly + "AS SELECT y FROM d.src", "y"},

@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
@@ -32,7 +34,8 @@ import (
 
 // App is an instance that has its ports.
 type App struct {
-	conn      *upstream.Conn
+	servers   upstream.Servers
+	patience  time.Duration // of a health check
 	instance  *instance.Instance
 	proxy     *proxy.Proxy
 	metrics   *admin.Metrics
@@ -54,8 +57,8 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 		return nil, err
 	}
 	views := catalog.New()
-	a := &App{metrics: admin.NewMetrics(views), log: log}
-	if a.conn, err = upstream.Open(*service); err != nil {
+	a := &App{metrics: admin.NewMetrics(views), patience: c.Lease / 3, log: log}
+	if a.servers, err = upstream.OpenAll(*service); err != nil {
 		return nil, err
 	}
 	if err := a.listen(ctx, c); err != nil {
@@ -64,24 +67,25 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 	}
 	host, _ := os.Hostname()
 	c.Instance = cmp.Or(c.Instance, host+"/"+a.Native.Addr().String())
-	handler := c.handler(a.conn, views, a.metrics.Observe, log)
+	handler := c.handler(a.servers, views, a.metrics.Observe, log)
 	a.instance = handler.Instance
 	forwarding.Handler, forwarding.Intercepts, forwarding.Log = handler, parser.MayBeOurs, log
+	forwarding.IsUp = func(server int) bool { return a.servers[server].IsUp() }
 	a.proxy = proxy.New(forwarding)
-	a.metrics.Watch(a.proxy, a.instance, a.conn.Ping)
+	a.metrics.Watch(a.proxy, a.instance, a.servers.Ping)
 	a.dashboard = dashboard.New(handler, forwarding)
 	if a.Admin != nil && forwarding.TLS != nil { // the dashboard takes passwords
 		a.Admin = tls.NewListener(a.Admin, forwarding.TLS)
 	}
-	log.Info().Stringer("listen", a.Native.Addr()).Str("upstream", forwarding.Upstream).Str("instance", a.instance.Name()).Msg("serving")
+	log.Info().Stringer("listen", a.Native.Addr()).Str("upstream", strings.Join(service.Addr, ",")).Str("instance", a.instance.Name()).Msg("serving")
 	return a, nil
 }
 
 // handler wires all that lies behind the proxy.
-func (c *Config) handler(conn *upstream.Conn, views *catalog.Catalog, observe func(view.LogEntry), log zerolog.Logger) *control.Handler {
-	state, policy := store.New(conn, c.Database, c.LogRetention), trust.New(conn, c.TrustedUsers)
-	return &control.Handler{Conn: conn, Store: state, Catalog: views, Trust: policy, Instance: instance.New(leader.Options{
-		Runner: refresh.Runner{Conn: conn, Store: state, Trust: policy}, Catalog: views, Instance: c.Instance,
+func (c *Config) handler(servers upstream.Servers, views *catalog.Catalog, observe func(view.LogEntry), log zerolog.Logger) *control.Handler {
+	state, policy := store.New(servers, c.Database, c.LogRetention), trust.New(servers[0].User(), c.TrustedUsers)
+	return &control.Handler{Store: state, Catalog: views, Trust: policy, Instance: instance.New(leader.Options{
+		Runner: refresh.Runner{Store: state, Trust: policy}, Catalog: views, Instance: c.Instance,
 		MaxConcurrency: c.MaxConcurrency, StartStopped: c.StartStopped, Lease: c.Lease, Observe: observe, Log: log,
 	})}
 }
@@ -111,7 +115,7 @@ func (a *App) close() {
 			_ = listener.Close()
 		}
 	}
-	_ = a.conn.Close()
+	_ = a.servers.Close()
 }
 
 // Run serves until ctx ends, and then until the running queries have drained.
@@ -128,6 +132,7 @@ func (a *App) Run(ctx context.Context) error {
 	rest, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var others errgroup.Group
 	others.Go(func() error { a.instance.Run(rest); return nil })
+	others.Go(func() error { a.servers.Watch(rest, a.patience, a.logHealth); return nil })
 	if a.Admin != nil {
 		others.Go(func() error {
 			ready := func(ctx context.Context) error { return a.ready(ctx, serving) }
@@ -139,12 +144,20 @@ func (a *App) Run(ctx context.Context) error {
 	return errors.Join(err, others.Wait())
 }
 
+func (a *App) logHealth(addr string, err error) {
+	if err != nil {
+		a.log.Warn().Err(err).Str("upstream", addr).Msg("an upstream is down")
+	} else {
+		a.log.Info().Str("upstream", addr).Msg("an upstream is back")
+	}
+}
+
 // ready goes by forwarding alone, which does not depend on the store.
 func (a *App) ready(ctx, serving context.Context) error {
 	if serving.Err() != nil {
 		return errors.New("shutting down")
 	}
-	if err := a.conn.Ping(ctx); err != nil {
+	if err := a.servers.Ping(ctx); err != nil {
 		return fmt.Errorf("ClickHouse cannot be reached: %w", err)
 	}
 	return nil

@@ -5,8 +5,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -19,10 +17,11 @@ import (
 // Config is what the flags of "chrefresh serve" say.
 type Config struct {
 	Listen, HTTPListen, AdminListen string
-	Upstream, HTTPUpstream          string
-	PasswordFile                    string
-	TLSCert, TLSKey, UpstreamCA     string
-	ProxyProtocolUpstream           string
+	// Each of these is a URL with one or more hosts. Their servers go together by position.
+	Upstream, HTTPUpstream      []string
+	PasswordFile                string
+	TLSCert, TLSKey, UpstreamCA string
+	ProxyProtocolUpstream       []string
 
 	Database       string
 	Instance       string
@@ -40,23 +39,19 @@ type Config struct {
 // which holds the password.
 func (c *Config) service() (*clickhouse.Options, error) {
 	const form = "clickhouse://user:password@host:port"
-	u, err := url.Parse(c.Upstream)
-	if err != nil || u.Scheme != "clickhouse" || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
+	u, addrs, err := parseURLs(c.Upstream)
+	if errors.Is(err, errMalformed) || err == nil && (u.Scheme != "clickhouse" || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@")) {
 		return nil, errors.New("--upstream must have the form " + form + ", with special characters in the password percent-encoded")
+	} else if err != nil {
+		return nil, fmt.Errorf("--upstream: %w", err)
 	}
-	options, err := clickhouse.ParseDSN(c.Upstream)
-	if err != nil {
+	options, err := clickhouse.ParseDSN(u.String())
+	if err != nil || len(options.Addr) != 1 {
 		return nil, errors.New("--upstream has a parameter that cannot be read")
 	}
-	if len(options.Addr) != 1 {
-		return nil, errors.New("--upstream takes one server")
-	}
-	if u.Port() == "" {
-		port := "9000"
-		if options.TLS != nil {
-			port = "9440"
-		}
-		options.Addr[0] = net.JoinHostPort(u.Hostname(), port)
+	options.Addr = withPort(addrs, "9000")
+	if options.TLS != nil {
+		options.Addr = withPort(addrs, "9440")
 	}
 	if c.PasswordFile != "" {
 		password, err := os.ReadFile(c.PasswordFile)
@@ -90,11 +85,19 @@ func (c *Config) roots() (*x509.CertPool, error) {
 // forwarding gives the proxy's options, but for its handler.
 func (c *Config) forwarding(service *clickhouse.Options) (o proxy.Options, err error) {
 	o = proxy.Options{
-		Upstream: service.Addr[0], UpstreamTLS: service.TLS,
+		UpstreamTLS:    service.TLS,
 		MaxConnections: c.MaxConnections, HandshakeTimeout: c.HandshakeTimeout, DrainTimeout: c.DrainTimeout,
 	}
-	if c.ProxyProtocolUpstream != "" {
-		o.Upstream, o.UpstreamTLS, o.ProxyProtocol = c.ProxyProtocolUpstream, nil, true
+	native := service.Addr
+	if len(c.ProxyProtocolUpstream) > 0 {
+		native, o.UpstreamTLS, o.ProxyProtocol = c.ProxyProtocolUpstream, nil, true
+	}
+	if len(native) != len(service.Addr) {
+		return o, errors.New("--proxy-protocol-upstream needs one address for each server in --upstream, in the same order")
+	}
+	o.Upstream = native[0]
+	for _, addr := range native[1:] {
+		o.Fallbacks = append(o.Fallbacks, proxy.Route{Native: addr})
 	}
 	if c.TLSCert != "" || c.TLSKey != "" {
 		certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
@@ -103,17 +106,24 @@ func (c *Config) forwarding(service *clickhouse.Options) (o proxy.Options, err e
 		}
 		o.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	}
-	if c.HTTPListen == "" && c.HTTPUpstream == "" {
+	if c.HTTPListen == "" && len(c.HTTPUpstream) == 0 {
 		return o, nil
 	}
-	u, err := url.Parse(c.HTTPUpstream)
+	u, hosts, err := parseURLs(c.HTTPUpstream)
 	switch {
-	case c.HTTPListen == "" || c.HTTPUpstream == "":
+	case c.HTTPListen == "" || len(c.HTTPUpstream) == 0:
 		return o, errors.New("--http-listen and --http-upstream go together")
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
+	case err != nil && !errors.Is(err, errMalformed):
+		return o, fmt.Errorf("--http-upstream: %w", err)
+	case err != nil || u.Scheme != "http" && u.Scheme != "https":
 		return o, errors.New("--http-upstream must have the form http://host:port or https://host:port")
 	case u.User != nil || u.RawQuery != "":
 		return o, errors.New("--http-upstream takes no credentials or parameters: clients bring their own")
+	case len(hosts) != len(native):
+		return o, errors.New("--http-upstream needs one address for each server in --upstream, in the same order")
+	}
+	for i, host := range hosts[1:] {
+		o.Fallbacks[i].HTTP = host
 	}
 	o.HTTPUpstream, o.HTTPUpstreamTLS = u, &tls.Config{MinVersion: tls.VersionTLS12}
 	o.HTTPUpstreamTLS.RootCAs, err = c.roots()

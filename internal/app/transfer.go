@@ -25,13 +25,13 @@ func (c *Config) visit() (*control.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := upstream.Open(*service)
+	servers, err := upstream.OpenAll(*service)
 	if err != nil {
 		return nil, err
 	}
 	// If no instance runs, this one leads for a moment, and refreshes nothing on schedule.
 	c.Instance, c.StartStopped, c.MaxConcurrency, c.Lease = "command/"+uuid.NewString(), true, 1, 10*time.Second
-	return c.handler(conn, catalog.New(), func(view.LogEntry) {}, zerolog.Nop()), nil
+	return c.handler(servers, catalog.New(), func(view.LogEntry) {}, zerolog.Nop()), nil
 }
 
 // Export prints every view and job as statements. It writes nothing to the server.
@@ -40,7 +40,7 @@ func Export(ctx context.Context, c Config, out, warnings io.Writer) error {
 	if err != nil {
 		return err
 	}
-	defer h.Conn.Close()
+	defer h.Store.Servers().Close()
 	if err := h.Store.Check(ctx); err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func Adopt(ctx context.Context, c Config, views []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	defer h.Conn.Close()
+	defer h.Store.Servers().Close()
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)

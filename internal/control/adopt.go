@@ -41,7 +41,11 @@ func (s ownSession) Run(ctx context.Context, queryID, sql string) ([][]string, e
 // Adopt makes a built-in refreshable view ours, with its rows and no gap for
 // readers. It says what it did.
 func (h *Handler) Adopt(ctx context.Context, name view.Name) (outcome string, err error) {
-	r := &request{Handler: h, user: &user{session: ownSession{h.Conn}}, action: "ADOPT"}
+	if h.Store.Servers().Several() {
+		return "", view.Errorf(view.NotImplemented, "adopt takes one upstream")
+	}
+	r := h.newRequest(ctx, ownSession{h.Store.Conn()}, h.Store.Conn())
+	r.action = "ADOPT"
 	if _, err := h.Instance.Epoch(ctx); err != nil {
 		return "", err
 	}
@@ -67,7 +71,7 @@ func (h *Handler) Adopt(ctx context.Context, name view.Name) (outcome string, er
 }
 
 func (a *adoption) cleanUp(ctx context.Context) error {
-	return cmp.Or(a.Conn.Drop(ctx, a.spare), a.Conn.Drop(ctx, a.marker))
+	return cmp.Or(a.conn.Drop(ctx, a.spare), a.conn.Drop(ctx, a.marker))
 }
 
 // giveBack starts the built-in's view again, if it is still there.
@@ -75,10 +79,10 @@ func (a *adoption) giveBack(ctx context.Context, cause error) error {
 	if !view.IsException(cause) || !a.isBuiltIn(ctx, a.name) {
 		return nil
 	}
-	if marker, err := a.Conn.Table(ctx, a.marker); err != nil || marker.UUID == "" {
+	if marker, err := a.conn.Table(ctx, a.marker); err != nil || marker.UUID == "" {
 		return cmp.Or(err, a.cleanUp(ctx))
 	}
-	if err := a.Conn.Exec(ctx, "SYSTEM START VIEW "+a.name.SQL()); err != nil {
+	if err := a.conn.Exec(ctx, "SYSTEM START VIEW "+a.name.SQL()); err != nil {
 		return err
 	}
 	return a.cleanUp(ctx)
@@ -121,7 +125,7 @@ func (a *adoption) takeOver(ctx context.Context) (outcome string, err error) {
 
 // definition gives the built-in view's statement, passwords included, and its uuid.
 func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, error) {
-	rows, err := a.Conn.Query(ctx, upstream.Request{
+	rows, err := a.conn.Query(ctx, upstream.Request{
 		SQL:      "SELECT create_table_query, toString(uuid) FROM system.tables WHERE " + upstream.Is("name", a.name),
 		Settings: map[string]string{"format_display_secrets_in_show_and_select": "1"},
 	})
@@ -133,6 +137,8 @@ func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, 
 	switch {
 	case err != nil || !ok:
 		err = cmp.Or(err, view.Errorf(view.BadArguments, "%s is not a refreshable view", a.name))
+	case statement.Table.IsReplicated():
+		err = view.Errorf(view.NotImplemented, "The table of %s is Replicated, and cannot be swapped for a copy: drop the view, and create it through chrefresh", a.name)
 	case strings.Contains(statement.Query, view.Masked):
 		err = view.Errorf(view.AccessDenied, "The server hides a password in the query of %s. Let this account see it "+
 			"(display_secrets_in_show_and_select), or use a named collection", a.name)
@@ -143,28 +149,28 @@ func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, 
 // stop returns once the built-in writes no more.
 func (a *adoption) stop(ctx context.Context) (wasStopped bool, err error) {
 	status := upstream.Request{SQL: "SELECT status FROM system.view_refreshes WHERE " + upstream.Is("view", a.name)}
-	now, err := a.Conn.Value(ctx, status)
+	now, err := a.conn.Value(ctx, status)
 	if err == nil && now != "Disabled" {
-		err = a.Conn.Exec(ctx, "CREATE VIEW IF NOT EXISTS "+a.marker.SQL()+" AS SELECT 1")
+		err = a.conn.Exec(ctx, "CREATE VIEW IF NOT EXISTS "+a.marker.SQL()+" AS SELECT 1")
 	}
 	// A refresh that is under way ends first: half an append must not be kept.
 	if err == nil {
-		err = a.Conn.Exec(ctx, "SYSTEM PAUSE VIEW "+a.name.SQL())
+		err = a.conn.Exec(ctx, "SYSTEM PAUSE VIEW "+a.name.SQL())
 	}
 	for err == nil && now != "Disabled" {
 		if err = upstream.Pause(ctx, 20*time.Millisecond); err == nil {
-			now, err = a.Conn.Value(ctx, status)
+			now, err = a.conn.Value(ctx, status)
 		}
 	}
 	if err != nil {
 		return false, err
 	}
-	marker, err := a.Conn.Table(ctx, a.marker)
+	marker, err := a.conn.Table(ctx, a.marker)
 	return marker.UUID == "", err
 }
 
 func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner view.Name) error {
-	if err := a.Conn.Drop(ctx, a.spare); err != nil {
+	if err := a.conn.Drop(ctx, a.spare); err != nil {
 		return err
 	}
 	fill := "INSERT INTO " + a.spare.SQL() + " SELECT * FROM " + inner.SQL()
@@ -174,7 +180,7 @@ func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner vie
 	for _, sql := range []string{
 		"CREATE TABLE " + a.spare.SQL() + " UUID " + view.Literal(s.UUID) + " AS " + inner.SQL() + " COMMENT " + view.Literal(s.Table.Comment), fill,
 	} {
-		if err := a.Conn.Do(ctx, upstream.Request{SQL: sql, Settings: a.Conn.Server().CopySettings()}); err != nil {
+		if err := a.conn.Do(ctx, upstream.Request{SQL: sql, Settings: a.conn.Server().CopySettings()}); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,8 @@ func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, er
 	if record.Definition.IsJob() {
 		return session.Reply{}, view.Errorf(view.NotImplemented, "%s is a job: change it with chrefresh_schedule", record.Definition.Name)
 	}
-	if err := cmp.Or(s.Err, r.refuseCluster(ctx, s.Cluster)); err != nil {
+	// An ALTER goes to the view's cluster, whether it says so or not.
+	if err := cmp.Or(s.Err, r.checkCluster(ctx, record.Definition, cmp.Or(s.Cluster, record.Definition.Cluster))); err != nil {
 		return session.Reply{}, err
 	}
 	d, err := r.newDraft(ctx)
@@ -52,11 +53,17 @@ func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, er
 			return session.Reply{}, err
 		}
 	}
-	var ddl string
-	if len(a.actions) > 0 {
-		ddl = "ALTER TABLE " + a.Name.SQL() + " " + view.List(a.actions, func(action string) string { return "(" + action + "\n)" })
+	return session.Reply{}, a.commit(ctx, view.Redefinition{Outdate: a.outdates(), Pending: record.PendingTemplate()}, a.ddl())
+}
+
+func (a *alteration) ddl() string {
+	switch {
+	case len(a.actions) == 0:
+		return ""
+	case a.conn.Lacks().Grants: // it has no parentheses there, and all that is left for it replicates by itself
+		return "ALTER TABLE " + a.Name.SQL() + " " + strings.Join(a.actions, "\n, ")
 	}
-	return session.Reply{}, a.commit(ctx, view.Redefinition{Outdate: a.outdates(), Pending: record.PendingTemplate()}, ddl)
+	return "ALTER TABLE " + a.Name.SQL() + view.OnCluster(a.Cluster) + " " + view.List(a.actions, func(action string) string { return "(" + action + "\n)" })
 }
 
 // explainMissing says why chrefresh can know of no view, unless the name is one
@@ -118,7 +125,9 @@ func (a *alteration) modifyDefinition(ctx context.Context) (err error) {
 	a.actions = slices.Clone(s.Others)
 	if s.Comment != nil {
 		a.Body.Comment = *s.Comment
-		a.actions = append(a.actions, "MODIFY COMMENT "+view.Literal(*s.Comment))
+		if !a.Body.Inline {
+			a.actions = append(a.actions, "MODIFY COMMENT "+view.Literal(*s.Comment))
+		}
 	}
 	if s.Refresh != nil {
 		a.Refresh = *s.Refresh
@@ -130,7 +139,7 @@ func (a *alteration) modifyDefinition(ctx context.Context) (err error) {
 		if err := a.setDefiner(ctx, *s.Security); err != nil {
 			return err
 		}
-		if !a.To.IsZero() {
+		if !a.To.IsZero() && !a.Body.Inline {
 			a.actions = append(a.actions, "MODIFY "+a.Body.Security())
 		}
 	}
@@ -177,29 +186,46 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 			return err
 		}
 	}
-	replacesAll := a.Overwrites() && a.Refresh.Settings.RangeColumn == ""
+	replicated, err := a.isReplicated(ctx)
+	if err != nil {
+		return err
+	}
+	reshapes := !replicated && (a.Overwrites() && a.Refresh.Settings.RangeColumn == "" || a.record.PendingTemplate() != "")
 	switch {
 	case s.Query == nil:
 	case !a.To.IsZero():
-		if !slices.Equal(a.Body.Columns, a.record.Definition.Body.Columns) {
-			a.actions = append(a.actions, "MODIFY QUERY "+view.NoRows(a.passageColumns(a.Body.Columns)))
+		if slices.Equal(a.Body.Columns, a.record.Definition.Body.Columns) {
+			break
 		}
-	case replacesAll || a.record.PendingTemplate() != "":
+		if a.Body.Inline {
+			return dropFirst(a.Name, "this server cannot change the columns of a view with TO")
+		}
+		a.actions = append(a.actions, "MODIFY QUERY "+view.NoRows(a.passageColumns(a.Body.Columns)))
+	case reshapes:
 		err = a.reshapeLater(ctx, table)
 		if a.Body.Inferred {
 			maps.Copy(a.types, ofQuery)
 		}
-	default: // old rows stay, so columns can only be added
+	default: // old rows or the table itself stay, so columns can only be added
 		for _, c := range a.columns {
-			if !slices.Contains(present, c.Name) {
-				a.actions, a.Body.Table = append(a.actions, "ADD COLUMN "+c.SQL()), ""
+			if slices.Contains(present, c.Name) {
+				continue
 			}
+			if a.record.PendingTemplate() != "" {
+				return awaitsNewTable(a.Name)
+			}
+			a.actions, a.Body.Table = append(a.actions, "ADD COLUMN "+c.SQL()), ""
 		}
 	}
-	if err = cmp.Or(err, a.checkSettings(ctx, table)); err != nil || s.Refresh == nil {
+	if err = cmp.Or(err, a.checkVersions(replicated), a.checkSettings(ctx, table)); err != nil || s.Refresh == nil {
 		return err
 	}
 	return a.setChecks(ctx)
+}
+
+func (a *alteration) isReplicated(ctx context.Context) (bool, error) {
+	target, err := a.conn.Table(ctx, a.Target())
+	return parser.Table{Engine: target.Engine}.IsReplicated(), err
 }
 
 func (a *alteration) reshapeLater(ctx context.Context, table parser.Table) error {
@@ -208,7 +234,7 @@ func (a *alteration) reshapeLater(ctx context.Context, table parser.Table) error
 		return nil
 	}
 	table.Elements = elements
-	return a.setTemplate(ctx, table, a.Conn.Server().CopySettings())
+	return a.setTemplate(ctx, table, a.conn.Server().CopySettings())
 }
 
 // outdates reports whether a running attempt would publish what is no longer asked for.

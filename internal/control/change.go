@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/google/uuid"
 
@@ -17,6 +16,9 @@ func (r *request) change(ctx context.Context, c view.Change, ddl string) (begun 
 	c.ID, c.Instance = uuid.NewString(), r.Instance.Name()
 	audit, err := r.audit(ctx, r.changed(&c))
 	if err != nil {
+		return false, err
+	}
+	if c.Server, err = r.Store.ServerName(ctx, r.conn); err != nil {
 		return false, err
 	}
 	defer r.underway.add(c)()
@@ -37,16 +39,4 @@ func (r *request) change(ctx context.Context, c view.Change, ddl string) (begun 
 
 func isRefusal(err error) bool {
 	return view.HasCode(err, view.CannotAssignAlter, view.BadArguments, view.TableAlreadyExists)
-}
-
-// refuseCluster refuses ON CLUSTER for a statement about a view of ours.
-func (r *request) refuseCluster(ctx context.Context, cluster string) error {
-	if cluster == "" {
-		return nil
-	}
-	rows, err := r.Conn.Rows(ctx, "SELECT 1 FROM system.clusters WHERE cluster = "+view.Literal(cluster))
-	if err == nil && len(rows) == 0 && !strings.Contains(cluster, "{") {
-		return view.Errorf(view.ClusterDoesNotExist, "Requested cluster %s not found", view.Literal(cluster))
-	}
-	return view.Errorf(view.NotImplemented, "chrefresh does not support ON CLUSTER for its views: they live on one server")
 }

@@ -21,7 +21,6 @@ const conflictRetries = 20
 
 // Handler implements session.Handler.
 type Handler struct {
-	Conn     *upstream.Conn
 	Store    *store.Store
 	Catalog  *catalog.Catalog
 	Instance *instance.Instance
@@ -33,6 +32,7 @@ type Handler struct {
 // request is one statement on its way.
 type request struct {
 	*Handler
+	conn *upstream.Conn // the service account's, to the server that the user is on
 	user *user
 	text string
 	// action is the statement's name in the control log.
@@ -47,8 +47,16 @@ func (h *Handler) Handle(ctx context.Context, s session.Session, statement sessi
 	if err != nil {
 		return session.Reply{}, err
 	}
-	r := &request{Handler: h, user: &user{session: s}, text: statement.Text}
+	r := h.newRequest(ctx, s, h.Store.Servers()[statement.Upstream])
+	r.text = statement.Text
 	return r.run(ctx, parsed)
+}
+
+func (h *Handler) newRequest(ctx context.Context, s session.Session, conn *upstream.Conn) *request {
+	if h.Store.Servers().Several() && conn.Server().Host == "" { // the store may be open on another
+		_ = conn.Probe(ctx) // a statement that needs the server fails on its own
+	}
+	return &request{Handler: h, conn: conn, user: &user{session: s, server: conn, trust: h.Trust}}
 }
 
 func (r *request) run(ctx context.Context, statement parser.Statement) (reply session.Reply, err error) {
@@ -105,6 +113,9 @@ func (r *request) findStanding(ctx context.Context, name view.Name) (record view
 	if record, ours, err = r.find(ctx, name); err != nil || !ours {
 		return record, false, err
 	}
-	own, err := r.Conn.Table(ctx, record.Definition.Name)
+	own, err := r.conn.Table(ctx, record.Definition.Name)
 	return record, own.UUID == "" || record.Definition.ID.Owns(own.UUID), err
 }
+
+// Lacks is what the servers are known not to have.
+func (h *Handler) Lacks() upstream.Lacks { return h.Store.Conn().Lacks() }

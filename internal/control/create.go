@@ -34,7 +34,8 @@ func (r *request) create(ctx context.Context, s parser.CreateView) error {
 	if err := c.admit(ctx); err != nil {
 		return err
 	}
-	if c.existing.UUID != "" && !s.OrReplace {
+	// Of several servers, another may be the one that has the name.
+	if (c.existing.UUID != "" || c.old != nil && c.Store.Servers().Several()) && !s.OrReplace {
 		// Whoever has just lost a race may count on the winner's view being there.
 		if err := r.underway.awaitName(ctx, c.Name); err != nil || s.IfNotExists {
 			return err
@@ -51,8 +52,8 @@ func (r *request) create(ctx context.Context, s parser.CreateView) error {
 // admit resolves the names, and checks the rights that need no look at the query.
 func (c *creation) admit(ctx context.Context) (err error) {
 	s, database := c.statement, c.user.database
-	c.Name, c.To, c.Refresh = s.Name.In(database), s.To.In(database), s.Refresh
-	c.Body = &view.Body{Comment: s.Table.Comment}
+	c.Name, c.To, c.Cluster, c.Refresh = s.Name.In(database), s.To.In(database), s.Cluster, s.Refresh
+	c.Body = &view.Body{Comment: s.Table.Comment, Inline: c.conn.Lacks().Grants}
 	if c.Refresh.DependsOn, err = c.user.qualifyAll(ctx, s.Refresh.DependsOn); err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func (c *creation) admit(ctx context.Context) (err error) {
 	if err := c.user.need(ctx, privileges, c.Name); err != nil {
 		return err
 	}
-	if err := cmp.Or(c.refuseCluster(ctx, s.Cluster), c.setDefiner(ctx, s.Security), c.user.needToWrite(ctx, &c.Definition)); err != nil {
+	if err := cmp.Or(c.setDefiner(ctx, s.Security), c.user.needToWrite(ctx, &c.Definition)); err != nil {
 		return err
 	}
 	if err := c.checkNames(ctx); err != nil {
@@ -75,7 +76,7 @@ func (c *creation) admit(ctx context.Context) (err error) {
 	if c.old.IsJob() {
 		return nameOfJob(c.Name)
 	}
-	c.existing, err = c.Conn.Table(ctx, c.Name)
+	c.existing, err = c.conn.Table(ctx, c.Name)
 	return err
 }
 
@@ -86,16 +87,17 @@ func (c *creation) checkNames(ctx context.Context) error {
 		}
 	}
 	for _, name := range slices.Compact([]view.Name{c.Name, c.Target()}) {
-		engine, err := c.Conn.DatabaseEngine(ctx, name.Database)
+		engine, err := c.conn.DatabaseEngine(ctx, name.Database)
 		// The view's name is followed by its table's uuid, and a result is swapped in.
 		swaps := name == c.Target() && (c.Overwrites() || c.To.IsZero())
 		switch {
 		case err != nil:
 			return err
 		case engine == "":
-			return view.Errorf(view.UnknownDatabase, "Database %s does not exist", view.ShortIdentifier(name.Database))
+			return view.NoDatabase(name.Database)
 		case c.Store.Owns(name.Database):
 			return view.Errorf(view.BadArguments, "Database %s holds chrefresh's own state: put the view in another", view.ShortIdentifier(name.Database))
+		case engine == "Ordinary" && c.conn.Lacks().Atomic:
 		case engine != "Atomic" && (swaps || name == c.Name && engine != "Overlay"):
 			return view.Errorf(view.IncorrectQuery, "chrefresh's views need a database with the Atomic engine, and %s has %s: "+
 				"use one made by a plain CREATE DATABASE", view.ShortIdentifier(name.Database), engine)
@@ -113,6 +115,9 @@ func (c *creation) define(ctx context.Context) error {
 	}
 	if c.old != nil {
 		c.Revision = c.old.Revision + 1
+	}
+	if err := c.checkPlace(ctx); err != nil {
+		return err
 	}
 	if err := c.setQuery(ctx, s.Query); err != nil {
 		return err
@@ -154,7 +159,9 @@ func noColumn(column, place string) error {
 
 // ownTable prepares a view whose rows are in a table of its own name.
 func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl string, err error) {
-	table = c.statement.Table
+	if table = c.statement.Table; table.Engine == "" && c.conn.Lacks().Atomic { // it has no default
+		table.Engine, table.Storage = "MergeTree", "ENGINE = MergeTree "+cmp.Or(table.Storage, "ORDER BY tuple()")
+	}
 	if c.Body.Inferred = !slices.ContainsFunc(table.Elements, func(e parser.Element) bool { return e.Column != "" }); c.Body.Inferred {
 		table.Elements = append(elementsOf(c.columns), table.Elements...)
 	} else {
@@ -164,7 +171,7 @@ func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl string
 			}
 		}
 	}
-	if err := cmp.Or(c.checkListed(table), c.checkEngineExists(ctx, table), c.Trust.Table(c.Body.Definer, table), c.Trust.Functions(ctx, c.Body.Definer, table.Shape())); err != nil {
+	if err := cmp.Or(c.checkListed(table), c.checkEngineExists(ctx, table), c.Trust.Table(c.Body.Definer, table), c.Trust.Functions(ctx, c.conn, c.Body.Definer, table.Shape())); err != nil {
 		return table, "", err
 	}
 	// The old rows stay until the first refresh brings the new table along.
@@ -177,14 +184,15 @@ func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl string
 		if err == nil {
 			err = c.setTemplate(ctx, table, nil)
 		}
-		return table, "", err
+		return table, "", cmp.Or(err, c.checkSuccessor(table))
 	}
-	return table, c.ddl("TABLE", table.Shape()), nil
+	ddl, err = c.ddl("TABLE", c.marked(table, c.how.Witness).Shape())
+	return table, ddl, err
 }
 
 // toTable prepares a view with TO, whose own name is a passage to that table.
 func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl string, err error) {
-	target, err := c.Conn.Table(ctx, c.To)
+	target, err := c.conn.Table(ctx, c.To)
 	if err != nil {
 		return table, "", err
 	}
@@ -228,13 +236,22 @@ func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl string,
 		old.Refresh.Append && c.Refresh.Append && old.Body.Incremental && c.Body.Incremental {
 		c.how.Reset, c.how.Outdate = false, true
 	}
-	return table, c.ddl("MATERIALIZED VIEW", c.Body.Passage(c.To, c.passageColumns(shown))), nil
+	columns := c.passageColumns(shown)
+	if old := c.old; c.Body.Inline && old != nil && old.ID == c.ID && c.ID.Owns(c.existing.UUID) && old.To == c.To && old.Body.Table == c.Body.Table {
+		c.how.Witness = "" // the passage serves as it is, and could not be replaced in one statement
+		return table, "", nil
+	}
+	if c.conn.Lacks().Atomic {
+		columns = append(columns, upstream.Marker(c.how.Witness))
+	}
+	ddl, err = c.ddl("MATERIALIZED VIEW", c.Body.Passage(c.To, columns))
+	return table, ddl, err
 }
 
 // isBuiltInTarget reports whether a view of the built-in's, other than the one
 // being replaced, replaces the table's rows.
 func (c *creation) isBuiltInTarget(ctx context.Context, table view.Name) bool {
-	rows, _ := c.Conn.Rows(ctx, "SELECT create_table_query FROM system.tables WHERE (database, name) IN (SELECT database, view FROM system.view_refreshes) "+
+	rows, _ := c.conn.Rows(ctx, "SELECT create_table_query FROM system.tables WHERE (database, name) IN (SELECT database, view FROM system.view_refreshes) "+
 		"AND NOT ("+upstream.Is("name", c.Name)+") AND target_database = "+view.Literal(table.Database)+
 		" AND target_table = "+view.Literal(table.Table)) // an older server lacks these columns
 	return slices.ContainsFunc(rows, func(row []string) bool {
@@ -245,16 +262,46 @@ func (c *creation) isBuiltInTarget(ctx context.Context, table view.Name) bool {
 }
 
 // ddl is the statement that puts a table at the view's name.
-func (c *creation) ddl(kind, definition string) string {
-	if !c.prepared.IsZero() {
-		return "EXCHANGE TABLES " + c.Name.SQL() + " AND " + c.prepared.SQL()
-	}
-	if c.statement.OrReplace {
+func (c *creation) ddl(kind, definition string) (string, error) {
+	switch replaces := c.statement.OrReplace; {
+	case !c.prepared.IsZero():
+		return "EXCHANGE TABLES " + c.Name.SQL() + " AND " + c.prepared.SQL(), nil
+	case replaces && !c.Body.Inline:
 		kind = "OR REPLACE " + kind
+	case replaces && c.existing.UUID != "":
+		return "", dropFirst(c.Name, "this server cannot replace it in one statement")
 	}
-	ddl := "CREATE " + kind + " " + c.Name.SQL() + " UUID " + view.Literal(c.how.Witness) + " " + definition
-	if c.Body.Comment != "" {
+	ddl := "CREATE " + kind + " " + c.Name.SQL()
+	if !c.conn.Lacks().Atomic {
+		ddl += " UUID " + view.Literal(c.how.Witness)
+	}
+	ddl += view.OnCluster(c.Cluster) + " " + definition
+	if c.Body.Comment != "" && !c.Body.Inline {
 		ddl += "\nCOMMENT " + view.Literal(c.Body.Comment)
 	}
-	return ddl
+	return ddl, nil
+}
+
+// checkSuccessor refuses a template that could not take the existing table's place.
+func (c *creation) checkSuccessor(table parser.Table) error {
+	existing, _ := parser.ParseTable(c.existing.Create)
+	if !existing.IsReplicated() && !table.IsReplicated() {
+		if c.Body.Inline && !c.old.To.IsZero() {
+			return dropFirst(c.Name, "this server cannot swap a view with TO for a table")
+		}
+		return nil
+	}
+	template, _ := parser.ParseTable("CREATE TABLE t " + c.Body.Table)
+	local := existing.Local()
+	clauses := func(t parser.Table) string { _, rest, _ := strings.Cut(t.Storage, " BY "); return rest }
+	if existing.Engine != table.Engine || !slices.Equal(local.EngineArgs, template.EngineArgs) ||
+		!slices.Equal(local.Elements, template.Elements) || clauses(local) != clauses(template) {
+		return dropFirst(c.Name, "a Replicated table cannot be swapped for one with other columns, keys or settings")
+	}
+	c.Body.Table = existing.Shape()
+	return nil
+}
+
+func dropFirst(name view.Name, cause string) error {
+	return view.Errorf(view.NotImplemented, "Drop %s and create it again: %s", name, cause)
 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -56,22 +57,37 @@ func (d *draft) discard(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	for _, hidden := range d.made {
-		_ = d.Conn.Drop(ctx, d.Store.Name(hidden))
+		_ = d.drop(ctx, d.Store.Name(hidden))
 	}
 }
 
-// hide creates an object in the store's database. Unqualified names in its
+func (d *draft) drop(ctx context.Context, hidden view.Name) (err error) {
+	for _, conn := range d.Store.Servers().Up() {
+		err = cmp.Or(err, conn.Drop(ctx, hidden))
+	}
+	return err
+}
+
+// hide creates an object in the store's database, on every server. Unqualified names in its
 // definition are those of the user's session.
 func (d *draft) hide(ctx context.Context, kind, role, definition string, settings map[string]string) (upstream.Table, error) {
 	name := d.Store.Name(store.NewHidden(role))
 	d.made = append(d.made, name.Table)
 	all := map[string]string{"max_query_size": "0"}
 	maps.Copy(all, settings)
-	err := d.Conn.Do(ctx, upstream.Request{SQL: "CREATE " + kind + " " + name.SQL() + " " + definition, Database: d.user.database, Settings: all})
-	if err != nil {
+	servers := d.Store.Servers()
+	if kind == "VIEW" && d.Body.Inline { // it is made only to be looked at
+		servers = upstream.Servers{d.conn}
+	} else if err := d.needAllServers(ctx); err != nil {
 		return upstream.Table{}, err
 	}
-	return d.Conn.Table(ctx, name)
+	for _, conn := range servers {
+		sql := "CREATE " + kind + " IF NOT EXISTS " + name.SQL() + " " + definition
+		if err := conn.Do(ctx, upstream.Request{SQL: sql, Database: d.user.database, Settings: all}); err != nil {
+			return upstream.Table{}, err
+		}
+	}
+	return d.conn.Table(ctx, name)
 }
 
 // hideQuery makes a view that runs a query as the definer. Given its columns, or
@@ -84,7 +100,7 @@ func (d *draft) hideQuery(ctx context.Context, role string, columns []view.Colum
 	if len(columns) > 0 {
 		list = "(" + view.List(columns, view.Column.SQL) + ") "
 	}
-	return d.hide(ctx, "VIEW", role, list+d.Body.Security()+" AS ("+query+"\n)", d.Conn.Server().CopySettings())
+	return d.hide(ctx, "VIEW", role, list+d.Body.Security()+" AS ("+query+"\n)", d.conn.Server().CopySettings())
 }
 
 // setDefiner applies DEFINER and SQL SECURITY.
@@ -99,15 +115,21 @@ func (d *draft) setDefiner(ctx context.Context, s parser.Security) error {
 	default:
 		d.Body.Definer = s.Definer
 	}
+	if d.Body.Inline && d.Body.Definer != d.user.name && !d.Trust.Trusts(d.Body.Definer) {
+		return view.Errorf(view.NotImplemented, "This server has no definers, so a view cannot be held to the rights of %s", view.ShortIdentifier(d.Body.Definer))
+	}
 	return d.user.needToActAs(ctx, d.Body.Definer)
 }
 
 // describe has the server check a query with the user's rights, and gives its columns.
 func (d *draft) describe(ctx context.Context, query string) ([]view.Column, error) {
-	const (
-		before = "DESCRIBE view("
-		after  = "\n) SETTINGS print_pretty_type_names = 0, describe_include_subcolumns = 0, describe_include_virtual_columns = 0"
-	)
+	before, after := "DESCRIBE view(", "\n) SETTINGS print_pretty_type_names = 0, describe_include_subcolumns = 0, describe_include_virtual_columns = 0"
+	if d.Body.Inline {
+		before, after = "DESCRIBE (", "\n)"
+		if err := checkInline(query); err != nil {
+			return nil, err
+		}
+	}
 	// The query goes where the user had it, so that an error's position holds.
 	blank := []byte(d.text[:max(0, strings.Index(d.text, query))])
 	for i, c := range blank {
@@ -118,7 +140,7 @@ func (d *draft) describe(ctx context.Context, query string) ([]view.Column, erro
 	if strings.HasPrefix(query, "(") { // view((SELECT 1)) is a syntax error
 		query = "SELECT * FROM (" + query + "\n)"
 	}
-	rows, err := d.user.run(ctx, before+string(blank[min(len(before), len(blank)):])+parser.FixTime(query, probeTime)+after)
+	rows, err := d.user.run(ctx, before+string(blank[min(len(before), len(blank)):])+parser.FixTime(query, probeTime, probeTime, probeTime)+after)
 	if view.IsException(err) {
 		return nil, view.Errorf(view.AsError(err).Code, "%s", strings.ReplaceAll(view.AsError(err).Message, after, ""))
 	}
@@ -149,13 +171,15 @@ func (d *draft) setQuery(ctx context.Context, query string) (err error) {
 		}
 		body.Columns, d.types[c.Name] = append(body.Columns, c.Name), c.Type
 	}
-	hidden, err := d.hideQuery(ctx, "query", d.columns, bound)
-	if err != nil {
-		return err
+	if body.Inline {
+		body.Text, err = d.qualified(ctx, query)
+	} else {
+		var hidden upstream.Table
+		hidden, err = d.hideQuery(ctx, "query", d.columns, bound)
+		body.Query, body.Text = hidden.Name.Table, parser.UnbindTime(hidden.Select)
 	}
-	body.Query, body.Text = hidden.Name.Table, parser.UnbindTime(hidden.Select)
 	body.Sources, _ = parser.Sources(body.Text, d.user.database)
-	return nil
+	return err
 }
 
 // liftedSettings are those that the server ignores inside a view, since they
@@ -186,6 +210,11 @@ func (d *draft) setLimits(ctx context.Context) error {
 	if err := d.checkConstraints(ctx); err != nil {
 		return err
 	}
+	if d.Body.Inline { // the definer's profile does not apply
+		d.Body.Limits = parser.QuerySettings(d.Body.Text)
+		maps.DeleteFunc(d.Body.Limits, func(name, _ string) bool { return !slices.Contains(liftedSettings(), name) })
+		return nil
+	}
 	query := "SELECT name, value FROM system.settings WHERE changed AND name IN (" + view.List(liftedSettings(), view.Literal) + ")"
 	var asked []string
 	for name, value := range parser.QuerySettings(d.Body.Text) {
@@ -200,7 +229,7 @@ func (d *draft) setLimits(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rows, err := d.Conn.Rows(ctx, "SELECT name, value FROM "+probe.Name.SQL())
+	rows, err := d.conn.Rows(ctx, "SELECT name, value FROM "+probe.Name.SQL())
 	if err != nil {
 		return err
 	}
@@ -210,5 +239,5 @@ func (d *draft) setLimits(ctx context.Context) error {
 			d.Body.Limits[row[0]] = row[1]
 		}
 	}
-	return d.Conn.Drop(ctx, probe.Name)
+	return d.drop(ctx, probe.Name)
 }

@@ -15,7 +15,7 @@ var createHead = regexp.MustCompile(`^CREATE (TABLE|VIEW|MATERIALIZED VIEW|DICTI
 
 // export collects statements, each after those that it needs.
 type export struct {
-	*Handler
+	*request
 	seen       map[view.Name]bool // a database is a name without a table
 	statements []string
 	current    string // the database that the statements have chosen
@@ -24,7 +24,7 @@ type export struct {
 // Export gives the statements that make the catalog's views and jobs on an empty
 // server, with the tables that the views are known to read and write.
 func (h *Handler) Export(ctx context.Context) ([]string, error) {
-	e := &export{Handler: h, seen: map[view.Name]bool{}, current: "default"}
+	e := &export{request: h.newRequest(ctx, nil, h.Store.Conn()), seen: map[view.Name]bool{}, current: "default"}
 	records := h.Catalog.All()
 	slices.SortFunc(records, func(a, b view.Record) int { return a.Definition.Name.Compare(b.Definition.Name) })
 	err := e.all(ctx, namesOf(records))
@@ -60,7 +60,7 @@ func (e *export) table(ctx context.Context, name view.Name) error {
 	if name.Database == "system" || strings.EqualFold(name.Database, "information_schema") {
 		return nil
 	}
-	t, err := e.Conn.Table(ctx, name)
+	t, err := e.conn.Table(ctx, name)
 	if err != nil || t.UUID == "" {
 		return err
 	}

@@ -43,7 +43,7 @@ func (r *request) schedule(ctx context.Context, nameText, clause, statement stri
 	}
 	defer d.discard(ctx)
 	d.ID, d.Revision, d.Name = view.ID(uuid.NewString()), 1, name
-	d.Body = &view.Body{Definer: r.user.name, Job: &view.Job{Database: r.user.database}}
+	d.Body = &view.Body{Definer: r.user.name, Job: &view.Job{Database: r.user.database}, Inline: r.conn.Lacks().Grants}
 	old, replaces := r.Catalog.Named(name)
 	if replaces {
 		d.ID, d.Revision, d.basis = old.Definition.ID, old.Definition.Revision+1, old.Definition.Basis()
@@ -57,7 +57,7 @@ func (r *request) schedule(ctx context.Context, nameText, clause, statement stri
 	if err := d.setStatement(ctx, statement); err != nil {
 		return err
 	}
-	if err := d.ValidateRanges(); err != nil {
+	if err := cmp.Or(d.ValidateRanges(), d.checkHost(ctx)); err != nil {
 		return err
 	}
 	if err := d.setChecks(ctx); err != nil {
@@ -73,10 +73,10 @@ func (d *draft) checkJobName(ctx context.Context, old *view.Definition) error {
 	if !utf8.ValidString(d.Name.String()) {
 		return view.Errorf(view.BadArguments, "chrefresh needs names in valid UTF-8")
 	}
-	if engine, err := d.Conn.DatabaseEngine(ctx, d.Name.Database); err != nil || engine == "" {
-		return cmp.Or(err, view.Errorf(view.UnknownDatabase, "Database %s does not exist", view.ShortIdentifier(d.Name.Database)))
+	if engine, err := d.conn.DatabaseEngine(ctx, d.Name.Database); err != nil || engine == "" {
+		return cmp.Or(err, view.NoDatabase(d.Name.Database))
 	}
-	table, err := d.Conn.Table(ctx, d.Name)
+	table, err := d.conn.Table(ctx, d.Name)
 	if old == nil && table.UUID != "" || old != nil && !old.IsJob() {
 		return view.Errorf(view.TableAlreadyExists, "%s is the name of a table or a view: give the job another", d.Name)
 	}
@@ -113,10 +113,13 @@ func (d *draft) setStatement(ctx context.Context, text string) error {
 	if err := refuseOurs(sample); err != nil {
 		return err
 	}
-	if err := d.Conn.Do(ctx, upstream.Request{SQL: "EXPLAIN AST " + sample, Settings: map[string]string{"log_queries": "0"}}); err != nil {
+	if err := d.checkSyntax(ctx, sample); err != nil {
 		return view.Within("the job's statement", err)
 	}
-	_, d.Body.Timed, d.Body.Incremental = parser.BindTime(statement)
+	if _, d.Body.Timed, d.Body.Incremental = parser.BindTime(statement); d.Body.Inline {
+		d.Body.Text = statement
+		return nil
+	}
 	if d.Body.Text = parser.MaskSecrets(statement); d.Body.Text == statement {
 		return nil
 	}
@@ -127,6 +130,18 @@ func (d *draft) setStatement(ctx context.Context, text string) error {
 		"SELECT decrypt("+mode+", encrypt("+mode+", "+view.Literal(statement)+", "+key+"), "+key+") AS statement")
 	d.Body.Query = holder.Name.Table
 	return err
+}
+
+func (d *draft) checkSyntax(ctx context.Context, statement string) error {
+	switch lacks := d.conn.Lacks(); {
+	case lacks.Grants && parser.HasSecret(statement):
+		return checkInline(statement)
+	case lacks.Atomic && parser.HasData(statement):
+		return view.Errorf(view.NotImplemented, "This server takes no rows inside a statement: use INSERT … SELECT")
+	case lacks.Atomic: // it has no EXPLAIN
+		return nil
+	}
+	return d.conn.Do(ctx, upstream.Request{SQL: "EXPLAIN AST " + statement, Settings: map[string]string{"log_queries": "0"}})
 }
 
 // refuseOurs refuses what only chrefresh could run, since a job's statement goes

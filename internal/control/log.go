@@ -29,8 +29,9 @@ func (r *request) log(ctx context.Context, stored view.Name, columns []view.Colu
 	if err := r.Instance.Do(ctx, view.Command{}); err != nil {
 		return substitute{}, err
 	}
-	table := stored.SQL()
-	logged, err := r.Conn.Rows(ctx, "SELECT DISTINCT database, view FROM "+table)
+	table, conn := stored.SQL(), r.Store.Conn()
+	columns = store.Fit(columns, conn.Lacks())
+	logged, err := conn.Rows(ctx, "SELECT DISTINCT database, view FROM "+table)
 	if err != nil {
 		return substitute{}, err
 	}
@@ -42,7 +43,7 @@ func (r *request) log(ctx context.Context, stored view.Name, columns []view.Colu
 	if err != nil {
 		return substitute{}, err
 	}
-	if readable, err := r.user.has(ctx, "SELECT", table); err != nil || readable && visible.all {
+	if readable, err := r.user.has(ctx, "SELECT", table); err != nil || readable && visible.all && !conn.Lacks().Grants {
 		return substitute{query: "SELECT " + view.List(columns, columnName) + " FROM " + table + " FINAL"}, err
 	}
 
@@ -52,7 +53,7 @@ func (r *request) log(ctx context.Context, stored view.Name, columns []view.Colu
 			allowed = append(allowed, "("+view.Literal(name.Database)+", "+view.Literal(name.Table)+")")
 		}
 	}
-	rows, err := r.Conn.Query(ctx, upstream.Request{
+	rows, err := conn.Query(ctx, upstream.Request{
 		SQL: fmt.Sprintf("SELECT %s FROM %s FINAL WHERE (database, view) IN (%s) ORDER BY %s DESC LIMIT %d",
 			view.List(columns, asText), table, strings.Join(allowed, ", "), age, maxLogRows),
 		Settings: map[string]string{"max_query_size": "0"},

@@ -31,16 +31,20 @@ func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, erro
 		return session.Reply{}, nameOfJob(concerned[job].Definition.Name)
 	}
 	concerned = slices.DeleteFunc(concerned, isAside)
-	named := slices.ContainsFunc(concerned, func(v view.Record) bool { return c.Covers(v.Definition.Name) })
 	switch {
 	case len(concerned) == 0 && s.Read != nil:
 		return r.read(ctx, s.Read)
-	case len(concerned) == 0, s.Cluster != "" && !named:
+	case len(concerned) == 0:
 		return forward(), nil
-	case s.Cluster != "":
-		return session.Reply{}, r.refuseCluster(ctx, s.Cluster)
 	case s.Read != nil:
 		return session.Reply{}, view.Errorf(view.NotImplemented, "A view's table cannot be replaced by a query on chrefresh's system tables")
+	}
+	for _, record := range concerned {
+		if d := record.Definition; c.Covers(d.Name) {
+			if err := r.checkCluster(ctx, d, s.Cluster); err != nil {
+				return session.Reply{}, err
+			}
+		}
 	}
 	ddl := s.Text
 	if s.Verb == "DROP" || s.Verb == "DETACH" || s.Verb == "ATTACH" {
@@ -59,7 +63,7 @@ func (r *request) prepareRemoval(ctx context.Context, s *parser.Move, c *view.Ch
 	for _, name := range c.Names {
 		record, ours := r.Catalog.Named(name) // before its table, which another statement may be dropping
 		c.Seen = append(c.Seen, record.Definition.Basis())
-		table, err := r.Conn.Table(ctx, name)
+		table, err := r.conn.Table(ctx, name)
 		if err != nil {
 			return "", err
 		}
@@ -80,7 +84,7 @@ func (r *request) prepareRemoval(ctx context.Context, s *parser.Move, c *view.Ch
 		}
 	}
 	switch {
-	case nothingToDrop:
+	case nothingToDrop && s.Cluster == "":
 		return "", nil
 	case onlyViews:
 		return s.AsTable, nil

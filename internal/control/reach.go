@@ -2,8 +2,9 @@ package control
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/hex"
 	"slices"
+	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/view"
 )
@@ -73,15 +74,17 @@ func (u *user) reachTables(ctx context.Context, privilege string, names []view.N
 // list gives the name column of a system table. It comes as one row, which a
 // session's limit on result rows leaves whole.
 func (u *user) list(ctx context.Context, from string) (map[string]bool, error) {
-	row, err := u.row(ctx, "SELECT toJSONString(groupArray(name)) FROM "+from)
+	row, err := u.row(ctx, "SELECT arrayStringConcat(groupArray(hex(name)), ' ') FROM "+from)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	err = json.Unmarshal([]byte(row[0]), &names)
 	set := map[string]bool{}
-	for _, name := range names {
-		set[name] = true
+	for digits := range strings.FieldsSeq(row[0]) {
+		name, err := hex.DecodeString(digits)
+		if err != nil {
+			return nil, err
+		}
+		set[string(name)] = true
 	}
-	return set, err
+	return set, nil
 }

@@ -69,11 +69,16 @@ func (r *request) viewRefreshes(ctx context.Context) (substitute, error) {
 		if status := record.State.Status; trouble != nil && (status == view.Running || status == view.Queued) {
 			reason = "The view is delayed, because chrefresh cannot write to its store: " + trouble.Error()
 		}
+		if intent := record.Storage.Intent; intent != nil && intent.NeedsServer() && record.State.Attempt != nil {
+			if _, err := r.Store.Server(ctx, intent.Server); view.IsException(err) {
+				reason = "The view waits, because only the server on which it was writing can tell whether it did. " + view.AsError(err).Message
+			}
+		}
 		rows[i] = refreshRow(record, reason, defined.has(record.Definition.Name))
 	}
 	sub := external("_chrefresh_views", append(builtInColumns(), ourColumns()...), rows)
 	readable, err := r.user.has(ctx, "SELECT", "system.view_refreshes")
-	if readable {
+	if readable && !r.conn.Lacks().Grants {
 		sub.query += " UNION ALL SELECT " + view.List(builtInColumns(), columnName) +
 			", '', '', NULL, NULL, [], 'clickhouse' FROM system.view_refreshes"
 	}

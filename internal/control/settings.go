@@ -36,7 +36,10 @@ func (d *draft) checkSettings(ctx context.Context, table parser.Table) error {
 	if err := cmp.Or(d.checkRangeColumn(table), d.ValidateRanges()); err != nil {
 		return err
 	}
-	zone := d.Conn.Server().Zone
+	if err := d.checkHost(ctx); err != nil {
+		return err
+	}
+	zone := d.conn.Server().Zone
 	switch {
 	case s.KeepVersions > 0 && d.Refresh.Append:
 		return view.Errorf(view.BadArguments, "keep_versions keeps the results that a refresh replaces, and APPEND replaces none: remove one of them")
@@ -57,13 +60,13 @@ func (d *draft) resolveTypes(ctx context.Context, table parser.Table) error {
 	if s.RangeColumn == "" && s.PublishIf == "" || !slices.Contains(slices.Collect(maps.Values(d.types)), "") {
 		return nil
 	}
-	probe, err := d.hide(ctx, "TABLE", "types", table.Shape(), d.Conn.Server().CopySettings())
+	probe, err := d.hide(ctx, "TABLE", "types", table.Local().Shape(), d.conn.Server().CopySettings())
 	if err != nil {
 		return err
 	}
 	clear(d.types)
 	_, err = d.learnTypes(ctx, probe.Name)
-	return cmp.Or(err, d.Conn.Drop(ctx, probe.Name))
+	return cmp.Or(err, d.drop(ctx, probe.Name))
 }
 
 func isUTC(name string) bool {
@@ -143,7 +146,7 @@ func (d *draft) setPublishIf(ctx context.Context) error {
 	if *setting == "" {
 		return nil
 	}
-	if err := d.Trust.Condition(ctx, d.Body.Definer, *setting); err != nil {
+	if err := d.Trust.Condition(ctx, d.conn, d.Body.Definer, *setting); err != nil {
 		return err
 	}
 	if err := d.describeCondition(ctx, *setting); err != nil {
@@ -158,9 +161,14 @@ func (d *draft) setPublishIf(ctx context.Context) error {
 		}
 		hidden, text, err := d.hideCheck(ctx, subquery)
 		failure, shown = cmp.Or(failure, err), append(shown, text)
+		if d.Body.Inline {
+			return hidden
+		}
 		return "SELECT untuple(chrefresh_row) FROM " + d.Store.Name(hidden).SQL() + view.TimeArguments
 	})
-	d.Body.Checks.PublishIf, _, _ = parser.BindTime(condition)
+	if d.Body.Checks.PublishIf = condition; !d.Body.Inline {
+		d.Body.Checks.PublishIf, _, _ = parser.BindTime(condition)
+	}
 	whole, _ := parser.SplitSubqueries(*setting, func(string) (text string) {
 		text, shown = shown[0], shown[1:]
 		return text
@@ -175,7 +183,7 @@ func (d *draft) describeCondition(ctx context.Context, condition string) error {
 	for name, kind := range d.types {
 		columns = append(columns, view.Column{Name: name, Type: kind})
 	}
-	_, err := d.describe(ctx, "SELECT NOT ("+condition+"\n) FROM ("+view.NoRows(columns)+")")
+	_, err := d.describe(ctx, "SELECT NOT ("+condition+"\n) FROM ("+d.Body.NoRows(columns)+")")
 	if d.isAboutItself(err) {
 		return nil
 	}
@@ -184,11 +192,20 @@ func (d *draft) describeCondition(ctx context.Context, condition string) error {
 
 // isAboutItself lets a check read the view that is being created.
 func (d *draft) isAboutItself(err error) bool {
+	full := d.Name.Database + "." + d.Name.Table
 	return view.HasCode(err, view.UnknownTable) && d.basis == (view.Basis{}) &&
-		(strings.Contains(err.Error(), "'"+d.Name.Database+"."+d.Name.Table+"'") || strings.Contains(err.Error(), "'"+d.Name.Table+"'"))
+		slices.ContainsFunc([]string{"'" + full + "'", "'" + d.Name.Table + "'", "Table " + full + " doesn't"},
+			func(mention string) bool { return strings.Contains(err.Error(), mention) })
 }
 
+// hideCheck gives what Checks holds for a query, and the query as the server shows it.
 func (d *draft) hideCheck(ctx context.Context, query string) (hidden, shown string, err error) {
+	if d.Body.Inline {
+		if parser.HasUnqualifiedTable(query) {
+			query, err = d.qualified(ctx, query)
+		}
+		return query, query, err
+	}
 	bound, _, _ := parser.BindTime(query)
 	t, err := d.hideQuery(ctx, "check", nil, checkBefore+bound+"\n"+checkAfter)
 	d.Body.Checks.Views = append(d.Body.Checks.Views, t.Name.Table)

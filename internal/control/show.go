@@ -24,18 +24,23 @@ func (r *request) showCreate(ctx context.Context, s *parser.ShowCreate) (session
 		return session.Reply{Query: "SELECT " + view.Literal(scheduleStatement(d)) + " AS statement " + s.Tail}, nil
 	}
 	shape, err := r.shape(ctx, record)
-	return session.Reply{Query: "SELECT formatQuery(" + view.Literal(createStatement(d, shape)) + ") AS statement " + s.Tail}, err
+	statement := view.Literal(createStatement(d, shape))
+	if !r.conn.Lacks().Grants {
+		statement = "formatQuery(" + statement + ")"
+	}
+	return session.Reply{Query: "SELECT " + statement + " AS statement " + s.Tail}, err
 }
 
 // shape is a view's column list and storage clause. Its own table may have been
 // altered since they were stored.
-func (h *Handler) shape(ctx context.Context, record view.Record) (string, error) {
+func (r *request) shape(ctx context.Context, record view.Record) (string, error) {
 	d := record.Definition
 	if !d.To.IsZero() {
 		return d.Body.Table, nil
 	}
-	model, err := h.model(ctx, record)
-	if table, unreadable := parser.ParseTable(model.Create); unreadable == nil {
+	model, err := r.model(ctx, record)
+	// The template of a Replicated table is not replicated itself.
+	if table, unreadable := parser.ParseTable(model.Create); unreadable == nil && (record.PendingTemplate() == "" || !strings.Contains(d.Body.Table, "ENGINE = Replicated")) {
 		return table.Shape(), err
 	}
 	return d.Body.Table, err
@@ -52,7 +57,7 @@ func (r *request) existsView(ctx context.Context, s *parser.ExistsView) (session
 
 // createStatement is the view's definition on one line, as the built-in shows it.
 func createStatement(d *view.Definition, shape string) string {
-	words := []string{"CREATE MATERIALIZED VIEW", d.Name.String(), d.Refresh.String()}
+	words := []string{"CREATE MATERIALIZED VIEW", d.Name.String() + view.OnCluster(d.Cluster), d.Refresh.String()}
 	if !d.To.IsZero() {
 		words = append(words, "TO", d.To.String())
 	}
@@ -67,7 +72,7 @@ func createStatement(d *view.Definition, shape string) string {
 func (r *request) tables(ctx context.Context) (substitute, error) {
 	r.Instance.TrySync(ctx)
 	records := r.Catalog.All()
-	if len(records) == 0 {
+	if len(records) == 0 || r.conn.Lacks().Grants {
 		return substitute{}, nil
 	}
 	allowed, err := r.user.reach(ctx, showColumns, namesOf(records))

@@ -14,7 +14,11 @@ const systemViews = "SYSTEM VIEWS"
 
 func (r *request) system(ctx context.Context, s *parser.System) (session.Reply, error) {
 	if s.Name.IsZero() {
-		return forward(), r.controlAll(ctx, s.Verb) // the server has the built-in's views
+		if err := r.controlAll(ctx, s.Verb); err != nil || !r.conn.Lacks().Grants {
+			return forward(), err // the server has the built-in's views
+		}
+		builtIn, err := r.conn.Table(ctx, view.Name{Database: "system", Table: "view_refreshes"})
+		return session.Reply{Forward: builtIn.UUID != ""}, err
 	}
 	name, err := r.user.qualify(ctx, s.Name)
 	if err != nil {
@@ -35,7 +39,7 @@ func (r *request) system(ctx context.Context, s *parser.System) (session.Reply, 
 }
 
 func (r *request) isBuiltIn(ctx context.Context, name view.Name) bool {
-	rows, _ := r.Conn.Rows(ctx, "SELECT 1 FROM system.view_refreshes WHERE "+upstream.Is("view", name)) // an old server has no such table
+	rows, _ := r.conn.Rows(ctx, "SELECT 1 FROM system.view_refreshes WHERE "+upstream.Is("view", name)) // an old server has no such table
 	return len(rows) > 0
 }
 
@@ -50,8 +54,8 @@ func (r *request) controlled(ctx context.Context, name view.Name) (view.Record, 
 	if record, ok := r.Catalog.Named(name); ok && !record.State.Detached {
 		return record, nil
 	}
-	if engine, err := r.Conn.DatabaseEngine(ctx, name.Database); err == nil && engine == "" {
-		return view.Record{}, view.Errorf(view.UnknownDatabase, "Database %s does not exist", view.ShortIdentifier(name.Database))
+	if engine, err := r.conn.DatabaseEngine(ctx, name.Database); err == nil && engine == "" {
+		return view.Record{}, view.NoDatabase(name.Database)
 	}
 	return view.Record{}, view.Errorf(view.BadArguments, "Refreshable view %s doesn't exist", name)
 }

@@ -25,7 +25,7 @@ func (d *draft) checkEngineExists(ctx context.Context, table parser.Table) error
 	if parser.CheckEngine(table) == nil {
 		return nil
 	}
-	rows, err := d.Conn.Rows(ctx, "SELECT 1 FROM system.table_engines WHERE name = "+view.Literal(table.Engine))
+	rows, err := d.conn.Rows(ctx, "SELECT 1 FROM system.table_engines WHERE name = "+view.Literal(table.Engine))
 	if err != nil || len(rows) > 0 {
 		return nil //nolint:nilerr // it is refused either way
 	}
@@ -34,7 +34,7 @@ func (d *draft) checkEngineExists(ctx context.Context, table parser.Table) error
 
 // learnTypes notes the types of a table's columns, and gives their names.
 func (d *draft) learnTypes(ctx context.Context, table view.Name) ([]string, error) {
-	described, err := d.Conn.Columns(ctx, table)
+	described, err := d.conn.Columns(ctx, table)
 	columns, names := upstream.Plain(described)
 	for _, c := range columns {
 		d.types[c.Name] = c.Type
@@ -53,10 +53,18 @@ func (d *draft) passageColumns(names []string) []view.Column {
 	return columns
 }
 
+// marked gives a table its uuid on a server that has none.
+func (d *draft) marked(table parser.Table, uuid string) parser.Table {
+	if d.conn.Lacks().Atomic {
+		table.Elements = slices.Concat(table.Elements, elementsOf([]view.Column{upstream.Marker(uuid)}))
+	}
+	return table
+}
+
 // setTemplate gives the view a new table at its next refresh. The table must
 // have passed Trust, since the service account creates it.
 func (d *draft) setTemplate(ctx context.Context, table parser.Table, settings map[string]string) error {
-	template, err := d.hide(ctx, "TABLE", "template", table.Shape(), settings)
+	template, err := d.hide(ctx, "TABLE", "template", d.marked(table.Local(), string(d.ID)).Shape(), settings)
 	if err != nil {
 		return err
 	}
@@ -67,11 +75,11 @@ func (d *draft) setTemplate(ctx context.Context, table parser.Table, settings ma
 
 // model gives the table that a view's next result will be like, or nothing if
 // the view has lost its table.
-func (h *Handler) model(ctx context.Context, record view.Record) (upstream.Table, error) {
+func (r *request) model(ctx context.Context, record view.Record) (upstream.Table, error) {
 	if template := record.PendingTemplate(); template != "" {
-		return h.Conn.Table(ctx, h.Store.Name(template))
+		return r.conn.Table(ctx, r.Store.Name(template))
 	}
-	table, err := h.Conn.Table(ctx, record.Definition.Target())
+	table, err := r.conn.Table(ctx, record.Definition.Target())
 	if table.UUID != "" && !record.MayWrite(table.UUID) {
 		table = upstream.Table{}
 	}

@@ -4,13 +4,19 @@ import (
 	"context"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/trust"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // user asks the server about the client, on the client's own session.
 type user struct {
 	session session.Session
+	server  *upstream.Conn
+	trust   *trust.Policy
 
 	identified     bool
 	name, database string
@@ -23,7 +29,10 @@ func (u *user) run(ctx context.Context, sql string) ([][]string, error) {
 
 // row runs a query that gives one row.
 func (u *user) row(ctx context.Context, sql string) ([]string, error) {
-	rows, err := u.run(ctx, sql)
+	return oneRow(u.run(ctx, sql))
+}
+
+func oneRow(rows [][]string, err error) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +46,12 @@ func (u *user) identify(ctx context.Context) error {
 	if u.identified {
 		return nil
 	}
-	row, err := u.row(ctx, "SELECT currentUser(), currentDatabase(), toString(getSetting('readonly'))")
+	id, query := "", "SELECT currentUser(), currentDatabase(), toString(getSetting('readonly'))"
+	if u.server.Lacks().Atomic { // the query finds itself among those that run
+		id = uuid.NewString()
+		query = "SELECT user, currentDatabase(), (SELECT value FROM system.settings WHERE name = 'readonly') FROM system.processes WHERE " + upstream.QueryID(id)
+	}
+	row, err := oneRow(u.session.Run(ctx, id, query))
 	if err != nil {
 		return err
 	}
@@ -70,8 +84,28 @@ func (u *user) qualifyAll(ctx context.Context, names []view.Name) (qualified []v
 
 // has reports whether the user holds the privileges on an object, given as SQL.
 func (u *user) has(ctx context.Context, privileges, object string) (bool, error) {
+	if u.server.Lacks().Grants {
+		return u.seemsToHave(ctx, privileges, object)
+	}
 	row, err := u.row(ctx, "CHECK GRANT "+privileges+" ON "+object)
 	return err == nil && row[0] == "1", err
+}
+
+// seemsToHave is has for a server that cannot be asked. A trusted user may do all
+// but break its read-only mode. Others may only see the tables that they can describe.
+func (u *user) seemsToHave(ctx context.Context, privileges, object string) (bool, error) {
+	if err := u.identify(ctx); err != nil {
+		return false, err
+	}
+	shows := strings.HasPrefix(privileges, "SHOW")
+	if trusted := u.trust.Trusts(u.name); trusted || !shows || strings.HasSuffix(object, "*") {
+		return trusted && (shows || !u.readonly), nil
+	}
+	_, err := u.run(ctx, "DESCRIBE TABLE "+object)
+	if view.IsException(err) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // need refuses, in the server's words, a user who lacks the privileges on a table.
@@ -88,6 +122,10 @@ func (u *user) needOn(ctx context.Context, privileges, object string) error {
 	}
 	if u.readonly && !strings.HasPrefix(privileges, "SHOW") {
 		return u.readonlyError()
+	}
+	if u.server.Lacks().Grants && !strings.HasPrefix(privileges, "SHOW") {
+		return view.Errorf(view.AccessDenied, "%s: Not enough privileges. This server has no definers, so views run with the rights of "+
+			"chrefresh's own account, and only the users in --trusted-users may define or control them", u.name)
 	}
 	return view.Errorf(view.AccessDenied, "%s: Not enough privileges. To execute this query, it's necessary to have the grant %s ON %s",
 		u.name, privileges, object)

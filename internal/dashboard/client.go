@@ -21,6 +21,7 @@ import (
 type client struct {
 	handler Handler
 	conn    *upstream.Conn
+	server  int
 }
 
 // logIn has ClickHouse check the credentials before the handler sees the user.
@@ -30,7 +31,12 @@ func (d *dashboard) logIn(ctx context.Context, r *http.Request, user, password s
 		return nil, err
 	}
 	local, _ := ctx.Value(http.LocalAddrContextKey).(net.Addr)
-	options := reach(&d.route, from, local)
+	to := d.route.Routes()[0]
+	route := d.route
+	if d.handler.Lacks().Grants { // the driver's HTTP needs a newer server
+		route.HTTPUpstream = nil
+	}
+	options := reach(&route, to, from, local)
 	options.Auth = clickhouse.Auth{Username: user, Password: password}
 	conn, err := upstream.Open(options)
 	if err != nil {
@@ -43,15 +49,15 @@ func (d *dashboard) logIn(ctx context.Context, r *http.Request, user, password s
 		}
 		return nil, err
 	}
-	return &client{handler: d.handler, conn: conn}, nil
+	return &client{handler: d.handler, conn: conn, server: to.Number()}, nil
 }
 
 // reach takes a way to ClickHouse that passes the browser's address on, if the
 // proxy has one, so that HOST rules judge it as they judge other clients.
-func reach(route *proxy.Options, from netip.AddrPort, local net.Addr) clickhouse.Options {
+func reach(route *proxy.Options, to proxy.Route, from netip.AddrPort, local net.Addr) clickhouse.Options {
 	switch web := route.HTTPUpstream; {
 	case route.ProxyProtocol:
-		return clickhouse.Options{Addr: []string{route.Upstream}, DialContext: func(ctx context.Context, addr string) (net.Conn, error) {
+		return clickhouse.Options{Addr: []string{to.Native}, DialContext: func(ctx context.Context, addr string) (net.Conn, error) {
 			conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 			if err != nil {
 				return nil, err
@@ -64,7 +70,7 @@ func reach(route *proxy.Options, from netip.AddrPort, local net.Addr) clickhouse
 		}}
 	case web != nil:
 		options := clickhouse.Options{
-			Protocol: clickhouse.HTTP, Addr: []string{web.Host}, HttpUrlPath: web.Path,
+			Protocol: clickhouse.HTTP, Addr: []string{to.HTTP}, HttpUrlPath: web.Path,
 			HttpHeaders: map[string]string{
 				"X-Forwarded-For": from.Addr().WithZone("").String(),
 				// The driver takes an empty password for a login by certificate.
@@ -80,7 +86,7 @@ func reach(route *proxy.Options, from netip.AddrPort, local net.Addr) clickhouse
 		}
 		return options
 	}
-	return clickhouse.Options{Addr: []string{route.Upstream}, TLS: route.UpstreamTLS}
+	return clickhouse.Options{Addr: []string{to.Native}, TLS: route.UpstreamTLS}
 }
 
 // withoutTimeLimit drops the max_execution_time that the driver makes of its
@@ -102,7 +108,7 @@ func (c *client) Run(ctx context.Context, queryID, sql string) ([][]string, erro
 
 // query answers a statement as the proxy would.
 func (c *client) query(ctx context.Context, sql string) ([][]string, error) {
-	reply, err := c.handler.Handle(ctx, c, session.Statement{Text: sql})
+	reply, err := c.handler.Handle(ctx, c, session.Statement{Text: sql, Upstream: c.server})
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +123,7 @@ func (c *client) query(ctx context.Context, sql string) ([][]string, error) {
 
 // exec is query for a statement without a result.
 func (c *client) exec(ctx context.Context, sql string) error {
-	reply, err := c.handler.Handle(ctx, c, session.Statement{Text: sql})
+	reply, err := c.handler.Handle(ctx, c, session.Statement{Text: sql, Upstream: c.server})
 	if err != nil || !reply.Forward {
 		return err
 	}

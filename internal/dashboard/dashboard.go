@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/proxy"
 )
@@ -40,6 +41,8 @@ type Handler interface {
 	session.Handler
 	// Clauses gives the REFRESH clauses that the user may see.
 	Clauses(ctx context.Context, s session.Session) (map[view.Name]view.Clause, error)
+	// Lacks is what the servers are known not to have.
+	Lacks() upstream.Lacks
 }
 
 type dashboard struct {

@@ -53,7 +53,7 @@ type failure struct {
 }
 
 // The limit is by outcome, so that errors are found however long ago they were.
-const historyQuery = `SELECT toUnixTimestamp64Milli(start_time), toUnixTimestamp64Milli(finish_time),
+const historyQuery = `SELECT toInt64(round(toFloat64(start_time) * 1000)), toInt64(round(toFloat64(finish_time) * 1000)),
 outcome, reason, exception, attempt, written_rows, query_id
 FROM system.view_refresh_log WHERE %s ORDER BY finish_time DESC, scheduled_time DESC LIMIT %d BY outcome`
 

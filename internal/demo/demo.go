@@ -56,7 +56,7 @@ func Run(ctx context.Context, host []string, out io.Writer) error {
 
 	proxy, err := app.New(ctx, app.Config{
 		Listen: loopback(ports[0]), HTTPListen: loopback(ports[1]), AdminListen: loopback(ports[2]),
-		Upstream: "clickhouse://default@" + loopback(ports[3]), HTTPUpstream: "http://" + loopback(ports[4]),
+		Upstream: []string{"clickhouse://default@" + loopback(ports[3])}, HTTPUpstream: []string{"http://" + loopback(ports[4])},
 		Database: "chrefresh", MaxConcurrency: 16, Lease: time.Minute, LogRetention: time.Hour, DrainTimeout: time.Second,
 	}, zerolog.New(zerolog.ConsoleWriter{Out: out}).Level(zerolog.ErrorLevel).With().Timestamp().Logger())
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 
 const (
 	lookEvery = 250 * time.Millisecond
-	// recheckEvery is the pause while the server is too old, or the store too new.
+	// recheckEvery is the pause while the store is too new, or made for other servers.
 	// Each look may cost the server's log an error.
 	recheckEvery = 5 * time.Second
 	// lookPatience bounds one look at the store.
@@ -36,7 +36,6 @@ type Instance struct {
 
 	// turn is held while the store is read into the catalog. It guards the rest.
 	turn     chan struct{}
-	opened   bool
 	version  uint64
 	lastRead time.Time
 	lease    store.Lease
@@ -76,6 +75,8 @@ func (i *Instance) Run(ctx context.Context) {
 		if errors.Is(err, store.ErrDeposed) {
 			i.options.Log.Info().Msg("another instance leads")
 			err = nil
+		} else if err != nil { // the store may have been dropped, or another server may do
+			i.options.Store.Doubt()
 		}
 		before := *i.trouble.Swap(&err)
 		if err != nil && ctx.Err() == nil && (before == nil || before.Error() != err.Error()) {
@@ -102,13 +103,10 @@ func (i *Instance) stand(ctx context.Context, e *election) error {
 
 // look gives a term if it has seized the lead.
 func (i *Instance) look(ctx context.Context, e *election) (*store.Term, error) {
-	if err := i.inTurn(ctx, i.open); err != nil {
+	if err := i.inTurn(ctx, i.options.Store.Open); err != nil {
 		return nil, err
 	}
 	epoch, lease, err := i.options.Store.Leadership(ctx)
-	if view.IsException(err) { // the store may have been dropped
-		_ = i.inTurn(ctx, func(context.Context) error { i.opened = false; return nil })
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -155,21 +153,12 @@ func (i *Instance) inTurn(ctx context.Context, do func(context.Context) error) e
 	}
 }
 
-func (i *Instance) open(ctx context.Context) error {
-	if i.opened {
-		return nil
-	}
-	err := i.options.Store.Open(ctx)
-	i.opened = err == nil
-	return err
-}
-
 // follow reads what the leader has written since the last time.
 func (i *Instance) follow(ctx context.Context) error {
-	if err := i.open(ctx); err != nil || i.Leads() {
+	if err := i.options.Store.Open(ctx); err != nil || i.Leads() {
 		return err
 	}
-	if time.Since(i.lastRead) > rereadAfter {
+	if time.Since(i.lastRead) > rereadAfter || !i.options.Store.IsAt(i.lease) {
 		i.version = 0
 	}
 	snapshot, err := i.options.Store.Read(ctx, i.version)

@@ -66,7 +66,7 @@ func (l *Leader) finish(a *attempt, report refresh.Report) {
 			r.Storage.Intent = nil
 			return
 		}
-		if method := r.Storage.Intent.Method; method == view.Insert || method == view.Statement { // after a crash, the tables would not show that it is done
+		if r.Storage.Intent.NeedsServer() { // after a crash, the tables would not show that it is done
 			l.urgent.send()
 		}
 		var expired []view.Version

@@ -3,12 +3,15 @@ package leader
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler"
+	"github.com/chrefresh/chrefresh/store"
 )
 
 // change is a view.Change that has begun. The leader's lock guards it.
@@ -37,6 +40,18 @@ func (l *Leader) inherit(stored *view.Change) *change {
 	return c
 }
 
+// serverOf is the server whose tables show what a change did.
+func (l *Leader) serverOf(ctx context.Context, c *change) (*upstream.Conn, error) {
+	if c.Server == "" {
+		return l.Term.Conn(), nil
+	}
+	conn, err := l.Store.Server(ctx, c.Server)
+	if errors.Is(err, store.ErrGone) {
+		return l.Term.Conn(), nil
+	}
+	return conn, err
+}
+
 // begin locks a change's names, holds its views, and notes which tables are theirs.
 func (l *Leader) begin(ctx context.Context, asked *view.Change) error {
 	c := &change{Change: *asked, settling: true}
@@ -48,7 +63,11 @@ func (l *Leader) begin(ctx context.Context, asked *view.Change) error {
 	for _, d := range views {
 		names = append(names, d.Name, d.Target())
 	}
-	uuids, err := l.Conn.UUIDs(ctx, slices.DeleteFunc(names, func(n view.Name) bool { return !c.Covers(n) }), c.Databases)
+	var uuids map[view.Name]string
+	conn, err := l.serverOf(ctx, c)
+	if err == nil {
+		uuids, err = conn.UUIDs(ctx, slices.DeleteFunc(names, func(n view.Name) bool { return !c.Covers(n) }), c.Databases)
+	}
 
 	l.mu.Lock()
 	defer l.unlock()

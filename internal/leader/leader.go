@@ -117,7 +117,7 @@ func New(ctx context.Context, o Options, stored store.Snapshot) *Leader {
 	return l
 }
 
-// Run leads until ctx ends, or until another instance has taken the lead.
+// Run leads until ctx ends, another instance has taken the lead, or the term's server has failed.
 func (l *Leader) Run(ctx context.Context) error {
 	var loops sync.WaitGroup
 	for _, loop := range []func(context.Context){l.keepTime, l.keepWriting, l.keepServing, l.keepSettling, l.keepSweeping, l.keepDropping} {
@@ -134,12 +134,17 @@ func (l *Leader) Run(ctx context.Context) error {
 	l.endTerm(nil)
 	loops.Wait()
 	l.workers.Wait()
-	if err := context.Cause(l.term); errors.Is(err, store.ErrDeposed) {
+	if err := context.Cause(l.term); isOver(err) {
 		return err
 	}
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience/2)
 	defer cancel()
 	return l.write(last, l.Term.Release)
+}
+
+// isOver reports whether the term can store nothing more.
+func isOver(err error) bool {
+	return errors.Is(err, store.ErrDeposed) || errors.Is(err, store.ErrStranded)
 }
 
 // stop aborts the attempts that can be, and lets the others publish. The next

@@ -20,7 +20,7 @@ func (l *Leader) exchangeBack(ctx context.Context, c *view.Change) error {
 	if err != nil {
 		return err
 	}
-	target, err := l.Conn.Table(ctx, record.Definition.Target())
+	target, err := l.Term.Conn().Table(ctx, record.Definition.Target())
 	if err != nil {
 		return err
 	}
@@ -38,14 +38,14 @@ func (l *Leader) exchangeBack(ctx context.Context, c *view.Change) error {
 	if err := l.addColumns(ctx, model, target.Name, record.Definition.Body.Columns); err != nil {
 		return err
 	}
-	return l.Conn.Do(ctx, upstream.Request{SQL: "EXCHANGE TABLES " + kept.SQL() + " AND " + target.Name.SQL(), ID: c.ID})
+	return l.Term.Conn().Do(ctx, upstream.Request{SQL: "EXCHANGE TABLES " + kept.SQL() + " AND " + target.Name.SQL(), ID: c.ID})
 }
 
 // addColumns gives the table that the next result will be like the query's
 // columns that the target has gained since.
 func (l *Leader) addColumns(ctx context.Context, model, target view.Name, needed []string) error {
-	old, oldErr := l.Conn.Columns(ctx, model)
-	current, err := l.Conn.Columns(ctx, target)
+	old, oldErr := l.Term.Conn().Columns(ctx, model)
+	current, err := l.Term.Conn().Columns(ctx, target)
 	_, present := upstream.Plain(old)
 	missing := slices.DeleteFunc(current, func(c upstream.Column) bool {
 		return slices.Contains(present, c.Name) || !slices.Contains(needed, c.Name)
@@ -53,9 +53,9 @@ func (l *Leader) addColumns(ctx context.Context, model, target view.Name, needed
 	if err = cmp.Or(oldErr, err); err != nil || len(missing) == 0 {
 		return err
 	}
-	return l.Conn.Do(ctx, upstream.Request{
+	return l.Term.Conn().Do(ctx, upstream.Request{
 		SQL:      "ALTER TABLE " + model.SQL() + " " + view.List(missing, func(c upstream.Column) string { return "ADD COLUMN " + c.SQL() }),
-		Settings: l.Conn.Server().CopySettings(),
+		Settings: l.Term.Conn().Server().CopySettings(),
 	})
 }
 

@@ -57,12 +57,16 @@ type findings struct {
 }
 
 func (l *Leader) inspect(ctx context.Context, c *change) (f findings, err error) {
+	conn, err := l.serverOf(ctx, c)
+	if err != nil {
+		return f, err
+	}
 	if !c.succeeded { // a statement whose connection broke may still run
-		if err := l.Conn.AwaitEnd(ctx, upstream.QueryID(c.ID)); err != nil {
+		if err := conn.AwaitEnd(ctx, upstream.QueryID(c.ID)); err != nil {
 			return f, err
 		}
 	}
-	if f.uuids, err = l.Conn.UUIDs(ctx, c.Names, c.Databases); err != nil {
+	if f.uuids, err = conn.UUIDs(ctx, c.Names, c.Databases); err != nil {
 		return f, err
 	}
 	f.names = map[string]view.Name{}
@@ -74,7 +78,7 @@ func (l *Leader) inspect(ctx context.Context, c *change) (f findings, err error)
 	}
 	d := c.Define.Definition
 	if witness := c.Define.Witness; witness == "" && c.succeeded || witness != "" && f.uuids[d.Name] == witness {
-		if f.defined, err = l.asCreated(ctx, d); err != nil {
+		if f.defined, err = asCreated(ctx, conn, d); err != nil {
 			return f, err
 		}
 	}
@@ -82,11 +86,11 @@ func (l *Leader) inspect(ctx context.Context, c *change) (f findings, err error)
 }
 
 // asCreated fills in the table's definition, where only the server could complete it.
-func (l *Leader) asCreated(ctx context.Context, d *view.Definition) (*view.Definition, error) {
+func asCreated(ctx context.Context, conn *upstream.Conn, d *view.Definition) (*view.Definition, error) {
 	if d.Body.Table != "" || d.IsJob() {
 		return d, nil
 	}
-	table, err := l.Conn.Table(ctx, d.Name)
+	table, err := conn.Table(ctx, d.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -112,9 +116,11 @@ func (l *Leader) alignDefiner(ctx context.Context, d *view.Definition, defined b
 		if !slices.Contains(old.Definition.Body.HiddenViews(), hidden) {
 			continue
 		}
-		err := l.Conn.Exec(ctx, "ALTER TABLE "+l.Store.Name(hidden).SQL()+" MODIFY "+stands.Security())
-		if err != nil && !view.HasCode(err, view.UnknownTable, view.UnknownUser) {
-			return err
+		for _, conn := range l.Store.Servers() {
+			err := conn.Exec(ctx, "ALTER TABLE "+l.Store.Name(hidden).SQL()+" MODIFY "+stands.Security())
+			if err != nil && !view.HasCode(err, view.UnknownTable, view.UnknownUser) {
+				return err
+			}
 		}
 	}
 	return nil
@@ -132,7 +138,11 @@ func (l *Leader) keepSettling(ctx context.Context) {
 		}
 		l.unlock()
 		for _, c := range overdue {
-			running, err := l.Conn.Running(ctx, upstream.QueryID(c.ID))
+			conn, err := l.serverOf(ctx, c)
+			if err != nil {
+				continue
+			}
+			running, err := conn.Running(ctx, upstream.QueryID(c.ID))
 			if err == nil && !running {
 				_ = l.settle(ctx, view.Settlement{Change: c.ID}) // it stays overdue if this fails
 			} else if running {

@@ -16,6 +16,7 @@ import (
 
 const (
 	sweepEvery = 5 * time.Minute
+	returnPoll = 500 * time.Millisecond
 	// tombstoneLife is how long other instances have to learn of a deletion.
 	tombstoneLife = time.Hour
 	// preparation is how long a statement may take from making its hidden
@@ -69,38 +70,54 @@ func (l *Leader) keepDropping(ctx context.Context) {
 		litter := l.litter
 		l.litter = nil
 		l.unlock()
-		for _, name := range litter {
-			drops.Go(func() error { l.drop(ctx, name); return nil })
+		for _, conn := range l.Store.Servers().Up() { // one that is down is swept when it returns
+			for _, name := range litter {
+				drops.Go(func() error { l.drop(ctx, conn, name); return nil })
+			}
 		}
 	}
 }
 
-func (l *Leader) drop(ctx context.Context, name view.Name) {
+func (l *Leader) drop(ctx context.Context, conn *upstream.Conn, name view.Name) {
 	ctx, cancel := context.WithTimeout(ctx, dropPatience)
 	defer cancel()
-	if err := l.Conn.Drop(ctx, name); view.IsException(err) {
+	if err := conn.Drop(ctx, name); view.IsException(err) {
 		l.Log.Warn().Err(err).Stringer("table", name).Msg("cannot drop a table that is no longer needed")
-	} else if err != nil { // it is tried again once a write shows that the server is back
+	} else if err != nil && conn.IsUp() && name.Table != "" { // it is tried again once a write shows that the server is back
 		l.mu.Lock()
 		defer l.unlock()
 		l.next.litter = append(l.next.litter, name)
 	}
 }
 
+// keepSweeping also fences each server as it returns.
 func (l *Leader) keepSweeping(ctx context.Context) {
-	began := time.Now()
-	for pause := time.Duration(0); upstream.Pause(ctx, pause) == nil; {
-		pause = sweepEvery
-		if err := cmp.Or(l.sweep(ctx, began), l.reattach(ctx), l.Term.Compact(ctx, tombstoneLife)); err != nil && ctx.Err() == nil {
+	var due time.Time
+	var returns uint64
+	for began := time.Now(); ctx.Err() == nil; _ = upstream.Pause(ctx, returnPoll) {
+		before := returns
+		returns = 0
+		for _, conn := range l.Store.Servers() {
+			returns += conn.Returns()
+		}
+		if returns == before && time.Now().Before(due) {
+			continue
+		}
+		var errs []error
+		for _, conn := range l.Store.Servers().Up() {
+			errs = append(errs, l.sweep(ctx, conn, began))
+		}
+		due = time.Now().Add(sweepEvery)
+		if err := cmp.Or(append(errs, l.reattach(ctx), l.Term.Compact(ctx, tombstoneLife))...); err != nil && ctx.Err() == nil {
 			l.Log.Warn().Err(err).Msg("cannot clean up the store")
-			pause = sweepEvery / 10
+			due = time.Now().Add(sweepEvery / 30)
 		}
 	}
 }
 
 // sweep drops what a crash left behind.
-func (l *Leader) sweep(ctx context.Context, termBegan time.Time) error {
-	objects, err := l.Term.Objects(ctx)
+func (l *Leader) sweep(ctx context.Context, conn *upstream.Conn, termBegan time.Time) error {
+	objects, err := l.Term.Objects(ctx, conn)
 	if err != nil {
 		return err
 	}
@@ -112,7 +129,7 @@ func (l *Leader) sweep(ctx context.Context, termBegan time.Time) error {
 		if o.Name.Database == l.Term.Staging() {
 			inUse = l.isStaging(o.Name.Table)
 		} else { // a statement of an earlier term cannot begin its change in this one
-			inUse = o.Age <= min(preparation, time.Since(termBegan)+2*time.Second)
+			inUse = !o.Stale && o.Age <= min(preparation, time.Since(termBegan)+2*time.Second)
 		}
 		if !inUse && !needed[o.Name.Table] {
 			l.next.litter = append(l.next.litter, o.Name)

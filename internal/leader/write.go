@@ -3,7 +3,6 @@ package leader
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -114,7 +113,7 @@ func (l *Leader) keepWriting(ctx context.Context) {
 			}
 		}
 		switch err := l.write(ctx, l.Term.Write); {
-		case errors.Is(err, store.ErrDeposed):
+		case isOver(err):
 			l.endTerm(err)
 		case err != nil:
 			_ = upstream.Pause(ctx, lazyWrite)

@@ -11,14 +11,29 @@ import (
 
 const withheld = skipped("run_if gave 0")
 
+// scalar is the subquery that gives a check's value.
+func (a *attempt) scalar(check string) string {
+	if a.Definition.Body.Inline {
+		return "(" + a.timed(check) + "\n)"
+	}
+	return "(SELECT untuple(chrefresh_row) FROM " + a.Store.Name(check).SQL() + a.timed(view.TimeArguments) + ")"
+}
+
+// checkTrust keeps SQL from running as the service account for a user who has lost that right.
+func (a *attempt) checkTrust(context.Context) error {
+	if body := a.Definition.Body; (body.Inline || a.Definition.IsJob()) && !a.Trust.Trusts(body.Definer) {
+		return view.Errorf(view.AccessDenied, "%s, who defined %s, is no longer a trusted user", view.ShortIdentifier(body.Definer), a.Definition.Name)
+	}
+	return nil
+}
+
 // checkRunIf skips a slot while run_if says so. What a user asks for runs anyway.
 func (a *attempt) checkRunIf(ctx context.Context) error {
-	hidden, attempt := a.Definition.Body.Checks.RunIf, a.State.Attempt
-	if hidden == "" || attempt.Request != 0 || attempt.Backfill {
+	check, attempt := a.Definition.Body.Checks.RunIf, a.State.Attempt
+	if check == "" || attempt.Request != 0 || attempt.Backfill {
 		return nil
 	}
-	holds, err := a.value(ctx, fmt.Sprintf("SELECT ifNull((SELECT untuple(chrefresh_row) FROM %s%s) != 0, 0)::UInt8",
-		a.Store.Name(hidden).SQL(), a.timed(view.TimeArguments)))
+	holds, err := a.value(ctx, "SELECT toUInt8(ifNull("+a.scalar(check)+" != 0, 0))")
 	if holds == "0" {
 		return withheld
 	}
@@ -27,13 +42,16 @@ func (a *attempt) checkRunIf(ctx context.Context) error {
 
 // limitRange cuts the range down to what complete_until allows.
 func (a *attempt) limitRange(ctx context.Context) error {
-	hidden := a.Definition.Body.Checks.CompleteUntil
-	if hidden == "" {
+	check := a.Definition.Body.Checks.CompleteUntil
+	if check == "" {
 		return nil
 	}
 	zone, _ := a.Definition.Refresh.Location() // in which a date begins; checked at CREATE
-	text, err := a.value(ctx, fmt.Sprintf("SELECT ifNull(toUnixTimestamp64Milli(toDateTime64((SELECT untuple(chrefresh_row) FROM %s%s), 3, %s)), 0)",
-		a.Store.Name(hidden).SQL(), a.timed(view.TimeArguments), view.Literal(zone.String())))
+	query := "SELECT ifNull(toUnixTimestamp64Milli(toDateTime64(%s, 3, %s)), 0)"
+	if a.conn.Lacks().Atomic {
+		query = "SELECT 1000 * toInt64(ifNull(toUInt32(toDateTime(%s, %s)), 0))"
+	}
+	text, err := a.value(ctx, fmt.Sprintf(query, a.scalar(check), view.Literal(zone.String())))
 	if err != nil {
 		return view.Within("complete_until", err)
 	}
@@ -55,7 +73,7 @@ func (a *attempt) checkRange(ctx context.Context) error {
 	if column == "" {
 		return nil
 	}
-	rows, err := a.rows(ctx, "SELECT _partition_id::String, countIf("+a.outsideRange()+") FROM "+a.stage.SQL()+" GROUP BY _partition_id", nil)
+	rows, err := a.rows(ctx, "SELECT toString(_partition_id), countIf("+a.outsideRange()+") FROM "+a.stage.SQL()+" GROUP BY _partition_id", nil)
 	var outside uint64
 	for _, row := range rows {
 		n, _ := strconv.ParseUint(row[1], 10, 64)
@@ -77,7 +95,7 @@ func (a *attempt) checkRows(ctx context.Context) error {
 		return nil
 	}
 	// The definer, the trusted users and the functions may all have changed since CREATE.
-	if err := a.Trust.Condition(ctx, body.Definer, a.Definition.Refresh.Settings.PublishIf); err != nil {
+	if err := a.Trust.Condition(ctx, a.conn, body.Definer, a.Definition.Refresh.Settings.PublishIf); err != nil {
 		return view.Within("publish_if", err)
 	}
 	// An aggregate gives one row. A condition that is none must hold for every row.
@@ -94,5 +112,5 @@ func (a *attempt) rows(ctx context.Context, sql string, settings map[string]stri
 	r := a.request(sql, settings)
 	r.Settings["max_threads"] = "1"
 	defer a.killIfEnded(ctx, r.ID)
-	return a.Conn.Query(ctx, r)
+	return a.conn.Query(ctx, r)
 }

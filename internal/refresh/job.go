@@ -3,9 +3,7 @@ package refresh
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
-	"strconv"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -13,18 +11,11 @@ import (
 	"github.com/chrefresh/chrefresh/parser"
 )
 
-// logPatience is how long a statement's end may take to reach the server's
-// query_log, which is written every 7.5 seconds by default.
-const logPatience = 15 * time.Second
-
-// errUnknown says that a job's statement may have run, wholly or in part.
-var errUnknown = errors.New("it is unknown whether the statement ran, since the server's query_log does not have its end")
-
 // runJob sends a job's statement at most once. It has nothing to stage, so it can
 // be aborted up to its end.
 func (a *attempt) runJob(ctx context.Context) error {
-	if definer := a.Definition.Body.Definer; !a.Trust.Trusts(definer) {
-		return view.Errorf(view.AccessDenied, "%s, who scheduled the job, is no longer a trusted user", view.ShortIdentifier(definer))
+	if err := a.checkTrust(ctx); err != nil {
+		return err
 	}
 	if err := a.checkRunIf(ctx); err != nil {
 		return err
@@ -59,13 +50,15 @@ func (a *attempt) loadStatement(ctx context.Context) (err error) {
 	body := a.Definition.Body
 	statement := body.Text
 	if body.Query != "" {
-		if statement, err = a.Conn.Value(ctx, upstream.Request{SQL: "SELECT statement FROM " + a.Store.Name(body.Query).SQL()}); err != nil {
+		if statement, err = a.conn.Value(ctx, upstream.Request{SQL: "SELECT statement FROM " + a.Store.Name(body.Query).SQL()}); err != nil {
 			return err
 		}
 	}
 	zone, _ := a.Definition.Refresh.Location() // checked when it was scheduled
 	statement, err = view.Expand(statement, a.State.Attempt.Slot.In(zone))
-	statement, _, _ = parser.BindTime(statement)
+	if !body.Inline {
+		statement, _, _ = parser.BindTime(statement)
+	}
 	a.statement = a.timed(statement)
 	return err
 }
@@ -91,41 +84,28 @@ func (a *attempt) finishJob(ctx context.Context, succeeded bool) (err error) {
 }
 
 func (a *attempt) outcomeFromLog(ctx context.Context) error {
-	id := upstream.QueryID(a.intent.QueryID)
 	defer a.killIfEnded(ctx, a.intent.QueryID)
-	if err := a.Conn.AwaitEnd(ctx, id); err != nil {
+	end, err := a.loggedEnd(ctx, a.intent.QueryID)
+	switch {
+	case err != nil || end.failure == nil:
 		return err
+	case a.conn.Lacks().Grants && end.lostClient(): // it may have run to its end all the same
+		return errUnknown
 	}
-	patience := logPatience
-	if a.Conn.Exec(ctx, "SYSTEM FLUSH LOGS") == nil { // it takes a grant that we may not have
-		patience = time.Second
-	}
-	for giveUp := time.Now().Add(patience); time.Now().Before(giveUp); {
-		rows, err := a.Conn.Rows(ctx, fmt.Sprintf("SELECT exception_code, exception FROM system.query_log "+
-			"WHERE event_date >= toDate(%d) - 1 AND %s AND type != 'QueryStart'", a.State.Attempt.Started.Unix(), id))
-		switch {
-		case len(rows) > 0 && rows[0][0] == "0":
-			return nil
-		case len(rows) > 0:
-			code, _ := strconv.ParseInt(rows[0][0], 10, 32)
-			return view.Errorf(view.Code(code), "The statement lost its connection, and the server's query_log says: %s", rows[0][1])
-		case err != nil && !view.IsException(err): // a server may have no query_log
-			return err
-		}
-		if err := upstream.Pause(ctx, 250*time.Millisecond); err != nil {
-			return err
-		}
-	}
-	return errUnknown
+	return view.Errorf(end.failure.Code, "The statement lost its connection, and the server's query_log says: %s", end.failure.Message)
 }
 
 // awaitJobsMutations waits even if the statement's own SETTINGS did not.
 func (a *attempt) awaitJobsMutations(ctx context.Context) (err error) {
 	table, mutates := parser.Mutated(a.statement)
+	failure := "latest_fail_reason"
+	if a.conn.Lacks().Atomic {
+		failure = "''"
+	}
 	for err == nil && mutates {
 		var rows [][]string
-		rows, err = a.Conn.Rows(ctx, "SELECT latest_fail_reason FROM system.mutations WHERE NOT is_done AND "+
-			upstream.Is("table", table.In(a.Definition.Body.Job.Database))+" ORDER BY latest_fail_reason DESC")
+		rows, err = a.conn.Rows(ctx, "SELECT "+failure+" AS failure FROM system.mutations WHERE NOT is_done AND "+
+			upstream.Is("table", table.In(a.Definition.Body.Job.Database))+" ORDER BY failure DESC")
 		switch {
 		case len(rows) == 0:
 			return err

@@ -18,6 +18,9 @@ const shortRange = 32 * 24 * time.Hour
 
 func (a *attempt) insideRange() string {
 	column, r := view.Identifier(a.Definition.Refresh.Settings.RangeColumn), a.intent.Range
+	if !a.Definition.Body.RangeOfDays && a.conn.Lacks().Atomic {
+		return fmt.Sprintf("%s >= %d AND %[1]s < %[3]d", column, max(0, r.From.Unix()), r.To.Unix())
+	}
 	if !a.Definition.Body.RangeOfDays {
 		// With a DateTime bound, an index would skip the fractions of the second before it.
 		return fmt.Sprintf("%s >= toDateTime64(%d, 0) AND %[1]s < toDateTime64(%[3]d, 0)", column, r.From.Unix(), r.To.Unix())
@@ -79,7 +82,7 @@ func (a *attempt) findRange(ctx context.Context, all marks) (map[string]uint64, 
 // countRows counts as system.parts does: with the rows that DELETE has masked.
 func (a *attempt) countRows(ctx context.Context, table view.Name) (inside map[string]uint64, all uint64, err error) {
 	rows, err := a.rows(ctx, fmt.Sprintf(
-		"SELECT _partition_id::String, count() FROM %s WHERE %s GROUP BY _partition_id UNION ALL SELECT '', count() FROM %[1]s",
+		"SELECT toString(_partition_id), count() FROM %s WHERE %s GROUP BY _partition_id UNION ALL SELECT '', count() FROM %[1]s",
 		table.SQL(), a.insideRange()), map[string]string{"apply_deleted_mask": "0", "apply_patch_parts": "0"})
 	inside = map[string]uint64{}
 	for _, row := range rows {

@@ -56,11 +56,12 @@ func readMarks(ctx context.Context, conn *upstream.Conn, table view.Name, partit
 // mutating reports whether a mutation has parts left to do in the partitions, or
 // without any in the table.
 func mutating(ctx context.Context, conn *upstream.Conn, table view.Name, partitions ...string) (bool, error) {
-	count, err := conn.Value(ctx, upstream.Request{
-		SQL: "SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE " + upstream.Is("table", table) +
-			among("splitByChar('_', part)[1]", partitions),
-		Settings: map[string]string{"max_query_size": "0", "max_threads": "1"},
-	})
+	query := "SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE " + upstream.Is("table", table) +
+		among("splitByChar('_', part)[1]", partitions)
+	if conn.Lacks().Atomic { // it does not say which parts
+		query = "SELECT count() FROM system.mutations WHERE NOT is_done AND " + upstream.Is("table", table)
+	}
+	count, err := conn.Value(ctx, upstream.Request{SQL: query, Settings: map[string]string{"max_query_size": "0", "max_threads": "1"}})
 	return count != "0", err
 }
 

@@ -38,6 +38,10 @@ func (a *attempt) publish(ctx context.Context) error {
 	switch a.intent.Method {
 	case view.Exchange:
 		err = a.decide(ctx, "EXCHANGE TABLES "+a.stage.SQL()+" AND "+a.Definition.Target().SQL(), nil)
+	case view.Rename:
+		err = a.rename(ctx)
+	case view.Partitions:
+		err = a.replaceAll(ctx)
 	case view.Move:
 		err = a.move(ctx, moved)
 		if view.IsException(err) && a.movedSome(ctx, moved) {
@@ -48,10 +52,16 @@ func (a *attempt) publish(ctx context.Context) error {
 	case view.Splice:
 		err = a.replaceRange(ctx)
 	}
-	if err == nil || view.IsException(err) {
+	if err == nil || view.IsException(err) && !a.mustRepeat(err) {
 		return err
 	}
 	return a.complete(ctx)
+}
+
+// mustRepeat reports whether an append was refused that may have taken effect,
+// so that another attempt could add its rows again.
+func (a *attempt) mustRepeat(err error) bool {
+	return a.intent.Method == view.Insert && upstream.MayHaveReplicated(err)
 }
 
 // complete deals with a stored intent of which any part may have been carried out.
@@ -61,7 +71,7 @@ func (a *attempt) complete(ctx context.Context) error {
 		err := a.rollForward(ctx)
 		_, untouched := err.(again) //nolint:errorlint // never wrapped
 		insist := a.intent.Method == view.Move && time.Now().Before(giveUp) && !view.HasCode(err, view.UnknownTable, view.TableAlreadyExists)
-		if err == nil || untouched || view.IsException(err) && !insist {
+		if err == nil || untouched || view.IsException(err) && !insist && !a.mustRepeat(err) {
 			return err
 		}
 		if err := a.awaitServer(ctx); err != nil {
@@ -71,7 +81,10 @@ func (a *attempt) complete(ctx context.Context) error {
 }
 
 func (a *attempt) rollForward(ctx context.Context) (err error) {
-	stage, err := a.Conn.Table(ctx, a.stage)
+	if a.intent.Method == view.Rename {
+		return a.finishRename(ctx)
+	}
+	stage, err := a.conn.Table(ctx, a.stage)
 	switch {
 	case err != nil:
 		return err
@@ -89,7 +102,9 @@ func (a *attempt) rollForward(ctx context.Context) (err error) {
 	case view.Move:
 		return a.moveRest(ctx)
 	case view.Insert:
-		return a.insert(ctx)
+		return a.insertAgain(ctx)
+	case view.Partitions:
+		return a.replaceAll(ctx)
 	}
 	if err := a.mendSplice(ctx); err != nil {
 		return err
@@ -130,28 +145,4 @@ func (a *attempt) alterPartitions(ctx context.Context, table view.Name, partitio
 		}
 	}
 	return nil
-}
-
-// insert feeds the target's materialized views, as moving parts would not. A
-// repeat adds the rows again unless the target has a deduplication window.
-func (a *attempt) insert(ctx context.Context) error {
-	described, err := a.Conn.Columns(ctx, a.stage)
-	if err != nil {
-		return err
-	}
-	columns, names := upstream.Plain(described)
-	passage := a.staging(a.intent.Passage())
-	a.leftovers = append(a.leftovers, passage)
-	if err := a.openPassage(ctx, passage, columns); err != nil {
-		return err
-	}
-	settings := map[string]string{"max_threads": "1", "max_insert_threads": "1", "insert_deduplicate": "0", "deduplicate_insert": "disable"}
-	if fitsLog(columns) {
-		settings["insert_deduplicate"], settings["deduplicate_insert"] = "1", "enable"
-		settings["insert_deduplication_token"] = a.stage.Table
-	}
-	if a.Definition.Body.Incremental && a.Definition.Body.Limits["max_partitions_per_insert_block"] == "" {
-		settings["max_partitions_per_insert_block"] = "0"
-	}
-	return a.decide(ctx, insertSelect(passage, names, a.stage.SQL()), settings)
 }

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -23,7 +22,6 @@ import (
 
 // Runner runs the attempts of one leader's term.
 type Runner struct {
-	Conn  *upstream.Conn
 	Store *store.Store
 	Term  *store.Term
 	Trust *trust.Policy
@@ -60,12 +58,15 @@ func (a again) Error() string   { return string(a) }
 type attempt struct {
 	*Runner
 	view.Record
+	conn   *upstream.Conn // the server that does the work
 	owner  Owner
 	intent view.Intent
 	stored func(context.Context) error // nil until the intent is handed over
 
 	statement string // a job's, with its secrets
 	target    upstream.Table
+	shape     parser.Table // of the stage's model, if the stage is a copy
+	replica   bool         // the target is Replicated
 	stage     view.Name
 	staged    []string // the stage's partitions, once checkRange has seen them
 	splice    *splice
@@ -75,9 +76,12 @@ type attempt struct {
 // Run carries out the attempt in the record's state. The end of abortable ends
 // it unless it is publishing; only the end of term interrupts that.
 func (r *Runner) Run(term, abortable context.Context, record view.Record, owner Owner) Report {
-	a := &attempt{Runner: r, Record: record, owner: owner}
+	a := &attempt{Runner: r, Record: record, conn: r.Term.Conn(), owner: owner}
 	a.intent = view.Intent{
 		Serial: record.State.Attempt.Serial, Range: record.State.Attempt.Range, Template: record.Definition.Body.Template,
+	}
+	if err := a.chooseServer(abortable); err != nil {
+		return a.report(abortable, err)
 	}
 	if a.Definition.IsJob() {
 		return a.report(abortable, a.runJob(abortable))
@@ -102,21 +106,25 @@ func (r *Runner) Run(term, abortable context.Context, record view.Record, owner 
 func (r *Runner) Recover(term, abortable context.Context, record view.Record) Report {
 	intent := record.Storage.Intent
 	if intent == nil || intent.Serial != record.State.Attempt.Serial {
-		return Report{Result: view.Result{Outcome: view.Interrupted, Host: r.Conn.Server().Host}}
+		return Report{Result: view.Result{Outcome: view.Interrupted, Host: r.hostOf(r.Term.Conn())}}
 	}
-	a := &attempt{Runner: r, Record: record, intent: *intent, stage: r.staging(intent.Stage)}
-	if intent.Method == view.Statement {
-		return a.report(abortable, a.finishJob(abortable, false))
-	}
+	a := &attempt{Runner: r, Record: record, conn: r.Term.Conn(), intent: *intent, stage: r.staging(intent.Stage)}
 	for _, table := range intent.Tables() {
 		a.leftovers = append(a.leftovers, r.staging(table))
 	}
-	return a.report(term, a.complete(term))
+	ctx, finish := term, a.complete
+	if intent.Method == view.Statement {
+		ctx, finish = abortable, func(ctx context.Context) error { return a.finishJob(ctx, false) }
+	}
+	if err := a.returnToServer(ctx); err != nil {
+		return a.report(ctx, err)
+	}
+	return a.report(ctx, finish(ctx))
 }
 
 func (a *attempt) report(ctx context.Context, err error) Report {
 	r := Report{Leftovers: a.leftovers}
-	r.QueryID, r.Host = a.intent.QueryID, a.Conn.Server().Host
+	r.QueryID, r.Host = a.intent.QueryID, a.hostOf(a.conn)
 	skip, isSkip := errors.AsType[skipped](err)
 	switch {
 	case err == nil:
@@ -133,7 +141,7 @@ func (a *attempt) report(ctx context.Context, err error) Report {
 		r.Outcome, r.Reason = view.Interrupted, err.Error()+", so the refresh runs again"
 	default:
 		r.Outcome, r.Reason = view.Interrupted, "the connection to ClickHouse failed, so the refresh runs again: "+err.Error()
-		_ = a.awaitServer(ctx) // or it would run again and again at once
+		a.rest(ctx)
 	}
 	return r
 }
@@ -141,24 +149,13 @@ func (a *attempt) report(ctx context.Context, err error) Report {
 // inUsersTerms takes our own objects, and passwords, out of an exception.
 func (a *attempt) inUsersTerms(e *view.Error) *view.Error {
 	d, message := a.Definition, parser.MaskMessage(e.Message, a.statement)
-	if !d.IsJob() {
+	if !d.IsJob() && !d.Body.Inline {
 		message = strings.ReplaceAll(message, a.Store.Name(d.Body.Query).String(), d.Name.String())
 	}
 	if !a.stage.IsZero() {
 		message = strings.ReplaceAll(message, a.stage.String(), d.Target().String())
 	}
 	return &view.Error{Code: e.Code, Message: message}
-}
-
-func (a *attempt) awaitServer(ctx context.Context) error {
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		if err := upstream.Pause(ctx, pause); err != nil {
-			return err
-		}
-		if err := a.Conn.Exec(ctx, "SELECT 1"); err == nil || view.IsException(err) {
-			return nil
-		}
-	}
 }
 
 func (r *Runner) staging(table string) view.Name {

@@ -22,15 +22,22 @@ const (
 // holds there, and nobody can alter what reading it evaluates.
 func (a *attempt) snapshot(ctx context.Context, partitions []string) (view.Name, error) {
 	table, _, err := a.copyTable(ctx, "snapshot", a.stage)
-	for chunk := range slices.Chunk(partitions, partitionsAtOnce) {
-		if err != nil {
-			break
-		}
-		err = a.do(ctx, a.request("ALTER TABLE "+table.SQL()+" "+view.List(chunk, func(id string) string {
-			return "ATTACH PARTITION ID " + view.Literal(id) + " FROM " + a.target.Name.SQL()
-		}), nil))
+	if err == nil {
+		err = a.attach(ctx, table, a.target.Name, partitions)
 	}
 	return table, err
+}
+
+func (a *attempt) attach(ctx context.Context, to, from view.Name, partitions []string) error {
+	for chunk := range slices.Chunk(partitions, partitionsAtOnce) {
+		err := a.do(ctx, a.request("ALTER TABLE "+to.SQL()+" "+view.List(chunk, func(id string) string {
+			return "ATTACH PARTITION ID " + view.Literal(id) + " FROM " + from.SQL()
+		}), nil))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // keepVersion copies the whole target as hard links, if results are kept.
@@ -43,11 +50,7 @@ func (a *attempt) keepVersion(ctx context.Context) error {
 		return err
 	}
 	a.intent.Version = a.version(kept, uuid)
-	return a.attachAll(ctx, kept, a.target.Name)
-}
-
-func (a *attempt) attachAll(ctx context.Context, to, from view.Name) error {
-	return a.do(ctx, a.request("ALTER TABLE "+to.SQL()+" ATTACH PARTITION ALL FROM "+from.SQL(), nil))
+	return a.do(ctx, a.request("ALTER TABLE "+kept.SQL()+" ATTACH PARTITION ALL FROM "+a.target.Name.SQL(), nil))
 }
 
 // patched runs a step that links the target's parts, which the server refuses
@@ -57,7 +60,7 @@ func (a *attempt) patched(ctx context.Context, step func(context.Context) error)
 	if !view.HasCode(refusal, unappliedPatches) {
 		return refusal
 	}
-	all, err := readMarks(ctx, a.Conn, a.target.Name)
+	all, err := readMarks(ctx, a.conn, a.target.Name)
 	maps.DeleteFunc(all, func(_ string, m mark) bool { return !m.patched })
 	if err != nil || len(all) == 0 {
 		return cmp.Or(err, refusal)
@@ -76,7 +79,7 @@ func (a *attempt) patched(ctx context.Context, step func(context.Context) error)
 // awaitMutations waits for those that a copy of the partitions would escape.
 func (a *attempt) awaitMutations(ctx context.Context, partitions []string) error {
 	for giveUp := time.Now().Add(mutationPatience); time.Now().Before(giveUp); {
-		if busy, err := mutating(ctx, a.Conn, a.target.Name, partitions...); err != nil || !busy {
+		if busy, err := mutating(ctx, a.conn, a.target.Name, partitions...); err != nil || !busy {
 			return err
 		}
 		if err := upstream.Pause(ctx, 50*time.Millisecond); err != nil {

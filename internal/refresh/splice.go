@@ -52,7 +52,10 @@ func (a *attempt) buildSplice(ctx context.Context) (err error) {
 	}
 	s := &splice{table: a.stage}
 	a.splice = s
-	if s.marks, err = readMarks(ctx, a.Conn, a.target.Name); err != nil {
+	if err := a.catchUp(ctx); err != nil {
+		return err
+	}
+	if s.marks, err = readMarks(ctx, a.conn, a.target.Name); err != nil {
 		return err
 	}
 	if a.stored == nil && a.owner != nil { // the intent is yet to be stored
@@ -78,7 +81,7 @@ func (a *attempt) buildSplice(ctx context.Context) (err error) {
 		return err
 	}
 	// The result goes in last, so that it wins in a ReplacingMergeTree.
-	return a.attachAll(ctx, s.table, a.stage)
+	return a.attach(ctx, s.table, a.stage, a.staged)
 }
 
 // copyOtherRows makes a table of the partitions' rows outside the range.
@@ -87,23 +90,22 @@ func (a *attempt) copyOtherRows(ctx context.Context, partitions []string) (table
 	if err != nil {
 		return table, err
 	}
-	columns, err := a.Conn.Columns(ctx, a.stage)
+	columns, err := a.conn.Columns(ctx, a.stage)
 	if err != nil {
 		return table, err
 	}
 	// Recovery finds it by its name.
 	table = a.staging(a.stage.Table + spliceInfix + strconv.FormatInt(time.Now().UnixNano(), 10))
 	a.leftovers = append(a.leftovers, table)
-	if _, err = a.createCopy(ctx, table, a.stage); err != nil {
+	if _, err = a.createCopy(ctx, table, a.stage, ""); err != nil {
 		return table, err
 	}
 	_, names := upstream.Plain(slices.DeleteFunc(columns, func(c upstream.Column) bool { return c.Default == "ALIAS" || c.Default == "EPHEMERAL" }))
-	return table, a.do(ctx, a.request(insertSelect(table, names, old.SQL()+" WHERE "+a.outsideRange()), map[string]string{
-		"insert_allow_materialized_columns": "1", "max_partitions_per_insert_block": "0",
-		"insert_deduplicate": "0", "deduplicate_insert": "disable", "deduplicate_insert_select": "disable",
-		// Rows keep their order, which decides between equal keys in some engines.
-		"max_threads": "1", "max_insert_threads": "1",
-	}))
+	settings := a.insertSettings()
+	settings["insert_allow_materialized_columns"], settings["max_partitions_per_insert_block"] = "1", "0"
+	// Rows keep their order, which decides between equal keys in some engines.
+	settings["max_threads"], settings["max_insert_threads"] = "1", "1"
+	return table, a.do(ctx, a.request(insertSelect(table, names, old.SQL()+" WHERE "+a.outsideRange()), settings))
 }
 
 // isCurrent reports whether the partitions are as they were when they were read.
@@ -111,13 +113,16 @@ func (a *attempt) isCurrent(ctx context.Context, s *splice) (bool, error) {
 	if s.marks == nil {
 		return true, nil
 	}
+	if err := a.catchUp(ctx); err != nil {
+		return false, err
+	}
 	// Mutations go first: one that ends between the two looks shows in the marks.
 	if s.table != a.stage {
-		if busy, err := mutating(ctx, a.Conn, a.target.Name, s.partitions...); err != nil || busy {
+		if busy, err := mutating(ctx, a.conn, a.target.Name, s.partitions...); err != nil || busy {
 			return false, err
 		}
 	}
-	now, err := readMarks(ctx, a.Conn, a.target.Name, s.partitions...)
+	now, err := readMarks(ctx, a.conn, a.target.Name, s.partitions...)
 	return !slices.ContainsFunc(s.partitions, func(id string) bool { return now[id] != s.marks[id] }), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -13,7 +14,7 @@ import (
 // prepare does all that readers cannot see.
 func (a *attempt) prepare(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
-		a.checkName, a.checkRunIf, a.limitRange, a.plan, a.skipUnchanged, a.createStage, a.fill, a.checkRange, a.checkRows, a.prepareSplice,
+		a.checkTrust, a.checkName, a.checkRunIf, a.limitRange, a.plan, a.skipUnchanged, a.createStage, a.fill, a.checkRange, a.checkRows, a.prepareSplice,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -36,7 +37,7 @@ func (a *attempt) plan(ctx context.Context) (err error) {
 	}
 	model := a.target
 	if a.PendingTemplate() != "" {
-		if model, err = a.Conn.Table(ctx, a.model()); err != nil {
+		if model, err = a.conn.Table(ctx, a.model()); err != nil {
 			return err
 		}
 		a.coverAll()
@@ -62,14 +63,19 @@ func (a *attempt) createStage(ctx context.Context) (err error) {
 	if err := a.checkDefiner(ctx); err != nil {
 		return err
 	}
-	if a.stage, a.intent.UUID, err = a.copyTable(ctx, "stage", a.model()); err != nil {
+	var storage string
+	if a.shape.IsReplicated() {
+		storage = a.shape.Local().Storage
+	}
+	a.stage = a.scratch("stage")
+	if a.intent.UUID, err = a.createCopy(ctx, a.stage, a.model(), storage); err != nil {
 		return err
 	}
 	if a.Trust.Trusts(a.Definition.Body.Definer) {
 		return nil
 	}
 	// The target may have been altered between our look at it and the copy.
-	stage, err := a.Conn.Glance(ctx, a.stage)
+	stage, err := a.conn.Glance(ctx, a.stage)
 	if err == nil {
 		_, err = a.vet(stage)
 	}
@@ -87,9 +93,9 @@ func (a *attempt) createPlainStage(ctx context.Context) error {
 		engine = "MergeTree ORDER BY tuple()"
 	}
 	a.stage = a.scratch("stage")
-	return a.Conn.Do(ctx, upstream.Request{
+	return a.conn.Do(ctx, upstream.Request{
 		SQL:      fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = %s", a.stage.SQL(), view.List(columns, view.Column.SQL), engine),
-		Settings: a.Conn.Server().CopySettings(),
+		Settings: a.conn.Server().CopySettings(),
 	})
 }
 
@@ -104,14 +110,12 @@ func fitsLog(columns []view.Column) bool {
 func (a *attempt) fill(ctx context.Context) error {
 	body := a.Definition.Body
 	source := a.Store.Name(body.Query).SQL()
-	if body.Timed || body.Incremental {
+	if body.Inline {
+		source = "(" + a.timed(body.Text) + "\n)"
+	} else if body.Timed || body.Incremental {
 		source += a.timed(view.TimeArguments)
 	}
-	settings := map[string]string{"insert_deduplicate": "0", "deduplicate_insert": "disable", "deduplicate_insert_select": "disable"}
-	if body.Incremental && body.Limits["max_partitions_per_insert_block"] == "" {
-		settings["max_partitions_per_insert_block"] = "0" // a first range may cover years
-	}
-	insert := a.request(insertSelect(a.stage, body.Columns, source), settings)
+	insert := a.request(insertSelect(a.stage, body.Columns, source), a.insertSettings())
 	insert.Progress = a.owner.Progress
 	a.intent.Stage, a.intent.QueryID = a.stage.Table, insert.ID
 
@@ -121,7 +125,33 @@ func (a *attempt) fill(ctx context.Context) error {
 		a.intent.Version = a.version(a.stage, a.target.UUID)
 		a.stored = a.owner.Intend(new(a.intent))
 	}
-	return a.do(ctx, insert)
+	if err := a.do(ctx, insert); err != nil || !a.conn.Lacks().Atomic {
+		return err
+	}
+	// So old a server reports no progress of an INSERT.
+	rows, err := a.countStage(ctx)
+	a.owner.Progress(view.Progress{WrittenRows: rows})
+	return err
+}
+
+// insertSettings keep the server from dropping rows as repeats, or refusing a
+// first range that covers years.
+func (a *attempt) insertSettings() map[string]string {
+	settings := map[string]string{"insert_deduplicate": "0", "deduplicate_insert": "disable", "deduplicate_insert_select": "disable"}
+	if body := a.Definition.Body; body.Incremental && body.Limits["max_partitions_per_insert_block"] == "" {
+		settings["max_partitions_per_insert_block"] = "0"
+	}
+	return settings
+}
+
+// countStage gives 0 for an engine that cannot be read, such as Set.
+func (a *attempt) countStage(ctx context.Context) (uint64, error) {
+	if a.intent.Method != view.Insert && (a.shape.Engine == "Set" || a.shape.Engine == "Join") {
+		return 0, nil
+	}
+	count, err := a.value(ctx, "SELECT count() FROM "+a.stage.SQL())
+	rows, _ := strconv.ParseUint(count, 10, 64)
+	return rows, err
 }
 
 // version describes the result that the attempt replaces, if that is to be kept.

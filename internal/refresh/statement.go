@@ -10,6 +10,7 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/store"
 )
 
@@ -34,14 +35,14 @@ func (a *attempt) request(sql string, settings map[string]string) upstream.Reque
 // do runs a statement that may take long, and ends it on the server if ctx ends.
 func (a *attempt) do(ctx context.Context, r upstream.Request) error {
 	defer a.killIfEnded(ctx, r.ID)
-	return a.Conn.Do(ctx, r)
+	return a.conn.Do(ctx, r)
 }
 
 // value is do for a query that gives one value.
 func (a *attempt) value(ctx context.Context, sql string) (string, error) {
 	r := a.request(sql, nil)
 	defer a.killIfEnded(ctx, r.ID)
-	return a.Conn.Value(ctx, r)
+	return a.conn.Value(ctx, r)
 }
 
 func (a *attempt) killIfEnded(ctx context.Context, queryID string) {
@@ -50,8 +51,8 @@ func (a *attempt) killIfEnded(ctx context.Context, queryID string) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killPatience)
 	defer cancel()
-	if a.Conn.Kill(ctx, upstream.QueryID(queryID)) == nil {
-		_ = a.Conn.AwaitEnd(ctx, upstream.QueryID(queryID))
+	if a.conn.Kill(ctx, upstream.QueryID(queryID)) == nil {
+		_ = a.conn.AwaitEnd(ctx, upstream.QueryID(queryID))
 	}
 }
 
@@ -60,9 +61,16 @@ func (a *attempt) killIfEnded(ctx context.Context, queryID string) {
 func (a *attempt) decide(ctx context.Context, sql string, settings map[string]string) error {
 	r := a.request(sql, settings)
 	r.ID += store.Decisive
-	err := a.Conn.Do(ctx, r)
+	return a.decideAs(ctx, r)
+}
+
+func (a *attempt) decideAs(ctx context.Context, r upstream.Request) error {
+	if err := a.Term.Confirm(ctx, a.conn); err != nil {
+		return err
+	}
+	err := a.conn.Do(ctx, r)
 	for err != nil && !view.IsException(err) && a.awaitServer(ctx) == nil {
-		if a.Conn.AwaitEnd(ctx, upstream.QueryID(r.ID)) == nil {
+		if a.conn.AwaitEnd(ctx, upstream.QueryID(r.ID)) == nil {
 			break
 		}
 	}
@@ -71,6 +79,9 @@ func (a *attempt) decide(ctx context.Context, sql string, settings map[string]st
 
 // timed fills in the values of the time functions.
 func (a *attempt) timed(sql string) string {
+	if a.Definition.Body.Inline {
+		return parser.FixTime(sql, a.State.Attempt.Slot.Unix(), a.intent.Range.From.Unix(), a.intent.Range.To.Unix())
+	}
 	seconds := func(t time.Time) string { return strconv.FormatInt(max(0, t.Unix()), 10) }
 	return strings.NewReplacer(
 		"{chrefresh_time:UInt32}", seconds(a.State.Attempt.Slot),
@@ -83,15 +94,20 @@ func (a *attempt) timed(sql string) string {
 // the view's.
 func (a *attempt) copyTable(ctx context.Context, role string, source view.Name) (name view.Name, uuid string, err error) {
 	name = a.scratch(role)
-	uuid, err = a.createCopy(ctx, name, source)
+	uuid, err = a.createCopy(ctx, name, source, "")
 	return name, uuid, err
 }
 
-func (a *attempt) createCopy(ctx context.Context, name, source view.Name) (uuid string, err error) {
-	uuid = a.Definition.ID.NewTable()
-	return uuid, a.Conn.Do(ctx, upstream.Request{
-		SQL:      fmt.Sprintf("CREATE TABLE %s UUID %s AS %s", name.SQL(), view.Literal(uuid), source.SQL()),
-		Settings: a.Conn.Server().CopySettings(),
+// createCopy takes the source's storage clause, unless it is given another.
+func (a *attempt) createCopy(ctx context.Context, name, source view.Name, storage string) (uuid string, err error) {
+	head := "CREATE TABLE " + name.SQL()
+	if !a.conn.Lacks().Atomic { // or the copy has the source's marker
+		uuid = a.Definition.ID.NewTable()
+		head += " UUID " + view.Literal(uuid)
+	}
+	return uuid, a.conn.Do(ctx, upstream.Request{
+		SQL:      strings.TrimSpace(head + " AS " + source.SQL() + " " + storage),
+		Settings: a.conn.Server().CopySettings(),
 	})
 }
 
@@ -103,7 +119,7 @@ func insertSelect(to view.Name, columns []string, from string) string {
 
 // partitions lists the partitions in which a table has rows.
 func (a *attempt) partitions(ctx context.Context, table view.Name) ([]string, error) {
-	rows, err := a.Conn.Rows(ctx, "SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND "+upstream.Is("table", table))
+	rows, err := a.conn.Rows(ctx, "SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND "+upstream.Is("table", table))
 	return firstColumn(rows), err
 }
 

@@ -12,16 +12,21 @@ import (
 
 // findTarget looks the target up, and refuses another table that took its name.
 func (a *attempt) findTarget(ctx context.Context) (upstream.Table, error) {
-	name, lookUp := a.Definition.Target(), a.Conn.Glance
+	name, lookUp := a.Definition.Target(), a.conn.Glance
 	if a.Definition.Refresh.Append { // it matters whether the table feeds others
-		lookUp = a.Conn.Table
+		lookUp = a.conn.Table
 	}
 	target, err := lookUp(ctx, name)
+	if strings.Contains(target.Create, "ENGINE = Replicated") {
+		table, _ := parser.ParseTable(target.Create)
+		a.replica = table.IsReplicated()
+	}
 	switch {
 	case err != nil:
 	case target.UUID == "":
 		err = view.Errorf(view.UnknownTable, "The view's table %s does not exist: it was dropped, renamed or detached. "+
 			"Bring it back, or drop the view", name)
+	case a.replica && !a.Definition.To.IsZero(): // each replica may have another uuid
 	case !a.MayWrite(target.UUID):
 		err = view.Errorf(view.TableAlreadyExists, "Another table has taken the name %s, and is left alone. "+
 			"Bring the view's table back, or create the view again", name)
@@ -32,10 +37,11 @@ func (a *attempt) findTarget(ctx context.Context) (upstream.Table, error) {
 // checkName stops a view with TO whose own name was dropped on the server.
 func (a *attempt) checkName(ctx context.Context) error {
 	d := a.Definition
-	if d.To.IsZero() {
+	// Without ON CLUSTER, only one of several servers has the name.
+	if d.To.IsZero() || d.Cluster == "" && a.Store.Servers().Several() {
 		return nil
 	}
-	uuids, err := a.Conn.UUIDs(ctx, []view.Name{d.Name}, nil)
+	uuids, err := a.conn.UUIDs(ctx, []view.Name{d.Name}, nil)
 	if err == nil && !d.ID.Owns(uuids[d.Name]) {
 		err = view.Errorf(view.UnknownTable, "%s was dropped, renamed or detached directly on the server. "+
 			"Bring it back, or drop the view", d.Name)
@@ -46,11 +52,20 @@ func (a *attempt) checkName(ctx context.Context) error {
 // chooseMethod says how the rows will reach a table that is like model.
 func (a *attempt) chooseMethod(model upstream.Table) (view.Method, error) {
 	d := a.Definition
-	table, err := a.vet(model)
-	movable := err == nil && !model.Feeds && hasParts(table.Engine)
+	var err error
+	a.shape, err = a.vet(model)
+	movable := err == nil && !model.Feeds && hasParts(a.shape.Engine) && !a.replica && !a.conn.Lacks().Grants
+	whole := view.Exchange
+	if a.replica {
+		whole = view.Partitions
+	} else if a.conn.Lacks().Atomic {
+		whole = view.Rename
+	}
 	switch {
+	case !a.replica && (d.Cluster != "" || a.Store.Servers().Several()):
+		return "", view.Errorf(view.NotImplemented, "%s is no longer a Replicated table, so a refresh would reach only one server", d.Target())
 	case a.PendingTemplate() != "":
-		return view.Exchange, err
+		return whole, err
 	case d.Refresh.Append && movable:
 		return view.Move, nil
 	case d.Refresh.Append:
@@ -58,7 +73,7 @@ func (a *attempt) chooseMethod(model upstream.Table) (view.Method, error) {
 	case d.Refresh.Settings.RangeColumn != "":
 		return view.Splice, err
 	}
-	return view.Exchange, err
+	return whole, err
 }
 
 // vet refuses a table that is unsafe to copy and fill. Its owner can alter it
@@ -75,7 +90,7 @@ func hasParts(engine string) bool { return strings.HasSuffix(engine, "MergeTree"
 
 // targetColumns gives the query's columns with the target's types.
 func (a *attempt) targetColumns(ctx context.Context) ([]view.Column, error) {
-	all, err := a.Conn.Columns(ctx, a.Definition.Target())
+	all, err := a.conn.Columns(ctx, a.Definition.Target())
 	if err != nil {
 		return nil, err
 	}
@@ -93,9 +108,9 @@ func (a *attempt) targetColumns(ctx context.Context) ([]view.Column, error) {
 // openPassage makes a name for the target through which inserts have the
 // definer's rights, not ours.
 func (a *attempt) openPassage(ctx context.Context, passage view.Name, columns []view.Column) error {
-	return a.Conn.Do(ctx, upstream.Request{
+	return a.conn.Do(ctx, upstream.Request{
 		SQL:      "CREATE MATERIALIZED VIEW IF NOT EXISTS " + passage.SQL() + " " + a.Definition.Body.Passage(a.Definition.Target(), columns),
-		Settings: a.Conn.Server().CopySettings(),
+		Settings: a.conn.Server().CopySettings(),
 	})
 }
 
@@ -145,5 +160,8 @@ func (a *attempt) recheckTarget(ctx context.Context) error {
 }
 
 func (a *attempt) comment(ctx context.Context, text string) error {
-	return a.Conn.Exec(ctx, "ALTER TABLE "+a.stage.SQL()+" MODIFY COMMENT "+view.Literal(text))
+	if a.conn.Lacks().Grants {
+		return nil
+	}
+	return a.conn.Exec(ctx, "ALTER TABLE "+a.stage.SQL()+" MODIFY COMMENT "+view.Literal(text))
 }

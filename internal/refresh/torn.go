@@ -39,6 +39,10 @@ func (a *attempt) prepareMove(ctx context.Context) (partitions []string, err err
 
 // mayBeTorn reports whether the server has started since the attempt did.
 func (a *attempt) mayBeTorn(ctx context.Context) (bool, error) {
+	// A replica goes by its Keeper's list of parts, and an old server shows no checksums.
+	if a.replica || a.conn.Lacks().Atomic {
+		return false, nil
+	}
 	const rounding = 2
 	young, err := a.value(ctx, fmt.Sprintf("SELECT uptime() <= %d", int64(time.Since(a.State.Attempt.Started).Seconds())+rounding))
 	return young == "1", err
@@ -92,5 +96,8 @@ func (a *attempt) mendSplice(ctx context.Context) error {
 
 // stopMerges keeps a table's parts, and so their checksums, through a restart.
 func (a *attempt) stopMerges(ctx context.Context, table view.Name) error {
-	return a.Conn.Exec(ctx, "ALTER TABLE "+table.SQL()+" MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0")
+	if a.conn.Lacks().Atomic {
+		return nil
+	}
+	return a.conn.Exec(ctx, "ALTER TABLE "+table.SQL()+" MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0")
 }

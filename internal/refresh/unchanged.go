@@ -28,19 +28,19 @@ var bareTime = regexp.MustCompile(`(?i)\b(now|today|curdate|current_(date|time|t
 // query runs, so a write that comes between causes one more refresh, not one less.
 func (a *attempt) skipUnchanged(ctx context.Context) error {
 	body := a.Definition.Body
-	if !a.Definition.Refresh.Settings.SkipIfUnchanged || body.Timed {
+	if !a.Definition.Refresh.Settings.SkipIfUnchanged || body.Timed || body.Inline {
 		return nil
 	}
 	sum := sha256.New()
 	fmt.Fprintln(sum, body.Query, body.Definer)
-	f := fingerprint{conn: a.Conn, sum: sum, seen: map[view.Name]bool{}}
+	f := fingerprint{conn: a.conn, sum: sum, seen: map[view.Name]bool{}}
 	err := f.query(ctx, body.Text)
 	if err == nil {
 		err = f.checkFunctions(ctx)
 	}
 	var clock [][]string
 	if err == nil {
-		clock, err = a.Conn.Rows(ctx, "SELECT toUnixTimestamp(now()), toUnixTimestamp(now() - uptime())")
+		clock, err = a.conn.Rows(ctx, "SELECT toUnixTimestamp(now()), toUnixTimestamp(now() - uptime())")
 	}
 	if errors.Is(err, errDoubt) || view.IsException(err) {
 		return nil

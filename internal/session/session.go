@@ -18,6 +18,8 @@ type Statement struct {
 	// Params holds the query parameters, in the escaped form that HTTP's
 	// param_name arguments have.
 	Params map[string]string
+	// Upstream numbers the server that the session is on, from 0.
+	Upstream int
 }
 
 // Session reaches ClickHouse as the client: with its user, roles, current

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -40,7 +41,7 @@ func StartProxyFrom(t testing.TB, binary string, s *Server, flags ...string) *Pr
 	t.Helper()
 	p := &Proxy{Addr: FreeAddr(t), HTTPAddr: FreeAddr(t), AdminAddr: FreeAddr(t), binary: binary, log: filepath.Join(t.TempDir(), "log")}
 	p.flags = append([]string{
-		"serve", "--upstream", "clickhouse://default@" + s.Addr, "--http-upstream", "http://" + s.HTTPAddr,
+		"serve", "--upstream=clickhouse://default@" + s.Addr, "--http-upstream=http://" + s.HTTPAddr,
 		"--listen", p.Addr, "--http-listen", p.HTTPAddr, "--admin-listen", p.AdminAddr,
 	}, flags...)
 	t.Cleanup(func() {
@@ -64,7 +65,7 @@ func (p *Proxy) Restart(t testing.TB, flags ...string) {
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(t, err)
 	defer log.Close()
-	cmd := exec.Command(p.binary, slices.Concat(p.flags, flags)...) //nolint:noctx // Kill ends it
+	cmd := exec.Command(p.binary, lastUpstreams(slices.Concat(p.flags, flags))...) //nolint:noctx // Kill ends it
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	require.NoError(t, cmd.Start())
@@ -86,6 +87,18 @@ func (p *Proxy) Restart(t testing.TB, flags ...string) {
 			require.True(t, time.Now().Before(deadline), "chrefresh does not listen")
 		}
 	}
+}
+
+// lastUpstreams lets the flags override that would add up.
+func lastUpstreams(flags []string) (kept []string) {
+	for i, flag := range flags {
+		name, _, _ := strings.Cut(flag, "=")
+		isRepeat := func(later string) bool { return strings.HasPrefix(later, name+"=") }
+		if !strings.HasSuffix(name, "upstream") || !slices.ContainsFunc(flags[i+1:], isRepeat) {
+			kept = append(kept, flag)
+		}
+	}
+	return kept
 }
 
 // Kill is kill -9.

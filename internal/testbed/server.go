@@ -36,15 +36,21 @@ type Config struct {
 	ConfigXML, ProfilesXML string
 }
 
-// Server is an embedded ClickHouse that lives as long as its test.
+// Server is a ClickHouse that lives as long as its test.
 type Server struct {
 	Addr, HTTPAddr string
 
 	options engine.Options
-	process *engine.Server
+	start   func(testing.TB) process
+	process process
 }
 
-// StartServer starts a server on free ports.
+type process interface {
+	Kill()
+	PID() int
+}
+
+// StartServer starts an embedded server on free ports.
 func StartServer(t testing.TB, c Config) *Server {
 	t.Helper()
 	path, err := library()
@@ -56,6 +62,11 @@ func StartServer(t testing.TB, c Config) *Server {
 	}}
 	s.Addr = fmt.Sprintf("127.0.0.1:%d", s.options.TCPPort)
 	s.HTTPAddr = fmt.Sprintf("127.0.0.1:%d", s.options.HTTPPort)
+	s.start = func(t testing.TB) process {
+		started, err := engine.Start(t.Context(), s.options)
+		require.NoError(t, err)
+		return started
+	}
 	s.Restart(t)
 	t.Cleanup(s.Kill)
 	return s
@@ -73,9 +84,7 @@ func (s *Server) Kill() {
 func (s *Server) Restart(t testing.TB) {
 	t.Helper()
 	s.Kill()
-	var err error
-	s.process, err = engine.Start(t.Context(), s.options)
-	require.NoError(t, err)
+	s.process = s.start(t)
 }
 
 // Wipe deletes the data of a server that does not run.

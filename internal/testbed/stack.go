@@ -48,6 +48,18 @@ func Start(t *testing.T, c Config, flags ...string) *Stack {
 	return s
 }
 
+// StartOld is Start for StartOldServer, whose "default" is the service account.
+func StartOld(t *testing.T, flags ...string) *Stack {
+	t.Helper()
+	t.Parallel()
+	s := &Stack{Server: StartOldServer(t)}
+	s.Proxy = StartProxy(t, s.Server, flags...)
+	s.Client, s.Direct = Connect(t, s.Proxy.Addr), Connect(t, s.Server.Addr)
+	s.Direct.Exec("CREATE DATABASE d", "CREATE TABLE d.src (x UInt64) ENGINE = MergeTree ORDER BY x", "INSERT INTO d.src SELECT number + 1 FROM numbers(3)")
+	s.Proxy.AwaitLog(t, `"leading"`)
+	return s
+}
+
 // As connects to the proxy as a user without a password.
 func (s *Stack) As(user string) *Client {
 	s.t.Helper()

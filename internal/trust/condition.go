@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/parser"
 )
 
 // Condition refuses a publish_if that we must not evaluate. Its subqueries do not
 // count, since they run as the definer.
-func (p *Policy) Condition(ctx context.Context, definer, condition string) error {
+func (p *Policy) Condition(ctx context.Context, conn *upstream.Conn, definer, condition string) error {
 	bare, err := parser.SplitSubqueries(condition, func(string) string { return "1" })
 	if err != nil || p.Trusts(definer) {
 		return err
 	}
-	return cmp.Or(parser.CheckExpression(bare), p.Functions(ctx, definer, bare))
+	return cmp.Or(parser.CheckExpression(bare), p.Functions(ctx, conn, definer, bare))
 }

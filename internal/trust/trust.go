@@ -15,17 +15,18 @@ import (
 
 // Policy knows who may act with the service account's rights.
 type Policy struct {
-	conn  *upstream.Conn
 	users []string
 }
 
 // New trusts the users, beside the service account itself.
-func New(conn *upstream.Conn, users []string) *Policy { return &Policy{conn: conn, users: users} }
+func New(service string, users []string) *Policy {
+	return &Policy{users: append([]string{service}, users...)}
+}
 
 // Trusts reports whether the definer may act as the service account. The empty
 // definer of SQL SECURITY NONE has every right already.
 func (p *Policy) Trusts(definer string) bool {
-	return definer == "" || definer == p.conn.Server().User || slices.Contains(p.users, definer)
+	return definer == "" || slices.Contains(p.users, definer)
 }
 
 // Table refuses a table, as the server shows it, that we must not copy and fill.
@@ -36,13 +37,13 @@ func (p *Policy) Table(definer string, table parser.Table) error {
 	return parser.CheckTable(table)
 }
 
-// Functions refuses SQL that calls a function made with CREATE FUNCTION, whose
+// Functions refuses SQL that calls a function made with CREATE FUNCTION on a server, whose
 // body could be anything. The server expands those in the tables that it shows.
-func (p *Policy) Functions(ctx context.Context, definer, sql string) error {
+func (p *Policy) Functions(ctx context.Context, conn *upstream.Conn, definer, sql string) error {
 	if p.Trusts(definer) {
 		return nil
 	}
-	found, err := p.conn.HasFunction(ctx, parser.Functions(sql), "origin = 'SQLUserDefined'")
+	found, err := conn.HasFunction(ctx, parser.Functions(sql), "origin = 'SQLUserDefined'")
 	if err != nil || !found {
 		return err
 	}

@@ -3,10 +3,12 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -15,12 +17,13 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
-// Conn is a pool of connections. The server's exceptions come back from it as
+// Conn is a pool of connections to one server. Its exceptions come back from it as
 // *view.Error; after any other error a statement may or may not have run.
 type Conn struct {
 	options clickhouse.Options
 	pool    clickhouse.Conn
 	server  atomic.Pointer[Server]
+	spell   atomic.Pointer[spell]
 }
 
 // Open makes the pool. It connects at its first statement.
@@ -36,8 +39,15 @@ func Open(options clickhouse.Options) (*Conn, error) {
 	}
 	c := &Conn{options: options, pool: pool}
 	c.server.Store(&Server{})
+	c.spell.Store(newSpell(0))
 	return c, nil
 }
+
+// Addr is the server's host:port, as it was configured.
+func (c *Conn) Addr() string { return c.options.Addr[0] }
+
+// User is the account's name.
+func (c *Conn) User() string { return cmp.Or(c.options.Auth.Username, "default") }
 
 // Close closes the pool.
 func (c *Conn) Close() error { return c.pool.Close() }
@@ -62,7 +72,7 @@ func (c *Conn) Do(ctx context.Context, r Request) error {
 	ctx, cancel := c.prepare(ctx, r)
 	defer cancel()
 	if r.Database == "" {
-		return translate(c.pool.Exec(ctx, r.SQL))
+		return c.translate(c.pool.Exec(ctx, r.SQL))
 	}
 	options := c.options
 	options.Auth.Database = r.Database
@@ -71,7 +81,7 @@ func (c *Conn) Do(ctx context.Context, r Request) error {
 		return err
 	}
 	defer conn.Close()
-	return translate(conn.Exec(ctx, r.SQL))
+	return c.translate(conn.Exec(ctx, r.SQL))
 }
 
 // Rows runs a query and returns its values as text.
@@ -97,7 +107,7 @@ func (c *Conn) Query(ctx context.Context, r Request) ([][]string, error) {
 	defer cancel()
 	rows, err := c.pool.Query(ctx, r.SQL)
 	if err != nil {
-		return nil, translate(err)
+		return nil, c.translate(err)
 	}
 	defer rows.Close()
 	var targets []any
@@ -119,22 +129,29 @@ func (c *Conn) Query(ctx context.Context, r Request) ([][]string, error) {
 		}
 		result = append(result, row)
 	}
-	return result, translate(rows.Err())
+	return result, c.translate(rows.Err())
 }
 
 // prepare hides ctx's deadline from the driver, which would send it as
 // max_execution_time and so override a definer's limit.
 func (c *Conn) prepare(parent context.Context, r Request) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, cancel)
-	if parent.Err() != nil {
+	stop, stopWatching := context.AfterFunc(parent, cancel), context.AfterFunc(c.spell.Load().lasting, cancel)
+	if parent.Err() != nil || !c.IsUp() {
 		cancel()
 	}
-	settings := clickhouse.Settings{}
+	settings, server := clickhouse.Settings{}, c.Server()
 	for name, value := range r.Settings {
-		if c.Server().settings[name] {
+		switch number, err := strconv.Atoi(value); {
+		case !server.settings[name]:
+		case !server.Lacks.Atomic:
 			settings[name] = value
+		case err == nil: // the driver sends nothing else to so old a server
+			settings[name] = number
 		}
+	}
+	if settings["max_query_size"] == 0 { // which there is a size like any other
+		settings["max_query_size"] = 1 << 30
 	}
 	options := []clickhouse.QueryOption{clickhouse.WithQueryID(r.ID), clickhouse.WithSettings(settings)}
 	if r.Progress != nil {
@@ -145,12 +162,15 @@ func (c *Conn) prepare(parent context.Context, r Request) (context.Context, cont
 			})
 		}))
 	}
-	return clickhouse.Context(ctx, options...), func() { stop(); cancel() }
+	return clickhouse.Context(ctx, options...), func() { stop(); stopWatching(); cancel() }
 }
 
-func translate(err error) error {
+func (c *Conn) translate(err error) error {
 	if e, ok := errors.AsType[*clickhouse.Exception](err); ok {
 		return &view.Error{Code: view.Code(e.Code), Message: e.Message}
+	}
+	if err != nil && !c.IsUp() {
+		return fmt.Errorf("the upstream %s is down", c.Addr())
 	}
 	return err
 }

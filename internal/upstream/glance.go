@@ -18,6 +18,9 @@ var (
 // Glance is Table at a quarter of the server's work, for the lookups of every
 // refresh. It fills only the name, UUID and Create.
 func (c *Conn) Glance(ctx context.Context, name view.Name) (Table, error) {
+	if c.Lacks().Grants {
+		return c.Table(ctx, name)
+	}
 	shown, err := c.Value(ctx, Request{SQL: "SHOW CREATE TABLE " + name.SQL(), Settings: map[string]string{
 		"show_table_uuid_in_table_create_query_if_not_nil": "1", "format_display_secrets_in_show_and_select": "0",
 		"print_pretty_type_names": "0", "log_queries": "0",

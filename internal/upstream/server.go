@@ -11,34 +11,56 @@ import (
 
 // Server is what Probe found out.
 type Server struct {
-	Host string
-	User string // the service account
-	Zone string // in which a DateTime without a zone is read
+	Host  string
+	Zone  string // in which a DateTime without a zone is read
+	Lacks Lacks
 
 	settings map[string]bool
+}
+
+// Lacks says what an older server cannot do. Each field stands for the last to
+// come of several features, and is probed by a statement.
+type Lacks struct {
+	// Grants is CHECK GRANT, and with it definers, views with parameters, the masking
+	// of passwords, deduplication tokens, and tables' comments.
+	Grants bool
+	// Atomic is Atomic databases, and with them uuids, EXCHANGE, RENAME DATABASE,
+	// DateTime64, TTL, and VALUES inside a statement. It implies Grants.
+	Atomic bool
 }
 
 // Server returns what the last Probe found.
 func (c *Conn) Server() *Server { return c.server.Load() }
 
+// Lacks is that of Server.
+func (c *Conn) Lacks() Lacks { return c.Server().Lacks }
+
 // Probe asks the server what it is and has.
-func (c *Conn) Probe(ctx context.Context) error {
-	// Of the features that views rest on, CHECK GRANT came last.
-	if _, err := c.Rows(ctx, "CHECK GRANT SHOW TABLES ON system.one"); view.HasCode(err, view.SyntaxError) {
-		return view.Errorf(view.NotImplemented, "This ClickHouse server is too old for chrefresh's views: it has no CHECK GRANT")
-	} else if err != nil {
-		return err
+func (c *Conn) Probe(ctx context.Context) (err error) {
+	server := &Server{settings: map[string]bool{}}
+	if server.Lacks.Grants, err = c.lacks(ctx, "CHECK GRANT SHOW TABLES ON system.one"); server.Lacks.Grants {
+		server.Lacks.Atomic, err = c.lacks(ctx, "EXPLAIN AST RENAME DATABASE a TO b")
 	}
-	rows, err := c.Rows(ctx, "SELECT name, hostName(), currentUser(), timezone() FROM system.settings")
 	if err != nil {
 		return err
 	}
-	server := &Server{settings: map[string]bool{}}
+	rows, err := c.Rows(ctx, "SELECT name, hostName(), timezone() FROM system.settings")
+	if err != nil {
+		return err
+	}
 	for _, row := range rows {
-		server.settings[row[0]], server.Host, server.User, server.Zone = true, row[1], row[2], row[3]
+		server.settings[row[0]], server.Host, server.Zone = true, row[1], row[2]
 	}
 	c.server.Store(server)
 	return nil
+}
+
+func (c *Conn) lacks(ctx context.Context, statement string) (bool, error) {
+	_, err := c.Rows(ctx, statement)
+	if view.HasCode(err, view.SyntaxError) {
+		return true, nil
+	}
+	return false, err
 }
 
 // CopySettings let us create a table like one that exists. Its owner has passed
@@ -57,7 +79,7 @@ func (s *Server) CopySettings() map[string]string {
 
 // Kill ends our queries whose query_id meets the condition, without waiting.
 func (c *Conn) Kill(ctx context.Context, condition string) error {
-	return c.Exec(ctx, fmt.Sprintf("KILL QUERY WHERE user = %s AND (%s) ASYNC", view.Literal(c.Server().User), condition))
+	return c.Exec(ctx, fmt.Sprintf("KILL QUERY WHERE user = %s AND (%s) ASYNC", view.Literal(c.User()), condition))
 }
 
 // Running reports whether the server runs a query that meets the condition.
@@ -92,4 +114,4 @@ func Pause(ctx context.Context, d time.Duration) error {
 }
 
 // Ping reports whether the server answers the service account.
-func (c *Conn) Ping(ctx context.Context) error { return translate(c.pool.Ping(ctx)) }
+func (c *Conn) Ping(ctx context.Context) error { return c.translate(c.pool.Ping(ctx)) }

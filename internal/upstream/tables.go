@@ -10,6 +10,7 @@ import (
 )
 
 // Table is a row of system.tables. Its UUID is "" if there is no such table.
+// Where the server has no uuids, see Marker.
 type Table struct {
 	Name   view.Name
 	UUID   string
@@ -21,6 +22,9 @@ type Table struct {
 
 // Table looks one table up.
 func (c *Conn) Table(ctx context.Context, name view.Name) (Table, error) {
+	if c.Lacks().Atomic {
+		return c.markedTable(ctx, name)
+	}
 	rows, err := c.Query(ctx, Request{
 		SQL: "SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) " +
 			"FROM system.tables WHERE " + Is("name", name),
@@ -36,6 +40,9 @@ func (c *Conn) Table(ctx context.Context, name view.Name) (Table, error) {
 // UUIDs gives the uuid of each of the names that exists, and of every table in
 // the databases.
 func (c *Conn) UUIDs(ctx context.Context, names []view.Name, databases []string) (map[view.Name]string, error) {
+	if c.Lacks().Atomic {
+		return c.markedUUIDs(ctx, names, databases)
+	}
 	byDatabase := map[string][]string{}
 	for _, n := range names {
 		if !slices.Contains(databases, n.Database) {
@@ -75,9 +82,11 @@ type Column struct {
 // Columns lists a table's columns.
 func (c *Conn) Columns(ctx context.Context, name view.Name) ([]Column, error) {
 	rows, err := c.Query(ctx, Request{SQL: "DESCRIBE TABLE " + name.SQL(), Settings: map[string]string{"print_pretty_type_names": "0"}})
-	columns := make([]Column, len(rows))
-	for i, r := range rows {
-		columns[i] = Column{view.Column{Name: r[0], Type: r[1]}, r[2]}
+	var columns []Column
+	for _, r := range rows {
+		if !c.Lacks().Atomic || !markerName.MatchString(r[0]) {
+			columns = append(columns, Column{view.Column{Name: r[0], Type: r[1]}, r[2]})
+		}
 	}
 	return columns, err
 }
@@ -102,9 +111,16 @@ func (c *Conn) HasFunction(ctx context.Context, names []string, condition string
 }
 
 // Drop drops a table of ours whatever its size, and frees its space as soon as
-// its last reader ends. It waits for that.
+// its last reader ends. It waits for that. A name without a table is a database's.
 func (c *Conn) Drop(ctx context.Context, name view.Name) error {
-	return c.Do(ctx, Request{SQL: "DROP TABLE IF EXISTS " + name.SQL() + " SYNC", Settings: map[string]string{"max_table_size_to_drop": "0"}})
+	sql := "DROP TABLE IF EXISTS " + name.SQL()
+	if name.Table == "" {
+		sql = "DROP DATABASE IF EXISTS " + view.Identifier(name.Database)
+	}
+	if !c.Lacks().Atomic {
+		sql += " SYNC"
+	}
+	return c.Do(ctx, Request{SQL: sql, Settings: map[string]string{"max_table_size_to_drop": "0"}})
 }
 
 // Is picks a table's rows from a system table, which has the table's name in column.

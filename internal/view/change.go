@@ -12,6 +12,8 @@ type Change struct {
 	// Epoch is the leader's term in which the change was prepared. The next
 	// leader may have swept away the hidden objects made for it.
 	Epoch uint64 `json:"epoch"`
+	// Server runs the DDL, where there are several.
+	Server string `json:"server,omitempty"`
 
 	Names     []Name   `json:"names,omitempty"`
 	Databases []string `json:"databases,omitempty"`

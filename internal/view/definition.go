@@ -9,6 +9,7 @@ type Definition struct {
 	Revision uint64 `json:"revision"`
 	Name     Name   `json:"name"`
 	To       Name   `json:"to,omitzero"`
+	Cluster  string `json:"cluster,omitempty"` // on which its name was created
 	Refresh  Clause `json:"refresh"`
 	Body     *Body  `json:"body"`
 }
@@ -19,6 +20,14 @@ func (d *Definition) Target() Name {
 		return d.Name
 	}
 	return d.To
+}
+
+// OnCluster is the clause for a statement on a cluster, with a space before it.
+func OnCluster(cluster string) string {
+	if cluster == "" {
+		return ""
+	}
+	return " ON CLUSTER " + Literal(cluster)
 }
 
 // Overwrites reports whether a refresh removes rows from the target.
@@ -40,6 +49,10 @@ type Clause struct {
 // The query itself lives only in a hidden view in the store's database. The
 // server runs that view with the definer's rights, and masks its passwords.
 type Body struct {
+	// Inline says that the server had no definers. There is no hidden view then:
+	// Text, and the SQL in Checks, run as the service account.
+	Inline bool `json:"inline,omitempty"`
+
 	Query   string   `json:"query"`             // the hidden view's name
 	Text    string   `json:"text"`              // the query as the server shows it
 	Columns []string `json:"columns"`           // of the query
@@ -77,7 +90,7 @@ type Job struct {
 }
 
 // Checks are the settings that hold SQL, in the form in which they run. Their
-// hidden views all take TimeArguments.
+// hidden views all take TimeArguments. An Inline body has queries in their place.
 type Checks struct {
 	PublishIf     string   `json:"publish_if,omitempty"`     // with each subquery replaced by a hidden view
 	CompleteUntil string   `json:"complete_until,omitempty"` // a hidden view's name
@@ -123,7 +136,11 @@ func (c Column) SQL() string { return Identifier(c.Name) + " " + c.Type }
 // for a table: reads and inserts pass through it, with the definer's rights.
 // Its query has no source, so it never adds a row.
 func (b *Body) Passage(to Name, columns []Column) string {
-	return "TO " + to.SQL() + " (" + List(columns, Column.SQL) + ") " + b.Security() + " AS " + NoRows(columns)
+	head := "TO " + to.SQL() + " (" + List(columns, Column.SQL) + ") "
+	if b.Inline {
+		return head + "AS " + b.NoRows(columns[:1])
+	}
+	return head + b.Security() + " AS " + NoRows(columns)
 }
 
 // NoRows is a query that has the columns and reads nothing.
@@ -131,4 +148,14 @@ func NoRows(columns []Column) string {
 	return "SELECT " + List(columns, func(c Column) string {
 		return "defaultValueOfTypeName(" + Literal(c.Type) + ") AS " + Identifier(c.Name)
 	}) + " WHERE 0"
+}
+
+// NoRows is the function of that name, in words that the body's server has.
+func (b *Body) NoRows(columns []Column) string {
+	if !b.Inline {
+		return NoRows(columns)
+	}
+	return "SELECT " + List(columns, func(c Column) string {
+		return "arrayJoin(CAST([] AS Array(" + c.Type + "))) AS " + Identifier(c.Name)
+	})
 }

@@ -29,6 +29,7 @@ const (
 	UnknownUser           Code = 192
 	TooManySimultaneous   Code = 202
 	NetworkError          Code = 210
+	TableIsDropped        Code = 218
 	TooDeepRecursion      Code = 306
 	QueryWasCancelled     Code = 394
 	NotSupportedInView    Code = 397
@@ -38,6 +39,7 @@ const (
 	CannotAssignAlter     Code = 517
 	ClusterDoesNotExist   Code = 701
 	RefreshFailed         Code = 730
+	KeeperException       Code = 999
 	UnknownException      Code = 1002
 )
 
@@ -53,6 +55,11 @@ func Errorf(code Code, format string, args ...any) error {
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("Code: %d. %s", e.Code, e.Message) }
+
+// NoDatabase is the server's refusal of a database that does not exist.
+func NoDatabase(name string) error {
+	return Errorf(UnknownDatabase, "Database %s does not exist", ShortIdentifier(name))
+}
 
 // AsError gives any error the form in which a client can receive it.
 func AsError(err error) *Error {

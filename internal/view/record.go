@@ -42,11 +42,13 @@ type Method string
 
 // The methods of publishing.
 const (
-	Exchange  Method = "exchange"  // the stage and the target swap places
-	Move      Method = "move"      // the stage's partitions move into the target
-	Insert    Method = "insert"    // the stage's rows are inserted into the target
-	Statement Method = "statement" // a job's statement is sent
-	Splice    Method = "splice"    // the stage's rows replace a range of the target
+	Exchange   Method = "exchange"   // the stage and the target swap places
+	Rename     Method = "rename"     // likewise, on a server without EXCHANGE
+	Partitions Method = "partitions" // the stage's partitions replace all of a Replicated target's
+	Move       Method = "move"       // the stage's partitions move into the target
+	Insert     Method = "insert"     // the stage's rows are inserted into the target
+	Statement  Method = "statement"  // a job's statement is sent
+	Splice     Method = "splice"     // the stage's rows replace a range of the target
 )
 
 // Intent is stored before an attempt publishes. With it, whoever leads next
@@ -58,6 +60,8 @@ type Intent struct {
 	UUID    string `json:"uuid"`   // of the stage
 	Target  string `json:"target"` // the target's uuid before publishing
 	QueryID string `json:"query_id"`
+	// Server has the stage, where there are several.
+	Server string `json:"server,omitempty"`
 	// Block is the target's last block number before publishing.
 	Block uint64 `json:"block,omitempty"`
 
@@ -73,6 +77,12 @@ type Intent struct {
 // deduplicates by.
 func (i *Intent) Passage() string { return i.Stage + "_passage" }
 
+// NeedsServer reports whether only the intent's own server can tell what became of it.
+func (i *Intent) NeedsServer() bool { return i.Method == Insert || i.Method == Statement }
+
+// Swap names the stage and the old table while they are renamed.
+func (i *Intent) Swap() (fresh, old string) { return i.Stage + "_new", i.Stage + "_old" }
+
 // Tables names what recovery needs in the staging database.
 func (i *Intent) Tables() []string {
 	if i.Method == Statement {
@@ -81,6 +91,10 @@ func (i *Intent) Tables() []string {
 	tables := []string{i.Stage}
 	if i.Method == Insert {
 		tables = append(tables, i.Passage())
+	}
+	if i.Method == Rename {
+		fresh, old := i.Swap()
+		tables = append(tables, fresh, old)
 	}
 	if i.Version != nil && i.Version.Table != i.Stage {
 		tables = append(tables, i.Version.Table)

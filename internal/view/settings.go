@@ -29,6 +29,8 @@ type Settings struct {
 	Cron     string `json:"cron,omitempty"`
 	Timezone string `json:"timezone,omitempty"`
 
+	Host string `json:"host,omitempty"`
+
 	RunIf          string `json:"run_if,omitempty"`
 	Once           bool   `json:"once,omitempty"`
 	SuspendOnError bool   `json:"suspend_on_error,omitempty"`

@@ -1,0 +1,130 @@
+package topology
+
+import (
+	"io"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	tb "github.com/chrefresh/chrefresh/internal/testbed"
+)
+
+const replicaName = "SELECT substitution FROM system.macros"
+
+// awaitSettled returns once both replicas have all that is stored and published.
+func (p *pair) awaitSettled() {
+	p.t.Helper()
+	p.Exec("SYSTEM START VIEWS")
+	p.onBoth("0", "SELECT count() FROM system.replicas WHERE inserts_in_queue + queue_size - merges_in_queue > 0 OR log_pointer <= log_max_index AND log_max_index > 0")
+}
+
+func TestClientsAndRefreshesFailOverAndComeBack(t *testing.T) {
+	p := startPair(t, nil)
+	p.Exec(mv+"d.v"+onCluster+yearly+"APPEND"+replicated("v")+"ORDER BY x AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v",
+		mv+"d.pinned"+onCluster+yearly+"SETTINGS host = '"+p.A.Addr+"', max_retries = 0"+replicated("pinned")+"ORDER BY x AS SELECT x FROM d.src",
+		"SYSTEM WAIT VIEW d.pinned")
+	p.awaitSettled()
+	p.Exec("SYSTEM STOP VIEW d.v")
+	p.Is("r0", replicaName)
+
+	p.A.Kill()
+	// Neither waits for a health check.
+	require.Equal(t, "r1", post(t, p.proxy.HTTPAddr, replicaName))
+	c := tb.Connect(t, p.proxy.Addr)
+	c.Is("r1", replicaName)
+
+	p.proxy.AwaitLog(t, `"epoch":[2-9]`)
+	c.Is("Disabled", tb.State("d.v", "status"))
+	c.Refresh("d.v")
+	c.Is("6", "SELECT count() FROM d.v")
+	require.Contains(t, c.RefreshFails("d.pinned"), p.A.Addr+", which the setting host names, is down")
+	require.Contains(t, c.Fails(210, mv+"d.w"+yearly+"APPEND TO d.src AS SELECT 1 AS x"), "needs all of them")
+	c.Exec("ALTER TABLE d.v MODIFY REFRESH EVERY 50 YEAR APPEND")
+	get(t, "http://"+p.proxy.AdminAddr+"/readyz")
+
+	p.A.Restart(t)
+	p.proxy.AwaitLog(t, "an upstream is back")
+	p.Client, p.a = tb.Connect(t, p.proxy.Addr), tb.Connect(t, p.A.Addr)
+	p.Is("r0", replicaName)
+	p.Refresh("d.pinned")
+	p.onBoth("6", "SELECT count() FROM d.v")
+	p.onBoth("1", "SELECT count() FROM system.databases WHERE name LIKE 'chrefresh_stage%'")
+
+	// All that was stored meanwhile has reached it.
+	p.awaitSettled()
+	p.B.Kill()
+	p.proxy.Restart(t)
+	c = tb.Connect(t, p.proxy.Addr)
+	c.Await("['Success','Success']", "SELECT toString(groupArray(outcome)) FROM system.view_refresh_log WHERE view = 'v'")
+	require.Contains(t, c.Text("SHOW CREATE TABLE d.v"), "EVERY 50 YEAR")
+}
+
+func TestARefreshLeavesAFrozenServer(t *testing.T) {
+	p := startPair(t, nil, "--lease=6s")
+	gate := tb.NewGate(t)
+	p.Exec(mv + "d.v" + onCluster + yearly + "APPEND" + replicated("v") + "ORDER BY x AS SELECT x FROM " + gate.Table)
+	gate.AwaitReads(1)
+	p.awaitSettled()
+	require.NoError(t, syscall.Kill(p.A.PID(), syscall.SIGSTOP))
+	gate.AwaitReads(2)
+	gate.Open()
+	c := tb.Connect(t, p.proxy.Addr)
+	c.Is("r1", replicaName)
+	c.Exec("SYSTEM WAIT VIEW d.v")
+
+	require.NoError(t, syscall.Kill(p.A.PID(), syscall.SIGCONT))
+	p.onBoth("0", tb.Staged)
+	p.onBoth("7", "SELECT x FROM d.v")
+}
+
+func TestTheSchedulerLeavesAServerThatLostItsKeeper(t *testing.T) {
+	var cut atomic.Bool
+	first := true
+	p := startPair(t, func(keeper string) string {
+		if !first {
+			return keeper
+		}
+		first = false
+		return tb.Relay(t, tb.Listen(t), keeper, func(to io.Writer, from io.Reader, _ bool) {
+			for buffer := make([]byte, 1<<16); ; {
+				n, err := from.Read(buffer)
+				if err != nil || cut.Load() {
+					return
+				}
+				_, _ = to.Write(buffer[:n])
+			}
+		})
+	}, "--lease=6s")
+	p.Exec(mv+"d.v"+onCluster+yearly+"APPEND"+replicated("v")+"ORDER BY x AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v")
+	p.awaitSettled()
+	cut.Store(true)
+	p.proxy.AwaitLog(t, `"epoch":[2-9]`)
+	p.Refresh("d.v")
+	p.b.Is("6", "SELECT count() FROM d.v")
+	cut.Store(false)
+	p.a.Await("6", "SELECT count() FROM d.v")
+}
+
+// The standby prefers the other server, and cannot reach the leader's.
+func TestALeaderThatCannotBeFencedPublishesNothing(t *testing.T) {
+	p := startPair(t, nil, "--lease=4s")
+	gate := tb.NewGate(t)
+	p.Exec(mv + "d.v" + onCluster + yearly + "APPEND" + replicated("v") + "ORDER BY x AS SELECT x FROM " + gate.Table)
+	gate.AwaitReads(1)
+	p.awaitSettled()
+	standby := p.startProxy("--upstream=clickhouse://default@"+p.B.Addr+","+tb.FreeAddr(t), "--lease=4s")
+	other := tb.Connect(t, standby.Addr)
+	other.Await("Running", tb.State("d.v", "status"))
+
+	p.proxy.Signal(t, syscall.SIGSTOP)
+	gate.Open() // its rows are staged, and it has only to publish them
+	standby.AwaitLog(t, `"leading"`)
+	other.Exec("SYSTEM WAIT VIEW d.v")
+	p.proxy.Signal(t, syscall.SIGCONT)
+	p.proxy.AwaitLog(t, "another instance leads")
+	p.Refresh("d.v")
+	p.onBoth("2", "SELECT count() FROM d.v")
+	p.Is("2", "SELECT count() FROM system.view_refresh_log WHERE outcome = 'Success'")
+}

@@ -1,0 +1,300 @@
+package topology
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+const (
+	mv     = "CREATE MATERIALIZED VIEW "
+	yearly = " REFRESH EVERY 100 YEAR "
+)
+
+func TestAViewsLifeOnAnOldServerWithItsOwnClient(t *testing.T) {
+	s := tb.StartOld(t)
+	run := func(sql string) string {
+		t.Helper()
+		out, err := tb.ClickHouseClient(t, s.Proxy.Addr, "", "--database=d", "--format=TSVRaw", "--query", sql)
+		require.NoError(t, err, sql)
+		return out
+	}
+	ours := func(statements ...string) {
+		t.Helper()
+		for _, sql := range statements {
+			require.Equal(t, "Ok", run("SELECT chrefresh("+view.Literal(sql)+")"))
+		}
+	}
+	ours(mv+"v"+yearly+"AS SELECT sum(x) AS n, count() FROM src COMMENT 'a total'", "SYSTEM WAIT VIEW v")
+	require.Equal(t, "6\t3", run("SELECT * FROM v"))
+	run("INSERT INTO src VALUES (4)")
+	ours("SYSTEM REFRESH VIEW v", "SYSTEM WAIT VIEW v", "SYSTEM STOP VIEWS")
+	require.Equal(t, "10\t4", run("SELECT * FROM v"))
+	require.Equal(t, "v\tDisabled\t1\t['d.src']", run("SELECT view, status, written_rows, sources FROM system.view_refreshes"))
+	require.Equal(t, "2", run("SELECT count() FROM system.view_refresh_log WHERE outcome = 'Success' AND finish_time >= start_time"))
+	require.Equal(t, "default", run("SELECT user FROM system.view_control_log WHERE action = 'CREATE'"))
+
+	ours("ALTER TABLE v MODIFY QUERY SELECT max(x) AS m FROM src, MODIFY REFRESH EVERY 50 YEAR")
+	require.Equal(t, "10\t4", run("SELECT * FROM v"))
+	run("RENAME TABLE v TO w")
+	s.Proxy.Restart(t)
+	ours("SYSTEM REFRESH VIEW w", "SYSTEM WAIT VIEW w")
+	require.Equal(t, "4", run("SELECT * FROM w"))
+
+	shown := run("SHOW CREATE TABLE w")
+	require.Contains(t, shown, "REFRESH EVERY 50 YEAR")
+	require.NotContains(t, shown, "_chrefresh_")
+	run("DETACH TABLE w")
+	require.Empty(t, run("SELECT view FROM system.view_refreshes"))
+	run("ATTACH TABLE w")
+	require.Equal(t, "w", run("SELECT view FROM system.view_refreshes"))
+	run("DROP TABLE w")
+	require.Empty(t, run("SELECT view FROM system.view_refreshes"))
+	ours(shown, "SYSTEM WAIT VIEW w")
+	require.Equal(t, shown, run("SHOW CREATE TABLE w"))
+	ours("CREATE OR REPLACE MATERIALIZED VIEW w"+yearly+"ENGINE = Log AS SELECT 'new' AS s", "SYSTEM WAIT VIEW w")
+	require.Equal(t, "new", run("SELECT * FROM w"))
+	run("DROP DATABASE d")
+
+	s.Is("0", "SELECT count() FROM system.view_refreshes")
+	s.Direct.Await("0", tb.Staged)
+	s.Direct.Await("0", tb.Hidden)
+	s.Direct.Await("1", "SELECT count() FROM system.databases WHERE name LIKE 'chrefresh_stage%'")
+	require.NotContains(t, s.Proxy.Log(t), `"level":"error"`)
+	require.NotContains(t, s.Proxy.Log(t), `"level":"warn"`)
+}
+
+func TestEachWayToPublishOnAnOldServer(t *testing.T) {
+	s := tb.StartOld(t)
+	s.Exec("CREATE TABLE d.t (x UInt64, note String DEFAULT 'none') ENGINE = MergeTree ORDER BY x",
+		"CREATE TABLE d.log (x UInt64, note String DEFAULT 'none') ENGINE = MergeTree ORDER BY x",
+		mv+"d.fed ENGINE = Log AS SELECT x FROM d.log",
+		mv+"d.to"+yearly+"TO d.t AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.to",
+		mv+"d.append"+yearly+"APPEND TO d.log AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.append")
+	s.Refresh("d.to")
+	s.Refresh("d.append")
+	s.Is("3", "SELECT count() FROM d.to")
+	s.Is("3", "SELECT countIf(note = 'none') FROM d.t")
+	s.Is("6", "SELECT countIf(note = 'none') FROM d.log")
+	s.Is("6", "SELECT count() FROM d.fed")
+	s.Exec("CREATE OR REPLACE MATERIALIZED VIEW d.to"+yearly+"TO d.t AS SELECT x FROM d.src WHERE x > 2", "SYSTEM WAIT VIEW d.to")
+	s.Is("3", "SELECT x FROM d.to")
+	s.Exec("DROP VIEW d.to")
+	s.Is("3", "SELECT x FROM d.t")
+
+	for _, engine := range []string{"Memory", "TinyLog", "Join(ANY, LEFT, x)", "Set", "MergeTree(day, x, 8192)"} {
+		s.Exec(mv+"d.e"+yearly+"ENGINE = "+engine+" AS SELECT x, toDate(1) AS day FROM d.src", "SYSTEM WAIT VIEW d.e")
+		if engine != "Set" && !strings.HasPrefix(engine, "Join") {
+			s.Is("3", "SELECT count() FROM d.e")
+		}
+		s.Exec("DROP VIEW d.e")
+	}
+
+	s.Exec("CREATE TABLE d.events (ts DateTime, n UInt64) ENGINE = MergeTree ORDER BY ts",
+		"INSERT INTO d.events SELECT now() - 3600 - number * 86400, number FROM numbers(40)")
+	const inRange = " FROM d.events WHERE ts >= refresh_from() AND ts < refresh_to()"
+	for name, rest := range map[string]string{
+		"daily":   "'day' PARTITION BY day ORDER BY day AS SELECT toDate(ts) AS day, sum(n) AS n" + inRange + " GROUP BY day",
+		"monthly": "'ts' PARTITION BY toYYYYMM(ts) ORDER BY ts AS SELECT ts, n" + inRange,
+	} {
+		s.Exec(mv+"d."+name+yearly+"SETTINGS lookback = '5 DAY', range_column = "+rest, "SYSTEM WAIT VIEW d."+name)
+	}
+	s.Exec("ALTER TABLE d.events DELETE WHERE n IN (2, 30)", "INSERT INTO d.events SELECT now() - 7200, 1000")
+	s.Await("0", "SELECT count() FROM system.mutations WHERE NOT is_done")
+	for _, name := range []string{"d.daily", "d.monthly"} {
+		s.Refresh(name)
+		s.Is("1778", "SELECT sum(n) FROM "+name) // the 30 lies before the range
+		s.Exec("SELECT chrefresh_backfill('"+name+"', '2000-01-01', '"+s.Text("SELECT toString(yesterday())")+"')", "SYSTEM WAIT VIEW "+name)
+		s.Is("1748", "SELECT sum(n) FROM "+name)
+	}
+	s.Direct.Await("0", tb.Staged)
+}
+
+func TestChecksAndJobsOnAnOldServer(t *testing.T) {
+	s := tb.StartOld(t)
+	s.Exec("USE d", mv+"v"+yearly+"SETTINGS publish_if = 'count() >= (SELECT count() FROM d.v) AND max(x) IN (SELECT x FROM src)' AS SELECT x FROM src",
+		"SYSTEM WAIT VIEW v", "TRUNCATE TABLE src")
+	require.Contains(t, s.RefreshFails("d.v"), "publish_if is false")
+	s.Is("3", "SELECT count() FROM d.v")
+
+	s.Exec("USE d", "CREATE TABLE mark (at DateTime) ENGINE = Log", "INSERT INTO mark SELECT toDateTime('2020-01-03 00:00:00')",
+		mv+"steps"+yearly+"SETTINGS start_from = '2020-01-01', max_step = '1 DAY', complete_until = 'SELECT max(at) FROM mark' APPEND "+
+			"AS SELECT refresh_from() AS a, refresh_to() AS b")
+	s.Await("2020-01-03 00:00:00", tb.State("d.steps", "watermark"))
+	s.Is("2020-01-01 00:00:00 2020-01-02 00:00:00\n2020-01-02 00:00:00 2020-01-03 00:00:00", "SELECT * FROM d.steps ORDER BY a")
+
+	s.Exec("SELECT chrefresh_schedule('j', 'EVERY 1 SECOND SETTINGS once = 1, run_if = ''SELECT count() FROM src''', " +
+		"'INSERT INTO mark SELECT refresh_time()')")
+	s.Await("1", "SELECT count() > 0 FROM system.view_refresh_log WHERE view = 'j' AND outcome = 'Skipped'")
+	s.Exec("INSERT INTO d.src SELECT 1")
+	s.Await("1", "SELECT count() FROM d.mark WHERE at > now() - 100")
+	s.Exec("SELECT chrefresh_schedule('d.prune', 'EVERY 100 YEAR', 'ALTER TABLE d.src DELETE WHERE 1')")
+	s.Refresh("d.prune")
+	s.Is("0", "SELECT count() FROM d.src")
+
+	for _, c := range [][2]string{
+		{mv + "d.x" + yearly + "SETTINGS keep_versions = 1 AS SELECT 1 AS x", "keep_versions"},
+		{mv + "d.x" + yearly + "AS SELECT * FROM remote('127.0.0.1:1', d.src, 'u', 'sesame')", "password"},
+		{mv + "d.x" + yearly + "SETTINGS run_if = 'SELECT 1 FROM url(''http://u:sesame@127.0.0.1:1'', CSV, ''x UInt8'')' AS SELECT 1 AS x", "password"},
+		{mv + "d.x" + yearly + "DEFINER = ann AS SELECT 1 AS x", "no definers"},
+		{"CREATE OR REPLACE MATERIALIZED VIEW d.src" + yearly + "AS SELECT 1 AS x", "Drop d.src"},
+		{"SELECT chrefresh_schedule('d.x', 'EVERY 1 DAY', 'INSERT INTO d.src VALUES (1)')", "SELECT"},
+		{"SELECT chrefresh_schedule('d.x', 'EVERY 1 DAY', 'SELECT * FROM mysql(''127.0.0.1:1'', ''d'', ''t'', ''u'', ''sesame'')')", "password"},
+	} {
+		message := s.Fails(48, c[0])
+		assert.Contains(t, message, c[1])
+		assert.NotContains(t, message, "sesame")
+	}
+}
+
+func TestOnlyTrustedUsersDefineViewsOnAnOldServer(t *testing.T) {
+	s := tb.StartOld(t, "--trusted-users=bi")
+	s.Exec("CREATE DATABASE secret", mv+"secret.v"+yearly+"AS SELECT 1 AS x", mv+"d.v"+yearly+"AS SELECT 1 AS x", "SYSTEM WAIT VIEW secret.v", "SYSTEM WAIT VIEW d.v")
+	ann, bi := s.As("ann"), s.As("bi")
+	for _, sql := range []string{
+		mv + "d.w" + yearly + "AS SELECT x FROM d.src", "ALTER TABLE d.v MODIFY QUERY SELECT x FROM secret.v", "ALTER TABLE d.v MODIFY REFRESH EVERY 1 DAY",
+		"SYSTEM REFRESH VIEW d.v", "SYSTEM STOP VIEW d.v", "SELECT chrefresh_schedule('d.j', 'EVERY 1 DAY', 'SELECT 1')",
+	} {
+		assert.Contains(t, ann.Fails(497, sql), "--trusted-users", sql)
+		bi.Fails(164, sql)
+	}
+	ann.Exec("SYSTEM STOP VIEWS")
+	ann.Is("d v Scheduled", "SELECT database, view, status FROM system.view_refreshes")
+	ann.Is("d", "SELECT DISTINCT database FROM system.view_refresh_log")
+	require.Contains(t, ann.Text("SHOW CREATE TABLE d.v"), "REFRESH")
+	ann.Fails(497, "SHOW CREATE TABLE secret.v")
+	require.Error(t, ann.Try("DROP TABLE secret.v"))
+	bi.Fails(164, "DROP TABLE d.v")
+	bi.Is("2", "SELECT count() FROM system.view_refreshes")
+
+	s.Proxy.Restart(t, "--trusted-users=ann")
+	s.As("ann").Exec(mv+"d.w"+yearly+"AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.w")
+	s.Proxy.Restart(t)
+	require.Contains(t, s.As("default").RefreshFails("d.w"), "no longer a trusted user")
+}
+
+func TestAnOldServerKeepsStrangersAndHalfResultsOut(t *testing.T) {
+	s := tb.StartOld(t)
+	s.Exec(mv+"d.v"+yearly+"AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v")
+	s.Direct.Exec("RENAME TABLE d.v TO d.aside", "CREATE TABLE d.v (x UInt64) ENGINE = Log")
+	require.Contains(t, s.RefreshFails("d.v"), "Another table has taken the name")
+	s.Direct.Exec("DROP TABLE d.v", "RENAME TABLE d.aside TO d.v")
+	s.Refresh("d.v")
+
+	const filling = "query LIKE 'INSERT INTO `chrefresh_stage%sleep%'"
+	s.Exec("ALTER TABLE d.v MODIFY QUERY SELECT number + sleep(0.05) AS x FROM system.numbers LIMIT 100000 SETTINGS max_block_size = 1",
+		"ALTER TABLE d.v MODIFY REFRESH EVERY 100 YEAR SETTINGS max_retries = 0")
+	for _, end := range []string{"SYSTEM CANCEL VIEW d.v", "KILL QUERY WHERE " + filling} {
+		s.Exec("SYSTEM REFRESH VIEW d.v")
+		s.Direct.Await("1", "SELECT count() FROM system.processes WHERE read_rows > 1 AND "+filling)
+		s.Exec(end)
+		s.Direct.Await("0", "SELECT count() FROM system.processes WHERE "+filling)
+		s.Await("Scheduled", tb.State("d.v", "status"))
+		s.Is("6", "SELECT sum(x) FROM d.v")
+	}
+}
+
+func TestReadersOfAnOldServerSeeWholeResults(t *testing.T) {
+	s := tb.StartOld(t)
+	s.Exec(mv+"d.v"+yearly+"PARTITION BY n % 2 ORDER BY n AS SELECT number AS n, (SELECT rand()) AS run FROM numbers(100)", "SYSTEM WAIT VIEW d.v")
+	var reader sync.WaitGroup
+	done := make(chan struct{})
+	reader.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			default:
+				text, err := s.Direct.TryText("SELECT count(), uniqExact(run) FROM d.v")
+				if !assert.NoError(t, err) || !assert.Equal(t, "100 1", text) {
+					return
+				}
+			}
+		}
+	})
+	defer reader.Wait()
+	defer close(done)
+	for range 30 {
+		s.Refresh("d.v")
+	}
+}
+
+func get(t *testing.T, url string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	require.NoError(t, err)
+	return send(t, request)
+}
+
+func post(t *testing.T, addr, sql string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+addr, strings.NewReader(sql))
+	require.NoError(t, err)
+	return send(t, request)
+}
+
+func send(t *testing.T, request *http.Request) string {
+	t.Helper()
+	request.SetBasicAuth("default", "")
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, response.StatusCode, string(body))
+	return strings.TrimSpace(string(body))
+}
+
+func TestAnOldServerOverHTTPAndOnTheDashboard(t *testing.T) {
+	s := tb.StartOld(t)
+	post(t, s.Proxy.HTTPAddr, mv+"d.totals"+yearly+"AS SELECT sum(x) AS n FROM d.src")
+	post(t, s.Proxy.HTTPAddr, "SYSTEM WAIT VIEW d.totals")
+	require.Equal(t, "totals\tScheduled", post(t, s.Proxy.HTTPAddr, "SELECT view, status FROM system.view_refreshes"))
+	require.Contains(t, get(t, "http://"+s.Proxy.AdminAddr), "totals")
+	require.Contains(t, get(t, "http://"+s.Proxy.AdminAddr+"/view?database=d&view=totals"), "Success")
+}
+
+// The wire makes the current server answer as one from between the two does.
+func TestAServerWithAtomicDatabasesButWithoutCheckGrant(t *testing.T) {
+	s := tb.Start(t, tb.Config{})
+	s.Proxy.Restart(t, "--upstream=clickhouse://default@"+tb.Relay(t, tb.Listen(t), s.Server.Addr, func(to io.Writer, from io.Reader, _ bool) {
+		for buffer := make([]byte, 1<<20); ; {
+			n, err := from.Read(buffer)
+			if _, failure := to.Write(bytes.ReplaceAll(buffer[:n], []byte("CHECK GRANT"), []byte("CHECK, WHAT"))); err != nil || failure != nil {
+				return
+			}
+		}
+	}))
+	c := s.As("default")
+	c.Exec("CREATE TABLE d.t (x UInt64) ORDER BY x")
+	for name, rest := range map[string]string{
+		"d.whole":  "SETTINGS publish_if = 'count() = (SELECT count() FROM d.src)' AS SELECT x FROM d.src",
+		"d.append": "APPEND TO d.t AS SELECT x FROM d.src WHERE refresh_time() > 0",
+		"d.ranged": "SETTINGS range_column = 'ts', lookback = '1 DAY' ORDER BY ts AS SELECT x, refresh_to() - 1 AS ts FROM d.src",
+	} {
+		c.Exec(mv+name+yearly+rest, "SYSTEM WAIT VIEW "+name)
+		c.Is("6", "SELECT sum(x) FROM "+name)
+	}
+	c.Exec("ALTER TABLE d.whole MODIFY QUERY SELECT -x AS y FROM d.src", "RENAME TABLE d.whole TO d.w")
+	c.Refresh("d.w")
+	c.Is("-6", "SELECT sum(y) FROM d.w")
+	c.Exec("SYSTEM STOP VIEWS")
+	c.Is("3", "SELECT count() FROM system.view_refreshes WHERE status = 'Disabled'")
+	s.Direct.Await("0", tb.Hidden+" AND engine = 'View'")
+
+	// Its views outlast the upgrade.
+	s.Proxy.Restart(t, "--upstream=clickhouse://default@"+s.Server.Addr)
+	for _, name := range []string{"d.w", "d.append", "d.ranged"} {
+		s.As("default").Refresh(name)
+	}
+	s.Direct.Is("12", "SELECT sum(x) FROM d.t")
+}

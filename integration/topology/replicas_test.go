@@ -1,0 +1,168 @@
+package topology
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	tb "github.com/chrefresh/chrefresh/internal/testbed"
+)
+
+const onCluster = " ON CLUSTER replicas"
+
+func replicated(path string) string {
+	return " ENGINE = ReplicatedMergeTree('/tables/" + path + "', '{replica}') "
+}
+
+// pair is two old servers behind one proxy. Its own methods reach the proxy. The
+// table d.src is replicated, with the rows 1, 2 and 3.
+type pair struct {
+	*tb.Client
+	tb.Replicas
+	t     *testing.T
+	proxy *tb.Proxy
+	a, b  *tb.Client
+}
+
+func startPair(t *testing.T, route func(keeper string) string, flags ...string) *pair {
+	t.Helper()
+	t.Parallel()
+	p := &pair{Replicas: tb.StartReplicas(t, route), t: t}
+	p.a, p.b = tb.Connect(t, p.A.Addr), tb.Connect(t, p.B.Addr)
+	p.a.Exec("CREATE TABLE d.src"+onCluster+" (x UInt64)"+replicated("src")+"ORDER BY x", "INSERT INTO d.src SELECT number + 1 FROM numbers(3)")
+	p.b.Await("3", "SELECT count() FROM d.src")
+	p.proxy = p.startProxy(flags...)
+	p.proxy.AwaitLog(t, `"leading"`)
+	p.Client = tb.Connect(t, p.proxy.Addr)
+	return p
+}
+
+func (p *pair) startProxy(flags ...string) *tb.Proxy {
+	p.t.Helper()
+	return tb.StartProxy(p.t, p.A, append([]string{
+		"--upstream=clickhouse://default@" + p.A.Addr + "," + p.B.Addr, "--http-upstream=http://" + p.A.HTTPAddr + ",http://" + p.B.HTTPAddr,
+	}, flags...)...)
+}
+
+func (p *pair) onBoth(want, sql string) {
+	p.t.Helper()
+	p.a.Await(want, sql)
+	p.b.Await(want, sql)
+}
+
+func TestARefreshIsComputedOnceAndReachesEveryReplica(t *testing.T) {
+	p := startPair(t, nil)
+	gate := tb.NewGate(t)
+	gate.Open()
+	p.Exec(mv+"d.v"+onCluster+yearly+replicated("v")+"PARTITION BY x ORDER BY x AS SELECT x FROM d.src UNION ALL SELECT x FROM "+gate.Table,
+		"SYSTEM WAIT VIEW d.v")
+	p.onBoth("13", "SELECT sum(x) FROM d.v")
+	reads, _ := gate.Counts()
+	require.Equal(t, 1, reads)
+
+	p.Exec("ALTER TABLE d.v MODIFY QUERY SELECT x, 1 AS added FROM d.src WHERE x > 2")
+	p.Refresh("d.v")
+	p.onBoth("3 1", "SELECT x, added FROM d.v")
+
+	require.Contains(t, p.Fails(36, "RENAME TABLE d.v TO d.w"), "ON CLUSTER")
+	p.Exec("RENAME TABLE d.v TO d.w" + onCluster)
+	const same = "CREATE OR REPLACE MATERIALIZED VIEW d.w" + onCluster + yearly
+	p.Exec(same+replicated("v")+"PARTITION BY x ORDER BY x AS SELECT x * 10 AS x, 2 AS added FROM d.src", "SYSTEM WAIT VIEW d.w")
+	p.onBoth("60 2", "SELECT sum(x), max(added) FROM d.w")
+	require.Contains(t, p.Fails(48, same+replicated("v")+"ORDER BY x AS SELECT x, 2 AS added FROM d.src"), "Drop d.w")
+
+	shown := p.Text("SHOW CREATE TABLE d.w")
+	require.Contains(t, p.Fails(36, "DROP TABLE d.w"), "ON CLUSTER")
+	p.Exec("DROP VIEW d.w" + onCluster)
+	p.onBoth("src", "SHOW TABLES FROM d")
+	p.Exec(shown, "SYSTEM WAIT VIEW d.w")
+	p.onBoth("60", "SELECT sum(x) FROM d.w")
+	p.Exec("DROP DATABASE d" + onCluster)
+	p.Is("0", "SELECT count() FROM system.view_refreshes")
+	p.onBoth("0", tb.Staged)
+	p.onBoth("0", tb.Hidden)
+	require.NotContains(t, p.proxy.Log(t), `"level":"error"`)
+}
+
+func TestEachWayToPublishToReplicas(t *testing.T) {
+	p := startPair(t, nil)
+	onB := "SETTINGS host = '" + p.B.Addr + "'"
+	p.a.Exec("CREATE TABLE d.t"+onCluster+" (x UInt64)"+replicated("t")+"ORDER BY x",
+		"CREATE TABLE d.shard ON CLUSTER shards (x UInt64) ENGINE = MergeTree ORDER BY x",
+		"CREATE TABLE d.shards ON CLUSTER shards (x UInt64) ENGINE = Distributed(shards, d, shard)",
+		"CREATE TABLE d.events"+onCluster+" (ts DateTime, n UInt64)"+replicated("events")+"ORDER BY ts",
+		"INSERT INTO d.events SELECT now() - 3600 - number * 86400, number FROM numbers(10)", "INSERT INTO d.shard SELECT 100")
+	p.b.Exec("INSERT INTO d.shard SELECT 20")
+
+	p.Exec(mv+"d.to"+yearly+onB+" TO d.t AS SELECT sum(x) AS x FROM d.shards", "SYSTEM WAIT VIEW d.to")
+	p.onBoth("120", "SELECT x FROM d.t")
+	p.Is(p.B.Addr, "SELECT host FROM system.view_refresh_log WHERE view = 'to'")
+	p.Exec("ALTER TABLE d.to MODIFY QUERY SELECT x FROM d.shard")
+	p.Refresh("d.to")
+	p.onBoth("20", "SELECT x FROM d.t")
+	p.Exec("ALTER TABLE d.to MODIFY QUERY SELECT x FROM d.shard WHERE 0")
+	p.Refresh("d.to")
+	p.onBoth("0", "SELECT count() FROM d.t")
+
+	// A slot that equals the last is no repeat.
+	p.Exec(mv+"d.append"+onCluster+yearly+"APPEND"+replicated("append")+"ORDER BY x AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.append")
+	p.Refresh("d.append")
+	p.onBoth("6", "SELECT count() FROM d.append")
+
+	p.Exec(mv+"d.ranged"+onCluster+yearly+"SETTINGS range_column = 'ts', lookback = '3 DAY'"+replicated("ranged")+
+		"PARTITION BY toYear(ts) ORDER BY ts AS SELECT ts, n FROM d.events WHERE ts >= refresh_from() AND ts < refresh_to()", "SYSTEM WAIT VIEW d.ranged")
+	p.a.Exec("INSERT INTO d.events SELECT now() - 7200, 100")
+	// The partition is rebuilt only once it has what was written to the other replica.
+	p.a.Exec("SYSTEM STOP FETCHES d.ranged")
+	p.b.Exec("INSERT INTO d.ranged SELECT now() - 5 * 86400, 1000")
+	require.Contains(t, p.RefreshFails("d.ranged"), "lacks rows that another replica has")
+	p.a.Exec("SYSTEM START FETCHES d.ranged")
+	p.b.Exec("INSERT INTO d.ranged SELECT now() - 5 * 86400, 0") // which wakes the fetching
+	p.onBoth("1045", "SELECT sum(n) FROM d.ranged")
+	p.Refresh("d.ranged")
+	p.onBoth("1145", "SELECT sum(n) FROM d.ranged")
+
+	p.Exec("SELECT chrefresh_schedule('d.job', 'EVERY 100 YEAR SETTINGS host = ''" + p.B.Addr + "''', 'INSERT INTO d.shard SELECT 1')")
+	p.Refresh("d.job")
+	p.b.Is("21", "SELECT sum(x) FROM d.shard")
+	p.onBoth("0", tb.Staged)
+
+	p.a.Exec("CREATE TABLE d.apart" + onCluster + " (x UInt64) ENGINE = ReplicatedMergeTree('/tables/{replica}/apart', 'only') ORDER BY x")
+	for _, c := range []struct {
+		code        int
+		view, cause string
+	}{
+		{48, " ON CLUSTER shards" + yearly + replicated("x") + "ORDER BY x", "2 shards"},
+		{48, yearly + "APPEND TO d.shards", "Distributed"},
+		{48, yearly + "TO d.shard", "ReplicatedMergeTree"},
+		{48, onCluster + yearly + "ENGINE = Log", "ReplicatedMergeTree"},
+		{48, yearly + replicated("x") + "ORDER BY x", "needs ON CLUSTER"},
+		{48, yearly + "TO d.apart", "another shard"},
+		{48, onCluster + yearly + "TO d.apart", "1 replicas"},
+		{48, yearly + "SETTINGS keep_versions = 1 TO d.src", "keep_versions"},
+		{36, yearly + "SETTINGS host = 'elsewhere' APPEND TO d.t", p.B.Addr},
+		{36, yearly + "SETTINGS host = '127.0.0.1' APPEND TO d.t", "names 2"},
+		{701, " ON CLUSTER nowhere" + yearly + "APPEND TO d.t", "nowhere"},
+	} {
+		assert.Contains(t, p.Fails(c.code, mv+"d.x"+c.view+" AS SELECT x FROM d.src"), c.cause)
+	}
+	p.onBoth("0", "EXISTS TABLE d.x")
+}
+
+func TestOneUpstreamServesAReplicatedTableToo(t *testing.T) {
+	t.Parallel()
+	r := tb.StartReplicas(t, nil)
+	proxy := tb.StartProxy(t, r.A)
+	c := tb.Connect(t, proxy.Addr)
+	c.Exec(mv+"d.v"+onCluster+yearly+replicated("v")+"ORDER BY x AS SELECT 7 AS x", "SYSTEM WAIT VIEW d.v")
+	tb.Connect(t, r.B.Addr).Await("7", "SELECT x FROM d.v")
+
+	// Its store is not replicated, so a second upstream would see none of it.
+	proxy.Restart(t, fmt.Sprintf("--upstream=clickhouse://default@%s,%s", r.A.Addr, r.B.Addr), "--http-listen=", "--http-upstream=")
+	proxy.AwaitLog(t, "was made for one upstream")
+	c = tb.Connect(t, proxy.Addr)
+	require.Contains(t, c.Fails(48, "SYSTEM REFRESH VIEW d.v"), "chrefresh export")
+	c.Is("7", "SELECT x FROM d.v")
+}

@@ -1,0 +1,79 @@
+package refresh
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// These replace all rows of a table that EXCHANGE cannot swap.
+
+// replicaPatience is how long an attempt waits for what other replicas have written.
+const replicaPatience = 10 * time.Second
+
+// rename swaps the stage in. Its first step does nothing but fail once the stage
+// has been taken away, since the steps before a failure stay done.
+func (a *attempt) rename(ctx context.Context) error {
+	fresh, old := a.swap()
+	a.leftovers = append(a.leftovers, fresh, old)
+	return a.decide(ctx, fmt.Sprintf("RENAME TABLE %s TO %s, %s TO %s, %[2]s TO %[3]s",
+		a.stage.SQL(), fresh.SQL(), a.Definition.Target().SQL(), old.SQL()), nil)
+}
+
+func (a *attempt) swap() (fresh, old view.Name) {
+	freshTable, oldTable := a.intent.Swap()
+	return a.staging(freshTable), a.staging(oldTable)
+}
+
+// finishRename tells by the names how far a rename came.
+func (a *attempt) finishRename(ctx context.Context) error {
+	fresh, old := a.swap()
+	found, err := a.conn.UUIDs(ctx, []view.Name{fresh, old}, nil)
+	switch {
+	case err != nil:
+		return err
+	case found[old] == "":
+		return again("it was interrupted before it published")
+	case found[fresh] == "":
+		return nil
+	}
+	return a.decide(ctx, "RENAME TABLE "+fresh.SQL()+" TO "+a.Definition.Target().SQL(), nil)
+}
+
+// replaceAll gives a Replicated target the stage's partitions, and empties its
+// others. The other replicas fetch the parts. A repeat changes nothing.
+func (a *attempt) replaceAll(ctx context.Context) error {
+	partitions := []string{"all"}
+	if !a.isOnePartition() {
+		if err := a.catchUp(ctx); err != nil {
+			return err
+		}
+		staged, err := a.partitions(ctx, a.stage)
+		if err != nil {
+			return err
+		}
+		old, err := a.partitions(ctx, a.target.Name)
+		if err != nil {
+			return err
+		}
+		partitions = slices.Compact(slices.Sorted(slices.Values(append(staged, old...))))
+	}
+	return a.replacePartitions(ctx, partitions, a.stage)
+}
+
+// isOnePartition is false for the old syntax too, which has no ORDER BY and partitions by month.
+func (a *attempt) isOnePartition() bool {
+	return !strings.Contains(a.target.Create, " PARTITION BY ") && strings.Contains(a.target.Create, " ORDER BY ")
+}
+
+// catchUp lets the server's replica of the target stand for all of them.
+func (a *attempt) catchUp(ctx context.Context) error {
+	if !a.replica {
+		return nil
+	}
+	return a.conn.CatchUp(ctx, a.target.Name, replicaPatience)
+}

@@ -1,0 +1,129 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// checkEvery is the pause between two health checks of a server.
+const checkEvery = 500 * time.Millisecond
+
+// Servers are the upstreams, in the order in which they are preferred.
+type Servers []*Conn
+
+// OpenAll opens a pool for each address in the options.
+func OpenAll(options clickhouse.Options) (servers Servers, err error) {
+	for _, addr := range slices.Clone(options.Addr) {
+		options.Addr = []string{addr}
+		conn, err := Open(options)
+		if err != nil {
+			return nil, errors.Join(err, servers.Close())
+		}
+		servers = append(servers, conn)
+	}
+	return servers, nil
+}
+
+// Close closes every pool.
+func (s Servers) Close() (err error) {
+	for _, conn := range s {
+		err = errors.Join(err, conn.Close())
+	}
+	return err
+}
+
+// Several reports whether there is a server to fail over to.
+func (s Servers) Several() bool { return len(s) > 1 }
+
+// Up gives those that passed their last health check.
+func (s Servers) Up() Servers {
+	return slices.DeleteFunc(slices.Clone(s), func(c *Conn) bool { return !c.IsUp() })
+}
+
+// Host finds the server that the setting host names: by its address as it was
+// configured, with or without the port, or by its own hostName().
+func (s Servers) Host(name string) (*Conn, error) {
+	found := slices.DeleteFunc(slices.Clone(s), func(c *Conn) bool {
+		host, _, _ := net.SplitHostPort(c.Addr())
+		return !slices.ContainsFunc([]string{c.Addr(), host, c.Server().Host}, func(n string) bool { return strings.EqualFold(n, name) })
+	})
+	if len(found) != 1 {
+		return nil, view.Errorf(view.BadArguments, "host = %s must name one of the upstreams, and names %d of %s",
+			view.Literal(name), len(found), view.List(s, (*Conn).Addr))
+	}
+	return found[0], nil
+}
+
+// Ping succeeds if any server answers the service account.
+func (s Servers) Ping(ctx context.Context) (err error) {
+	for _, conn := range slices.Concat(s.Up(), s)[:len(s)] {
+		if err = conn.Ping(ctx); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+// Watch checks the servers' health until ctx ends, and reports each change. One that
+// gives no answer within patience is down. A lone server is always taken to be up.
+func (s Servers) Watch(ctx context.Context, patience time.Duration, report func(addr string, err error)) {
+	if !s.Several() {
+		return
+	}
+	var checks sync.WaitGroup
+	for _, conn := range s {
+		checks.Go(func() {
+			for ; ctx.Err() == nil; _ = Pause(ctx, checkEvery) {
+				if changed, err := conn.check(ctx, patience); changed {
+					report(conn.Addr(), err)
+				}
+			}
+		})
+	}
+	checks.Wait()
+}
+
+// spell is a stretch of time in which a server is up. Its end ends the statements
+// that wait for the server, which a frozen one would hold for ever.
+type spell struct {
+	number  uint64
+	lasting context.Context //nolint:containedctx // statements come and go within it
+	end     context.CancelFunc
+}
+
+func newSpell(number uint64) *spell {
+	lasting, end := context.WithCancel(context.Background())
+	return &spell{number, lasting, end}
+}
+
+// IsUp reports whether the server passed its last health check.
+func (c *Conn) IsUp() bool { return c.spell.Load().lasting.Err() == nil }
+
+// Returns counts how often the server has come back.
+func (c *Conn) Returns() uint64 { return c.spell.Load().number }
+
+func (c *Conn) check(ctx context.Context, patience time.Duration) (changed bool, err error) {
+	brief, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err = c.pool.Ping(brief)
+	// One that refuses the service account may still serve clients.
+	up := err == nil || errors.As(err, new(*clickhouse.Exception))
+	switch {
+	case up == c.IsUp() || ctx.Err() != nil:
+		return false, nil
+	case up:
+		c.spell.Store(newSpell(c.Returns() + 1))
+		return true, nil
+	}
+	c.spell.Load().end()
+	return true, err
+}

@@ -1,0 +1,102 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// On several servers the Keeper elects: an epoch is a key that only one instance
+// can create. That is a row of a KeeperMap table, or without that engine the path
+// of an empty Replicated table. Either way the holder is read back, since the
+// loser's statement may succeed too.
+
+const (
+	terms      = "terms"
+	termPrefix = "term_"
+)
+
+// probeElection makes the table of terms, if the server is set up for KeeperMap.
+func (s *Store) probeElection(ctx context.Context, conn *upstream.Conn) (election, error) {
+	const unknownStorage = 56
+	err := conn.Exec(ctx, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (epoch UInt64, holder String) ENGINE = KeeperMap(%s) PRIMARY KEY epoch",
+		s.Name(terms).SQL(), view.Literal(s.keeperPath()+"/"+terms)))
+	if view.HasCode(err, unknownStorage, view.BadArguments, view.SyntaxError) {
+		return byReplica, nil
+	}
+	return byKeeperMap, err
+}
+
+// claimed is the highest epoch that has a holder.
+func (s *Store) claimed(ctx context.Context, conn *upstream.Conn) (uint64, error) {
+	m, err := s.join(ctx, conn)
+	if err != nil {
+		return 0, err
+	}
+	query := "SELECT max(epoch) FROM " + s.Name(terms).SQL()
+	if m.election == byReplica {
+		query = fmt.Sprintf("SELECT max(toUInt64OrZero(substring(name, %d))) FROM system.zookeeper WHERE path = %s",
+			len(termPrefix)+1, view.Literal(s.keeperPath()))
+	}
+	rows, err := poll(ctx, conn, query)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseUint(rows[0][0], 10, 64)
+}
+
+// claim fails with ErrDeposed if another instance holds the epoch.
+func (s *Store) claim(ctx context.Context, conn *upstream.Conn, epoch uint64) error {
+	m, err := s.join(ctx, conn)
+	if err != nil {
+		return err
+	}
+	holder := "holder_" + strings.ReplaceAll(uuid.NewString(), "-", "")
+	claim := fmt.Sprintf("INSERT INTO %s SELECT %d, '%s'", s.Name(terms).SQL(), epoch, holder)
+	readBack := fmt.Sprintf("SELECT holder FROM %s WHERE epoch = %d", s.Name(terms).SQL(), epoch)
+	if m.election == byReplica {
+		table := termPrefix + number(epoch)
+		path := view.Literal(s.keeperPath() + "/" + table)
+		claim = fmt.Sprintf("CREATE TABLE %s (%s UInt8) ENGINE = ReplicatedMergeTree(%s, 'holder') ORDER BY %[2]s", s.Name(table).SQL(), holder, path)
+		readBack = "SELECT value FROM system.zookeeper WHERE name = 'columns' AND path = " + path
+	}
+	refusal := conn.Do(ctx, upstream.Request{SQL: claim, Settings: map[string]string{"keeper_map_strict_mode": "1", "async_insert": "0"}})
+	rows, err := conn.Rows(ctx, readBack)
+	switch {
+	case len(rows) == 0 && refusal != nil:
+		return refusal
+	case err != nil:
+		return err
+	case len(rows) == 0 || !strings.Contains(rows[0][0], holder):
+		return ErrDeposed
+	}
+	return nil
+}
+
+// Confirm asks the Keeper, where there are several servers, whether the term
+// still is the last. A new leader cannot fence a server that it cannot reach.
+func (t *Term) Confirm(ctx context.Context, conn *upstream.Conn) error {
+	if !t.store.servers.Several() {
+		return nil
+	}
+	epoch, err := t.store.claimed(ctx, conn)
+	if err == nil && epoch > t.Epoch() {
+		return ErrDeposed
+	}
+	return err
+}
+
+// dropClaims removes those of earlier terms. Whoever takes one again fails to Confirm it.
+func (t *Term) dropClaims(ctx context.Context) error {
+	m, err := t.store.join(ctx, t.conn)
+	if err != nil || m.election != byKeeperMap { // Objects lists the tables
+		return err
+	}
+	return t.conn.Exec(ctx, fmt.Sprintf("ALTER TABLE %s DELETE WHERE epoch < %d", t.store.Name(terms).SQL(), t.Epoch()))
+}

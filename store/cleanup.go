@@ -1,0 +1,92 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// Compact removes the rows that nobody will read again. Those that marked
+// deletions stay for age.
+func (t *Term) Compact(ctx context.Context, age time.Duration) error {
+	if err := t.dropClaims(ctx); err != nil {
+		return err
+	}
+	if err := t.expire(ctx); err != nil {
+		return err
+	}
+	state := t.store.Name("state").SQL()
+	now, err := t.conn.Value(ctx, upstream.Request{SQL: "SELECT toUnixTimestamp(now())"})
+	if err != nil {
+		return err
+	}
+	old := fmt.Sprintf("deleted AND at < toDateTime(%s) - %d", now, int(age.Seconds()))
+	count, err := t.conn.Value(ctx, upstream.Request{SQL: "SELECT count() FROM " + state + " WHERE " + old})
+	if err != nil || count == "0" {
+		return err
+	}
+	// It merges first, or an older row of the same key could come back.
+	err = t.conn.Do(ctx, upstream.Request{SQL: "OPTIMIZE TABLE " + state + " FINAL", Settings: map[string]string{"optimize_throw_if_noop": "1"}})
+	if err != nil {
+		return err
+	}
+	return t.conn.Exec(ctx, "ALTER TABLE "+state+" DELETE WHERE "+old)
+}
+
+// expire stands for TTL on a server without it.
+func (t *Term) expire(ctx context.Context) error {
+	if !t.conn.Lacks().Atomic {
+		return nil
+	}
+	s := t.store
+	for table, expiry := range map[view.Name]string{s.Name("commands"): commandExpiry, s.LogTable(): "expires", s.AuditTable(): "expires"} {
+		rows, err := t.conn.Rows(ctx, "SELECT _partition_id FROM "+table.SQL()+" GROUP BY _partition_id HAVING max("+expiry+") < now()")
+		for _, row := range rows {
+			if err == nil {
+				err = t.conn.Exec(ctx, "ALTER TABLE "+table.SQL()+" DROP PARTITION ID "+view.Literal(row[0]))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Object is a hidden object, a table in the staging database, or what is left of an earlier term.
+type Object struct {
+	Name view.Name // without a table for a whole database
+	Age  time.Duration
+	// Stale marks what an earlier term left, whatever its age.
+	Stale bool
+}
+
+// Objects lists everything on a server that exists only while something stored refers to it.
+func (t *Term) Objects(ctx context.Context, conn *upstream.Conn) ([]Object, error) {
+	if err := t.Enter(ctx, conn); err != nil {
+		return nil, err
+	}
+	earlier, err := t.earlierStagings(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	var objects []Object
+	for _, epoch := range earlier {
+		objects = append(objects, Object{Name: view.Name{Database: t.store.staging(epoch)}, Stale: true})
+	}
+	database, staging := view.Literal(t.store.database), view.Literal(t.Staging())
+	rows, err := conn.Rows(ctx, fmt.Sprintf(
+		"SELECT database, name, now() - metadata_modification_time, "+
+			"database = %[1]s AND startsWith(name, '%[5]s') AND toUInt64OrZero(substring(name, %[6]d)) < %[7]d AS stale FROM system.tables "+
+			"WHERE database IN (%[1]s, %[2]s) AND (stale OR if(database = %[1]s, startsWith(name, '%[3]s'), name != '%[4]s'))",
+		database, staging, hiddenPrefix, gate, termPrefix, len(termPrefix)+1, t.Epoch()))
+	for _, r := range rows {
+		seconds, _ := strconv.Atoi(r[2])
+		objects = append(objects, Object{view.Name{Database: r[0], Table: r[1]}, time.Duration(seconds) * time.Second, r[3] == "1"})
+	}
+	return objects, err
+}

@@ -1,0 +1,159 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// The staging database's name ends in the epoch, and is the fence. A new leader
+// renames it, and from then on every statement of the old leader that names it
+// fails: those that publish, and its writes of state.
+//
+// Where databases cannot be renamed, the new leader makes its own. It drops the old
+// gate, so that no intent can be stored, and then takes away the stages that have one.
+
+func (s *Store) stagingPrefix() string { return s.database + "_stage_" }
+
+// staging is the staging database's name in an epoch.
+func (s *Store) staging(epoch uint64) string { return s.stagingPrefix() + number(epoch) }
+
+// stagings gives the epochs of a server's staging databases, in order.
+func (s *Store) stagings(ctx context.Context, conn *upstream.Conn) (epochs []uint64, err error) {
+	rows, err := poll(ctx, conn, "SELECT name FROM system.databases WHERE startsWith(name, "+view.Literal(s.stagingPrefix())+")")
+	for _, row := range rows {
+		if epoch, err := strconv.ParseUint(strings.TrimPrefix(row[0], s.stagingPrefix()), 10, 64); err == nil {
+			epochs = append(epochs, epoch)
+		}
+	}
+	slices.Sort(epochs)
+	return epochs, err
+}
+
+func highest(epochs []uint64) uint64 { return slices.Max(append([]uint64{0}, epochs...)) }
+
+// earlierStagings fails with ErrDeposed unless the term's staging database is the last.
+func (t *Term) earlierStagings(ctx context.Context, conn *upstream.Conn) ([]uint64, error) {
+	epochs, err := t.store.stagings(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	if highest(epochs) != t.Epoch() {
+		return nil, ErrDeposed
+	}
+	return epochs[:len(epochs)-1], nil
+}
+
+func (t *Term) renameStaging(from uint64) string {
+	return "RENAME DATABASE " + view.Identifier(t.store.staging(from)) + " TO " + view.Identifier(t.Staging())
+}
+
+// Enter fences a server that was down when the term began. It must come before
+// any work of the term there.
+func (t *Term) Enter(ctx context.Context, conn *upstream.Conn) error {
+	if conn == t.conn {
+		return nil
+	}
+	t.entering.Lock()
+	defer t.entering.Unlock()
+	returns, entered := t.entered[conn]
+	if entered && returns == conn.Returns() {
+		return nil
+	}
+	returns = conn.Returns()
+	err := t.shut(ctx, conn)
+	if err == nil {
+		err = t.carry(ctx, conn)
+	}
+	if err == nil {
+		t.entered[conn] = returns
+	}
+	return err
+}
+
+// shut ends earlier leaders' writes of state to a server, and their queries there.
+func (t *Term) shut(ctx context.Context, conn *upstream.Conn) error {
+	if _, err := t.store.join(ctx, conn); err != nil {
+		return err
+	}
+	epochs, err := t.store.stagings(ctx, conn)
+	switch {
+	case err != nil || highest(epochs) >= t.Epoch():
+	case len(epochs) == 0 || conn.Lacks().Atomic:
+		err = conn.Exec(ctx, createDatabase(conn, "IF NOT EXISTS ", t.Staging()))
+	default:
+		err = conn.Exec(ctx, t.renameStaging(highest(epochs)))
+	}
+	if err == nil {
+		epochs, err = t.earlierStagings(ctx, conn)
+	}
+	for _, earlier := range epochs {
+		if err == nil {
+			err = conn.Drop(ctx, view.Name{Database: t.store.staging(earlier), Table: gate})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := conn.Kill(ctx, t.queries()+" AND NOT "+isDecisive); err != nil {
+		return err
+	}
+	return t.awaitDecisive(ctx, conn)
+}
+
+const isDecisive = "endsWith(query_id, '" + Decisive + "')"
+
+// queries is the condition that picks the queries of any leader.
+func (t *Term) queries() string {
+	return "startsWith(query_id, " + view.Literal(t.store.database+":") + ")"
+}
+
+func (t *Term) awaitDecisive(ctx context.Context, conn *upstream.Conn) error {
+	return conn.AwaitEnd(ctx, t.queries()+" AND "+isDecisive+" AND user = "+view.Literal(conn.User()))
+}
+
+// carry moves the stages that have an intent into the term's database. The others
+// may be held by a query that does not end, and can never be published.
+func (t *Term) carry(ctx context.Context, conn *upstream.Conn) error {
+	for conn.Lacks().Atomic && len(t.inherited) > 0 {
+		earlier, err := t.earlierStagings(ctx, conn)
+		if err != nil {
+			return err
+		}
+		databases := view.List(append(earlier, 0), func(epoch uint64) string { return view.Literal(t.store.staging(epoch)) })
+		rows, err := conn.Rows(ctx, fmt.Sprintf("SELECT database, name FROM system.tables WHERE database IN (%s) ORDER BY name", databases))
+		if err != nil {
+			return err
+		}
+		rows = slices.DeleteFunc(rows, func(row []string) bool {
+			return !slices.ContainsFunc(t.inherited, func(stage string) bool { return strings.HasPrefix(row[1], stage) })
+		})
+		if len(rows) == 0 {
+			return t.awaitDecisive(ctx, conn)
+		}
+		for _, row := range rows {
+			from, to := view.Name{Database: row[0], Table: row[1]}, view.Name{Database: t.Staging(), Table: row[1]}
+			// The old leader may publish or drop it until this very statement.
+			if err := conn.Exec(ctx, "RENAME TABLE "+from.SQL()+" TO "+to.SQL()); err != nil && !isMissing(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func isMissing(err error) bool {
+	return view.HasCode(err, view.UnknownDatabase, view.UnknownTable, view.TableIsDropped)
+}
+
+func fenced(err error) error {
+	if isMissing(err) {
+		return fmt.Errorf("%w: %w", ErrDeposed, err)
+	}
+	return err
+}

@@ -1,0 +1,181 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// layout is what a store was made for. It is recorded beside the format, since
+// neither tables nor leaders of one layout would see those of another.
+type layout struct {
+	databases string // "atomic" or "ordinary"
+	election  election
+}
+
+// election is how a leader is chosen.
+type election string
+
+const (
+	byDatabase  election = "database"   // on one server
+	byKeeperMap election = "keeper_map" // on several
+	byReplica   election = "replica"    // on several that have no KeeperMap
+)
+
+// writtenAt is a column that the server fills, so that ages go by one clock.
+func writtenAt() view.Column { return view.Column{Name: "at", Type: "DateTime DEFAULT now()"} }
+
+// Fit gives columns the nearest types that a server has.
+func Fit(columns []view.Column, lacks upstream.Lacks) []view.Column {
+	columns = slices.Clone(columns)
+	for i, c := range columns {
+		if lacks.Atomic && c.Type == "DateTime64(3)" {
+			columns[i].Type = "DateTime"
+		}
+	}
+	return columns
+}
+
+func createDatabase(conn *upstream.Conn, clause, name string) string {
+	sql := "CREATE DATABASE " + clause + view.Identifier(name)
+	if conn.Lacks().Atomic {
+		return sql + " ENGINE = Ordinary"
+	}
+	return sql + " ENGINE = Atomic"
+}
+
+// keeperPath is the store's place in the Keeper.
+func (s *Store) keeperPath() string { return "/chrefresh/" + s.database }
+
+// create makes what is missing of the store on one server.
+func (s *Store) create(ctx context.Context, conn *upstream.Conn) (m member, err error) {
+	if err := conn.Probe(ctx); err != nil {
+		return m, err
+	}
+	err = execAll(ctx, conn, createDatabase(conn, "IF NOT EXISTS ", s.database),
+		fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s AS SELECT %d AS version", s.Name("format").SQL(), format))
+	if err == nil {
+		err = s.checkFormat(ctx, conn)
+	}
+	if err == nil {
+		m, err = s.readLayout(ctx, conn)
+	}
+	switch {
+	case err != nil:
+		return m, err
+	case m.election != "":
+		return m, execAll(ctx, conn, s.tables(conn.Lacks(), m.name)...)
+	}
+	if err := s.begin(ctx, conn); err != nil {
+		return m, err
+	}
+	return s.readLayout(ctx, conn) // another instance may have been first
+}
+
+func execAll(ctx context.Context, conn *upstream.Conn, statements ...string) error {
+	for _, sql := range statements {
+		if err := conn.Exec(ctx, sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// begin records the layout last, so that a try on servers that cannot replicate binds nobody.
+func (s *Store) begin(ctx context.Context, conn *upstream.Conn) (err error) {
+	m := member{layout: layout{databases: databasesOf(conn), election: byDatabase}}
+	if s.servers.Several() {
+		for _, other := range s.servers.Up() { // an empty store beside one that is in use would hide its views
+			if _, err := s.readLayout(ctx, other); view.HasCode(err, view.NotImplemented) {
+				return err
+			}
+		}
+		// An address alone is no name: another server may get it, or have it for another instance.
+		m.name = conn.Addr() + "-" + uuid.NewString()[:8]
+	}
+	if err := execAll(ctx, conn, s.tables(conn.Lacks(), m.name)...); err != nil {
+		return err
+	}
+	if s.servers.Several() {
+		if state, err := conn.Replica(ctx, s.Name("state")); err != nil || state.Path == "" {
+			return cmp.Or(err, s.misfit(conn, "for one upstream"))
+		}
+		if m.election, err = s.probeElection(ctx, conn); err != nil {
+			return err
+		}
+	}
+	return conn.Exec(ctx, fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s AS SELECT '%s' AS databases, '%s' AS election, %s AS server",
+		s.Name("layout").SQL(), m.databases, m.election, view.Literal(m.name)))
+}
+
+func databasesOf(conn *upstream.Conn) string {
+	if conn.Lacks().Atomic {
+		return "ordinary"
+	}
+	return "atomic"
+}
+
+// readLayout gives nothing if none is recorded, and refuses a store that was made for other servers.
+func (s *Store) readLayout(ctx context.Context, conn *upstream.Conn) (m member, err error) {
+	record := s.Name("layout").SQL()
+	if exists, err := conn.Value(ctx, upstream.Request{SQL: "EXISTS TABLE " + record}); exists != "1" {
+		return m, err
+	}
+	rows, err := conn.Rows(ctx, "SELECT databases, election, server FROM "+record)
+	if err != nil {
+		return m, err
+	}
+	m = member{layout: layout{rows[0][0], election(rows[0][1])}, name: rows[0][2]}
+	switch alone := m.election == byDatabase; {
+	case alone && s.servers.Several():
+		err = s.misfit(conn, "for one upstream")
+	case !alone && !s.servers.Several():
+		err = s.misfit(conn, "for several upstreams, so --upstream must name two or more, even if only one is up")
+	case conn.Server().Host != "" && m.databases != databasesOf(conn): // it has been probed
+		err = s.misfit(conn, "on another version of ClickHouse")
+	}
+	return m, err
+}
+
+func (s *Store) misfit(conn *upstream.Conn, made string) error {
+	return view.Errorf(view.NotImplemented, "The store in database %s on %s was made %s. "+
+		"To move its views, run chrefresh export, and create them again under another --database", s.database, conn.Addr(), made)
+}
+
+// tables gives the statements that make the tables, as replicas if the server has a name.
+func (s *Store) tables(lacks upstream.Lacks, server string) []string {
+	table := func(name view.Name, columns []view.Column, engine string, arguments []string, keys, ttl, settings string) string {
+		if server != "" {
+			engine = "Replicated" + engine
+			arguments = append([]string{view.Literal(s.keeperPath() + "/" + name.Table), view.Literal(server)}, arguments...)
+		}
+		if ttl != "" && !lacks.Atomic { // or Compact drops the partitions
+			keys += " TTL " + ttl
+		}
+		// Merged parts leave the disk soon, since there are many writes and no long readers.
+		return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = %s(%s) %s SETTINGS old_parts_lifetime = 10%s",
+			name.SQL(), view.List(Fit(columns, lacks), view.Column.SQL), engine, strings.Join(arguments, ", "), keys, settings)
+	}
+	commandKeys, logSettings := "ORDER BY (epoch, at)", ", ttl_only_drop_parts = 1"
+	logKeys := "PARTITION BY toDate(finish_time, 'UTC') ORDER BY (database, view, id, scheduled_time, start_time, attempt"
+	if lacks.Atomic { // whole seconds do not tell two attempts apart
+		commandKeys, logKeys, logSettings = "PARTITION BY toDate(at) "+commandKeys, logKeys+", query_id", ""
+	}
+	return []string{
+		table(s.Name("state"), append(stateColumns(), writtenAt()), "ReplacingMergeTree", []string{"version"},
+			"ORDER BY (kind, key)", "", ", index_granularity = 512"),
+		table(s.Name("commands"), append(commandColumns(), writtenAt()), "MergeTree", nil, commandKeys, commandExpiry, ""),
+		table(s.LogTable(), logTableColumns(), "ReplacingMergeTree", nil, logKeys+")", "expires", logSettings),
+		table(s.AuditTable(), auditTableColumns(), "ReplacingMergeTree", nil,
+			"PARTITION BY toYYYYMM(event_time, 'UTC') ORDER BY (database, view, number)", "expires", ""),
+	}
+}
+
+const commandExpiry = "at + INTERVAL 1 HOUR"
