@@ -2,6 +2,7 @@
 
 FAULTS ?= 1000
 SEED ?= 1
+SITE ?= current
 FUZZTIME ?= 1m
 # A cache that two checkouts share gives one the other's paths, and so loses its nolint comments.
 export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/cache
@@ -41,8 +42,8 @@ bench: ## every figure in the manual; it wants an idle machine
 	go test -run '^$$' -bench . -benchtime 1x -timeout 2h ./bench/refresh -chart $(CURDIR)/docs/speed.svg
 	go test -run '^$$' -bench . ./scheduler
 
-chaos: ## FAULTS seeded kills, freezes and partitions
-	go test -timeout 0 -count 1 -v ./integration/crash -run '^TestChaos$$' -faults $(FAULTS) -seed $(SEED)
+chaos: ## FAULTS seeded kills, freezes and partitions, on SITE: current, old or replicas
+	go test -timeout 0 -count 1 -v ./integration/crash -run '^TestChaos$$' -faults $(FAULTS) -seed $(SEED) -site $(SITE)
 
 fuzz: ## each fuzz target, for FUZZTIME
 	for package in ./protocol ./parser; do \

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -21,38 +20,48 @@ import (
 
 //nolint:gochecknoglobals // test flags
 var (
-	faults = flag.Int("faults", 12, "how many faults TestChaos causes")
-	kills  = flag.Int("kills", 5, "how often the server is killed inside each kind of statement")
-	seed   = flag.Uint64("seed", 1, "chooses the faults of TestChaos")
+	faults  = flag.Int("faults", 12, "how many faults TestChaos causes")
+	kills   = flag.Int("kills", 5, "how often the server is killed inside each kind of statement")
+	seed    = flag.Uint64("seed", 1, "chooses the faults of TestChaos")
+	killOld = flag.Bool("kill-old", false, "let TestChaos kill old servers too, and accept appends that are repeated")
+	where   = flag.String("site", string(current), "the servers of TestChaos: current, old or replicas")
 )
-
-const lease = 2 * time.Second
 
 // chaos is two instances, each on its own wire, with views whose rows show any
 // slot that was lost or repeated.
 type chaos struct {
-	*tb.Stack
+	ground
 	t       *testing.T
 	proxies [2]*tb.Proxy
 	wires   [2]*wire
 	history history
+	lease   time.Duration
+	// mayDouble says that an old server has been lost, which may repeat an append.
+	mayDouble bool
 }
 
-func startChaos(t *testing.T) *chaos {
+func startChaos(t *testing.T, s site) *chaos {
 	t.Helper()
-	c := &chaos{Stack: tb.Start(t, tb.Config{}), t: t}
-	c.proxies = [2]*tb.Proxy{c.Proxy, tb.StartProxy(t, c.Server, tb.Upstream(c.Server.Addr))}
+	c := &chaos{ground: s.start(t), t: t, lease: 2 * time.Second}
+	if s == replicas { // a write may wait two seconds for the other
+		c.lease = 4 * time.Second
+	}
+	var addrs []string
+	for _, server := range c.servers {
+		addrs = append(addrs, server.Addr)
+	}
+	c.proxies = [2]*tb.Proxy{c.Proxy, tb.StartProxy(t, c.Server, c.flags(addrs)...)}
 	for i := range c.proxies {
-		c.wires[i] = newWire(t, c.Server.Addr)
+		c.wires[i] = newWire(t, c.servers...)
 		c.restart(i)
 	}
 	c.Await("0", "SELECT count() FROM system.view_refresh_log")
-	c.Exec(chaosViews(c.Text("SELECT now()"))...)
+	c.Exec(c.views(c.Text("SELECT now()"))...)
 	return c
 }
 
 func (c *chaos) restart(i int) {
-	c.proxies[i].Restart(c.t, tb.Upstream(c.wires[i].Addr), "--lease="+lease.String())
+	c.proxies[i].Restart(c.t, append(c.flags(c.wires[i].Addrs), "--lease="+c.lease.String())...)
 }
 
 // strike causes one fault. Its length is part of the fault, not a wait for anything.
@@ -60,9 +69,13 @@ func (c *chaos) strike(random *rand.Rand) string {
 	i := random.IntN(2)
 	length := time.Duration(random.IntN(500)) * time.Millisecond
 	if random.IntN(3) == 0 {
-		length += 2 * lease
+		length += 2 * c.lease
 	}
-	switch kind := random.IntN(20); {
+	kinds := 20
+	if c.site != current && !*killOld {
+		kinds = 18
+	}
+	switch kind := random.IntN(kinds); {
 	case kind < 6:
 		c.proxies[i].Kill()
 		time.Sleep(length)
@@ -86,7 +99,12 @@ func (c *chaos) strike(random *rand.Rand) string {
 		c.wires[i].heal()
 		return "partition"
 	}
-	c.Server.Restart(c.t)
+	server := c.servers[i%len(c.servers)]
+	if c.mayDouble = c.site != current; c.site == replicas {
+		server.Kill()
+		time.Sleep(length)
+	}
+	server.Restart(c.t)
 	return "server kill"
 }
 
@@ -106,7 +124,7 @@ func (c *chaos) work() (stop func()) {
 	repeat(c.Server.Addr, 200*time.Millisecond, func(client *tb.Client) { _ = client.Try(chaosWrite) })
 	var statements atomic.Int64
 	for _, p := range c.proxies {
-		repeat(p.Addr, 500*time.Millisecond, func(client *tb.Client) { c.history.command(client, int(statements.Add(1))) })
+		repeat(p.Addr, 500*time.Millisecond, func(client *tb.Client) { c.history.command(client, c.ground, int(statements.Add(1))) })
 	}
 	return func() {
 		cancel()
@@ -114,8 +132,10 @@ func (c *chaos) work() (stop func()) {
 	}
 }
 
-func TestChaos(t *testing.T) {
-	c := startChaos(t)
+func TestChaos(t *testing.T) { testChaos(t, site(*where)) }
+
+func testChaos(t *testing.T, s site) {
+	c := startChaos(t, s)
 	stop := c.work()
 	random, kinds := rand.New(rand.NewPCG(*seed, 0)), map[string]int{}
 	for range *faults {
@@ -131,29 +151,29 @@ func TestChaos(t *testing.T) {
 // The fence is the staging database's name. Here the wire keeps renaming it in a
 // deposed leader's statements, which then go through.
 func TestTheCheckerFailsWithoutTheFence(t *testing.T) {
-	c := startChaos(t)
-	old := 0
+	c := startChaos(t, current)
+	deposed := 0
 	if leads(t, c.proxies[1]) {
-		old = 1
+		deposed = 1
 	}
-	c.proxies[old].Signal(t, syscall.SIGSTOP)
-	awaitLead(t, c.proxies[1-old], true)
+	c.proxies[deposed].Signal(t, syscall.SIGSTOP)
+	awaitLead(t, c.proxies[1-deposed], true)
 	staging := c.Direct.Text("SELECT name FROM system.databases WHERE name LIKE 'chrefresh_stage%'")
 	c.Direct.Await("1", "SELECT max(slot) >= now() - 1 FROM d.slots")
-	c.wires[old].with(func() {
-		c.wires[old].rewrite = func(request []byte) []byte {
+	c.wires[deposed].with(func() {
+		c.wires[deposed].rewrite = func(request []byte) []byte {
 			return regexp.MustCompile(`chrefresh_stage_\d`).ReplaceAll(request, []byte(staging))
 		}
 	})
-	c.proxies[old].Signal(t, syscall.SIGCONT)
+	c.proxies[deposed].Signal(t, syscall.SIGCONT)
 	c.Direct.Await("1", "SELECT count() > 3 * uniqExact(slot) FROM d.slots")
-	c.proxies[old].Kill()
-	c.proxies[old] = c.proxies[1-old]
+	c.proxies[deposed].Kill()
+	c.proxies[deposed] = c.proxies[1-deposed]
 	require.Contains(t, fmt.Sprint(c.check()), "each slot is published once")
 }
 
 func (c *chaos) summary() string {
-	return c.Direct.Text("SELECT format('{} slots, {} attempts, {} terms', toString((SELECT uniqExact(slot) FROM d.slots)), "+
-		"toString((SELECT count() FROM chrefresh.refresh_log FINAL)), toString((SELECT bitShiftRight(max(version), 40) FROM chrefresh.state)))") +
-		", " + strconv.Itoa(c.history.reads) + " reads, " + strconv.Itoa(c.history.acknowledged) + " acknowledged statements"
+	return fmt.Sprintf("%s slots, %s attempts, %s terms, %d reads, %d acknowledged statements",
+		c.Direct.Text("SELECT uniqExact(slot) FROM d.slots"), c.Direct.Text("SELECT count() FROM chrefresh.refresh_log FINAL"),
+		c.Direct.Text("SELECT bitShiftRight(max(version), 40) FROM chrefresh.state"), c.history.reads, c.history.acknowledged)
 }

@@ -11,15 +11,22 @@ import (
 
 const chaosWrite = "INSERT INTO d.events SELECT now() - rand() % 30, number FROM numbers(3)"
 
-func chaosViews(now string) []string {
-	const often = " REFRESH EVERY 1 SECOND SETTINGS max_retries = -1, backoff_max_timeout = 0.5"
+func (g ground) views(now string) []string {
+	head := func(name, settings string) string {
+		return mv + g.name(name) + " REFRESH EVERY 1 SECOND SETTINGS max_retries = -1, backoff_max_timeout = 0.5" + settings + g.engine(name)
+	}
+	halves := "PARTITION BY n % 2 "
+	if g.site == replicas { // there only each partition is atomic
+		halves = ""
+	}
 	return []string{
-		"CREATE TABLE d.events (ts DateTime, n UInt64) ORDER BY ts",
-		mv + "d.slots" + often + ", catch_up = 1 APPEND PARTITION BY part ORDER BY slot AS SELECT refresh_time() AS slot, number AS part FROM numbers(3)",
-		mv + "d.seconds" + often + ", start_from = '" + now + "' APPEND ORDER BY second " +
-			"AS SELECT refresh_from() + number AS second FROM numbers(toUInt64(refresh_to() - refresh_from()))",
-		mv + "d.whole" + often + " PARTITION BY n % 2 ORDER BY n AS SELECT number AS n, refresh_time() AS slot FROM numbers(100)",
-		mv + "d.ranged" + often + ", range_column = 'ts', lookback = '2 MINUTE' PARTITION BY toStartOfMinute(ts) ORDER BY ts " +
+		"CREATE TABLE " + g.name("events") + " (ts DateTime, n UInt64)" + g.engine("events") + "ORDER BY ts",
+		"CREATE TABLE " + g.name("sink") + " (x UInt8)" + g.engine("sink") + "ORDER BY x",
+		head("slots", ", catch_up = 1 APPEND") + "PARTITION BY part ORDER BY slot AS SELECT refresh_time() AS slot, number AS part FROM numbers(3)",
+		head("seconds", ", start_from = '"+now+"' APPEND") + "ORDER BY second " +
+			"AS SELECT refresh_from() + arrayJoin(range(toUInt64(refresh_to() - refresh_from()))) AS second",
+		head("whole", "") + halves + "ORDER BY n AS SELECT number AS n, refresh_time() AS slot FROM numbers(100)",
+		head("ranged", ", range_column = 'ts', lookback = '2 MINUTE'") + "PARTITION BY toStartOfMinute(ts) ORDER BY ts " +
 			"AS SELECT ts, count() AS n FROM d.events WHERE ts >= refresh_from() AND ts < refresh_to() GROUP BY ts",
 	}
 }
@@ -50,12 +57,16 @@ func (h *history) read(c *tb.Client) {
 
 // command takes a new view through some statements, up to the first that is not
 // acknowledged.
-func (h *history) command(c *tb.Client, n int) {
+func (h *history) command(c *tb.Client, g ground, n int) {
 	name := fmt.Sprintf("u%d", n)
+	storage := "ENGINE = Memory"
+	if g.site == replicas {
+		storage = "APPEND TO d.sink"
+	}
 	steps := [][2]string{
-		{mv + "d." + name + yearly + "ENGINE = Memory EMPTY AS SELECT 1 AS x", "Scheduled"},
+		{mv + g.name(name) + yearly + storage + " EMPTY AS SELECT 1 AS x", "Scheduled"},
 		{"SYSTEM STOP VIEW d." + name, "Disabled"},
-		{"DROP VIEW d." + name, ""},
+		{"DROP VIEW " + g.name(name), ""},
 	}
 	possible, acknowledged := []string{""}, 0
 	for _, step := range steps[:min(3, 1+n%8)] {
@@ -96,20 +107,30 @@ func (c *chaos) check() []string {
 	}
 	client.Exec("SYSTEM STOP VIEWS")
 	client.Await("0", "SELECT count() FROM system.view_refreshes WHERE status = 'Running'")
-	for promise, holds := range map[string]string{
-		"each slot is published once":       "SELECT count() = 3 * (max(slot) - min(slot) + 1) AND count() = uniqExact(slot, part) FROM d.slots",
-		"ranges leave no gap and no double": "SELECT count() = max(second) - min(second) + 1 AND count() = uniqExact(second) FROM d.seconds",
-		"a range view equals a full recompute": "SELECT (SELECT arraySort(groupArray((ts, n))) FROM d.ranged) = " +
-			"(SELECT arraySort(groupArray((ts, n))) FROM (SELECT ts, count() AS n FROM d.events GROUP BY ts))",
-		"the log has each slot's success once": "SELECT count() = (SELECT uniqExact(slot) FROM d.slots) AND count() = uniqExact(scheduled_time) " +
-			"FROM system.view_refresh_log WHERE view = 'slots' AND outcome = 'Success'",
-	} {
-		if client.Text(holds) != "1" {
-			broken = append(broken, promise)
+	once := "count() = uniqExact(%s)"
+	if c.mayDouble {
+		once = "count() >= uniqExact(%s)"
+	}
+	for _, server := range c.servers {
+		direct := tb.Connect(c.t, server.Addr)
+		direct.Await("0", "SELECT count() FROM system.replicas WHERE queue_size > merges_in_queue OR log_pointer <= log_max_index AND log_pointer > 0")
+		for promise, holds := range map[string]string{
+			"each slot is published once":       "SELECT uniqExact(slot, part) = 3 * (max(slot) - min(slot) + 1) AND " + fmt.Sprintf(once, "slot, part") + " FROM d.slots",
+			"ranges leave no gap and no double": "SELECT uniqExact(second) = max(second) - min(second) + 1 AND " + fmt.Sprintf(once, "second") + " FROM d.seconds",
+			"a range view equals a full recompute": "SELECT count() = 0 FROM (SELECT ts FROM (SELECT ts, toInt64(n) AS n, 1 AS row FROM d.ranged " +
+				"UNION ALL SELECT ts, toInt64(-1), 0 FROM d.events) GROUP BY ts HAVING sum(n) != 0 OR sum(row) != 1)",
+		} {
+			if direct.Text(holds) != "1" {
+				broken = append(broken, promise)
+			}
 		}
 	}
+	if client.Text("SELECT count() = (SELECT uniqExact(slot) FROM d.slots) AND count() = uniqExact(scheduled_time) "+
+		"FROM system.view_refresh_log WHERE view = 'slots' AND outcome = 'Success'") != "1" {
+		broken = append(broken, "the log has each slot's success once")
+	}
 	if len(broken) == 0 {
-		c.Direct.Await("0", tb.Staged)
+		c.awaitNoStage(c.t)
 	}
 	return broken
 }

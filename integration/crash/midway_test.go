@@ -32,7 +32,7 @@ func (r *rig) killMidway(statement string, check func()) {
 
 // The server puts a part into its new table before it takes it out of the old.
 func TestAKillInsideAMoveDoublesNothing(t *testing.T) {
-	r := newRig(t, killServer)
+	r := newRig(t, current, killServer)
 	r.Exec(mv + "d.v" + yearly + "APPEND PARTITION BY n % 10 ORDER BY n EMPTY AS SELECT number AS n FROM numbers(80) " +
 		"SETTINGS max_block_size = 20, min_insert_block_size_rows = 20")
 	r.killMidway("MOVE PARTITION", func() {
@@ -43,7 +43,7 @@ func TestAKillInsideAMoveDoublesNothing(t *testing.T) {
 
 // It also adds a partition's new parts before it removes the old.
 func TestAKillInsideAReplaceDoublesNothing(t *testing.T) {
-	r := newRig(t, killServer)
+	r := newRig(t, current, killServer)
 	r.Exec(mv+"d.v"+yearly+"SETTINGS range_column = 'ts', start_from = '2001-01-01', lookback = '1 DAY' PARTITION BY n ORDER BY n "+
 		"AS SELECT toDateTime(refresh_to() - 60) AS ts, number AS n FROM numbers(20)", "SYSTEM WAIT VIEW d.v",
 		"INSERT INTO d.v SELECT '2000-01-01', number FROM numbers(20)")

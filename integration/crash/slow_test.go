@@ -9,13 +9,30 @@ import (
 )
 
 func TestSlowAKillAtEachStatementOfARefresh(t *testing.T) {
-	t.Run("proxy", func(t *testing.T) { testPublishing(t, killProxy) })
-	t.Run("server", func(t *testing.T) { testPublishing(t, killServer) })
+	all := slices.Sorted(maps.Keys(publishings(ground{})))
+	t.Run("proxy", func(t *testing.T) { testPublishing(t, current, killProxy, all...) })
+	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, all...) })
 }
 
 func TestSlowAFaultAtEachStatementOfAChange(t *testing.T) {
-	all := slices.Sorted(maps.Keys(changes()))
-	t.Run("cut", func(t *testing.T) { testChanges(t, cutConnection, "detach", "modify", "replace") })
-	t.Run("proxy", func(t *testing.T) { testChanges(t, killProxy, all...) })
-	t.Run("server", func(t *testing.T) { testChanges(t, killServer, "create", "drop", "rollback") })
+	all := slices.Sorted(maps.Keys(changes(current)))
+	t.Run("cut", func(t *testing.T) { testChanges(t, current, cutConnection, "detach", "modify", "replace") })
+	t.Run("proxy", func(t *testing.T) { testChanges(t, current, killProxy, all...) })
+	t.Run("server", func(t *testing.T) { testChanges(t, current, killServer, "create", "drop", "rollback") })
+}
+
+func TestSlowAFaultAtEachStatementOnOldServers(t *testing.T) {
+	for _, f := range []fault{cutConnection, killProxy} {
+		t.Run(string(f)+"-one", func(t *testing.T) {
+			testPublishing(t, old, f, "replace", "to", "append", "range")
+			testChanges(t, old, f, "create", "drop", "rename")
+		})
+		t.Run(string(f)+"-replicas", func(t *testing.T) { testPublishing(t, replicas, f, "replace", "append", "range") })
+	}
+	t.Run("kill-server-one", func(t *testing.T) { testPublishing(t, old, killServer, "replace") })
+}
+
+func TestSlowChaosOnOldServers(t *testing.T) {
+	t.Run("one", func(t *testing.T) { testChaos(t, old) })
+	t.Run("replicas", func(t *testing.T) { testChaos(t, replicas) })
 }

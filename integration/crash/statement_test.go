@@ -27,18 +27,18 @@ const (
 
 // rig is a stack whose proxy reaches the server over a wire.
 type rig struct {
-	*tb.Stack
+	ground
 	t     *testing.T
 	wire  *wire
 	fault fault
 	round int
 }
 
-func newRig(t *testing.T, f fault) *rig {
+func newRig(t *testing.T, s site, f fault) *rig {
 	t.Helper()
-	r := &rig{Stack: tb.Start(t, tb.Config{}), t: t, fault: f}
-	r.wire = newWire(t, r.Server.Addr)
-	r.Proxy.Restart(t, tb.Upstream(r.wire.Addr))
+	r := &rig{ground: s.start(t), t: t, fault: f}
+	r.wire = newWire(t, r.servers...)
+	r.Proxy.Restart(t, r.flags(r.wire.Addrs)...)
 	return r
 }
 
@@ -86,7 +86,7 @@ func firstNew(struck map[string]bool) func(string) bool {
 func (r *rig) revive() {
 	switch r.fault {
 	case killProxy:
-		r.Proxy.Restart(r.t, tb.Upstream(r.wire.Addr))
+		r.Proxy.Restart(r.t, r.flags(r.wire.Addrs)...)
 	case killServer:
 		r.Server.Restart(r.t)
 		r.Direct = tb.Connect(r.t, r.Server.Addr)
@@ -104,41 +104,47 @@ type publishing struct {
 	keepsOld  bool
 }
 
-func publishings() map[string]publishing {
+func publishings(g ground) map[string]publishing {
 	const (
-		query   = " EMPTY AS SELECT ts, round, part FROM d.events"
-		ownPart = "PARTITION BY part ORDER BY ts"
-		target  = "CREATE TABLE d.t (ts DateTime, round UInt32, part UInt8) " + ownPart
+		query = " EMPTY AS SELECT ts, round, part FROM d.events"
+		keys  = "PARTITION BY part ORDER BY ts"
 	)
+	own, target := g.engine("v")+keys, "CREATE TABLE "+g.name("t")+" (ts DateTime, round UInt32, part UInt8)"+g.engine("t")+keys
+	replaces := map[site]string{current: "EXCHANGE", old: "RENAME TABLE", replicas: "REPLACE PARTITION"}[g.site]
+	appends := map[site]string{current: "MOVE PARTITION", old: "INSERT INTO d.v", replicas: "INSERT INTO d.v"}[g.site]
 	return map[string]publishing{
-		"replace": {view: ownPart + query, statement: "EXCHANGE"},
-		"to":      {setup: []string{target}, view: "TO d.t" + query, statement: "EXCHANGE"},
-		"append":  {view: "APPEND " + ownPart + query, statement: "MOVE PARTITION", keepsOld: true},
+		"replace": {view: own + query, statement: replaces},
+		"to":      {setup: []string{target}, view: "TO d.t" + query, statement: replaces},
+		"append":  {view: "APPEND" + own + query, statement: appends, keepsOld: true},
 		"append-feeding": {
 			setup: []string{target + " SETTINGS non_replicated_deduplication_window = 100", mv + "d.fed ENGINE = Null AS SELECT ts FROM d.t"},
 			view:  "APPEND TO d.t" + query, statement: "passage", keepsOld: true,
 		},
 		"range": {
-			view:      "SETTINGS range_column = 'ts', lookback = '1 DAY', start_from = '2001-01-01' " + ownPart + query + " WHERE ts >= refresh_from() AND ts < refresh_to()",
+			view:      "SETTINGS range_column = 'ts', lookback = '1 DAY', start_from = '2001-01-01'" + own + query + " WHERE ts >= refresh_from() AND ts < refresh_to()",
 			statement: "REPLACE PARTITION",
 		},
 	}
 }
 
-func testPublishing(t *testing.T, f fault) {
-	for name, p := range publishings() {
+func testPublishing(t *testing.T, s site, f fault, names ...string) {
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, f)
-			r.Exec("CREATE TABLE d.events (ts DateTime, round UInt32, part UInt8) ORDER BY ts")
-			r.Exec(append(p.setup, mv+"d.v"+yearly+p.view)...)
+			r := newRig(t, s, f)
+			p := publishings(r.ground)[name]
+			r.Exec("CREATE TABLE " + r.name("events") + " (ts DateTime, round UInt32, part UInt8)" + r.engine("events") + "ORDER BY ts")
+			r.Exec(append(p.setup, mv+r.name("v")+yearly+p.view)...)
 			const outside = "SELECT count() FROM d.v WHERE round = 0"
 			if name == "range" {
-				r.Exec("INSERT INTO d.v SELECT '2000-01-01', 0, number FROM numbers(4)")
+				r.Exec("INSERT INTO d.v SELECT toDateTime('2000-01-01 00:00:00'), 0, number FROM numbers(4)")
 			}
 			kept := r.Text(outside)
 			var requested bool
 			r.atEachStatement(func() {
 				r.Direct.Exec("TRUNCATE TABLE d.events", fmt.Sprintf("INSERT INTO d.events SELECT now() - 60, %d, (number + %[1]d) %% 4 FROM numbers(3)", r.round))
+				for _, server := range r.servers[1:] {
+					tb.Connect(t, server.Addr).Await("3", fmt.Sprintf("SELECT sum(if(round = %d, 1, 100)) FROM d.events", r.round))
+				}
 			}, func(c *tb.Client) error {
 				err := c.Try("SYSTEM REFRESH VIEW d.v")
 				if requested = err == nil; requested {
@@ -147,6 +153,7 @@ func testPublishing(t *testing.T, f fault) {
 				return err
 			}, func(bool) {
 				r.Exec("SYSTEM WAIT VIEW d.v")
+				r.Await("0", "SELECT count() FROM system.replicas WHERE table = 'v' AND (queue_size > merges_in_queue OR log_pointer <= log_max_index AND log_pointer > 0)")
 				latest := "SELECT count() FROM d.v WHERE round = " + strconv.Itoa(r.round)
 				if !requested && r.Text(latest) == "0" {
 					r.Refresh("d.v")
@@ -159,8 +166,8 @@ func testPublishing(t *testing.T, f fault) {
 				r.Is(strconv.Itoa(3*rounds), "SELECT count() FROM d.v WHERE round > 0")
 				r.Is(kept, outside)
 				r.Is(strconv.Itoa(r.round), "SELECT count() FROM system.view_refresh_log WHERE outcome = 'Success'")
-			}, p.statement, "hidden_query", ".state")
-			r.Direct.Await("0", tb.Staged)
+			}, p.statement, "INSERT INTO chrefresh_stage_.", ".state")
+			r.awaitNoStage(t)
 		})
 	}
 }
@@ -172,11 +179,11 @@ type change struct {
 	query, before, after string
 }
 
-func changes() map[string]change {
+func changes(s site) map[string]change {
+	create := mv + "d.v" + yearly + map[site]string{current: "SETTINGS keep_versions = 1 "}[s] + "AS SELECT count() AS n FROM d.src"
 	const (
-		create = mv + "d.v" + yearly + "SETTINGS keep_versions = 1 AS SELECT count() AS n FROM d.src"
-		names  = "SELECT (SELECT groupArray(view) FROM system.view_refreshes), " +
-			"(SELECT groupArray(name) FROM system.tables WHERE database = 'd' AND name IN ('v', 'w'))"
+		names = "SELECT groupArrayIf(name, ours), groupArrayIf(name, NOT ours) FROM (SELECT view AS name, 1 AS ours FROM system.view_refreshes " +
+			"UNION ALL SELECT name, 0 FROM system.tables WHERE database = 'd' AND name IN ('v', 'w'))"
 		query = "SELECT as_select LIKE '%max(x)%' FROM system.tables WHERE database = 'd' AND name = 'v'"
 	)
 	return map[string]change{
@@ -190,13 +197,13 @@ func changes() map[string]change {
 	}
 }
 
-func testChanges(t *testing.T, f fault, names ...string) {
+func testChanges(t *testing.T, s site, f fault, names ...string) {
 	for _, name := range names {
-		c := changes()[name]
+		c := changes(s)[name]
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, f)
+			r := newRig(t, s, f)
 			r.atEachStatement(func() {
-				r.Exec("DROP DATABASE d", "CREATE DATABASE d", "CREATE TABLE d.src ORDER BY x AS SELECT number AS x FROM numbers(3)")
+				r.Exec("DROP DATABASE d", "CREATE DATABASE d", "CREATE TABLE d.src ENGINE = MergeTree ORDER BY x AS SELECT number AS x FROM numbers(3)")
 				if c.setup != "" {
 					r.Exec(c.setup, "SYSTEM WAIT VIEW d.v")
 				}
@@ -223,8 +230,10 @@ func testChanges(t *testing.T, f fault, names ...string) {
 	}
 }
 
-func TestACutAtEachStatementOfARefresh(t *testing.T) { testPublishing(t, cutConnection) }
+func TestACutAtEachStatementOfARefresh(t *testing.T) {
+	testPublishing(t, current, cutConnection, "replace", "to", "append", "append-feeding", "range")
+}
 
 func TestACutAtEachStatementOfAChange(t *testing.T) {
-	testChanges(t, cutConnection, "create", "drop", "rename", "rollback")
+	testChanges(t, current, cutConnection, "create", "drop", "rename", "rollback")
 }

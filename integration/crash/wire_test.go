@@ -18,9 +18,9 @@ const (
 )
 
 var (
-	statementText = regexp.MustCompile(`(SELECT|INSERT|CREATE|DROP|ALTER|EXCHANGE|RENAME|DESCRIBE|CHECK|KILL|DETACH|ATTACH) [ -~]+`)
+	statementText = regexp.MustCompile(`(SELECT|INSERT|CREATE|DROP|ALTER|EXCHANGE|RENAME|DESCRIBE|CHECK|KILL|DETACH|ATTACH|EXISTS) [ -~]+`)
 	// polling is what an instance asks all the time, whatever else it does.
-	polling = regexp.MustCompile("`commands`|kind = 'lease'")
+	polling = regexp.MustCompile("`commands`|kind = 'lease'|SELECT name FROM system.databases")
 )
 
 // trap is a fault that waits for a statement.
@@ -31,9 +31,9 @@ type trap struct {
 	sprung chan string
 }
 
-// wire is the network between a proxy and its server.
+// wire is the network between a proxy and its servers.
 type wire struct {
-	Addr string
+	Addrs []string
 
 	mu      sync.Mutex
 	trap    *trap
@@ -42,10 +42,19 @@ type wire struct {
 	rewrite func([]byte) []byte
 }
 
-func newWire(t *testing.T, server string) *wire {
+func newWire(t *testing.T, servers ...*tb.Server) *wire {
+	t.Helper()
+	w := &wire{conns: map[net.Conn]bool{}}
+	for _, server := range servers {
+		w.lay(t, server.Addr)
+	}
+	return w
+}
+
+func (w *wire) lay(t *testing.T, server string) {
 	t.Helper()
 	listener := tb.Listen(t)
-	w := &wire{Addr: listener.Addr().String(), conns: map[net.Conn]bool{}}
+	w.Addrs = append(w.Addrs, listener.Addr().String())
 	var running sync.WaitGroup
 	t.Cleanup(func() {
 		_ = listener.Close()
@@ -67,7 +76,6 @@ func newWire(t *testing.T, server string) *wire {
 			})
 		}
 	})
-	return w
 }
 
 func (w *wire) carry(client, server net.Conn) {
