@@ -45,3 +45,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach ClickHouse"
           description: "ClickHouse does not answer the service account. /readyz on the admin port has the cause."
+
+      - alert: ChrefreshReplicaDown
+        expr: chrefresh_upstreams_down > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach one of its upstreams"
+          description: "Clients and refreshes use the others, and no view can be created. The instance's log names the server."

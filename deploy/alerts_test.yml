@@ -76,3 +76,17 @@ tests:
               summary: a cannot reach ClickHouse
               description: ClickHouse does not answer the service account. /readyz on the admin port has the cause.
       - {eval_time: 4m, alertname: ChrefreshUpstreamDown}
+
+  - name: one of several upstreams alerts once it has been down for a while
+    interval: 1m
+    input_series:
+      - {series: 'chrefresh_upstreams_down{job="c",instance="a"}', values: 0 1x6 0}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: ChrefreshReplicaDown}
+      - eval_time: 7m
+        alertname: ChrefreshReplicaDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: c, instance: a}
+            exp_annotations:
+              summary: a cannot reach one of its upstreams
+              description: Clients and refreshes use the others, and no view can be created. The instance's log names the server.

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/chrefresh/chrefresh/internal/view"
 )
@@ -73,5 +74,22 @@ func TestCheckEngine(t *testing.T) {
 		assert.Equal(t, view.NotImplemented, codeOf(err), definition)
 		assert.ErrorContains(t, err, "engine "+named+" ")
 		assert.ErrorContains(t, err, "StripeLog, Memory")
+	}
+}
+
+func TestLocalLeavesOnlyTheReplicationOut(t *testing.T) {
+	for storage, want := range map[string]string{
+		"ENGINE = ReplicatedMergeTree('/a', '{replica}') ORDER BY x SETTINGS a = 1": "ENGINE = MergeTree() ORDER BY x SETTINGS a = 1",
+		"engine ReplicatedReplacingMergeTree('/a, b)', 'r', v) order by x":          "ENGINE = ReplacingMergeTree(v) order by x",
+		"ENGINE = ReplicatedSummingMergeTree((a, b)) ORDER BY x":                    "ENGINE = SummingMergeTree((a, b)) ORDER BY x",
+		"ENGINE = ReplicatedGraphiteMergeTree('rules') ORDER BY x":                  "ENGINE = GraphiteMergeTree('rules') ORDER BY x",
+		"ENGINE = ReplicatedMergeTree ORDER BY x":                                   "ENGINE = MergeTree() ORDER BY x",
+		"ENGINE = ReplicatedMergeTree('/a', 'r', day, x, 8192)":                     "ENGINE = MergeTree(day, x, 8192) ",
+		"ENGINE = Join(ANY, LEFT, x)":                                               "ENGINE = Join(ANY, LEFT, x)",
+	} {
+		table, err := ParseTable("CREATE TABLE t (x UInt8) " + storage)
+		require.NoError(t, err)
+		assert.Equal(t, want, table.Local().Storage)
+		assert.NoError(t, CheckEngine(table))
 	}
 }

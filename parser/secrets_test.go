@@ -34,3 +34,13 @@ func TestMaskMessage(t *testing.T) {
 		assert.Equal(t, c[2], MaskMessage(c[1], c[0]))
 	}
 }
+
+func TestHasSecretSparesCallsWithNoRoomForOne(t *testing.T) {
+	for source, want := range map[string]bool{
+		"t": false, "url('http://h/x', CSV, 'a UInt8, b UInt8')": false, "remote('h', d.t)": false, "cluster('c', 'd', 't')": false,
+		"url('http://u:p@h/x', CSV, 'a UInt8')": true, "REMOTE('h', d.t, 'u', 'p')": true, "mysql('h', 'd', 't', 'u', 'p')": true,
+		"url('http://h/x', headers('a' = 'b'))": true, "remote('h', password = 'p')": true, "url('http://h/x'": false,
+	} {
+		assert.Equal(t, want, HasSecret("SELECT * FROM "+source), source)
+	}
+}

@@ -43,6 +43,7 @@ func TestClientsAndRefreshesFailOverAndComeBack(t *testing.T) {
 	require.Contains(t, c.Fails(210, mv+"d.w"+yearly+"APPEND TO d.src AS SELECT 1 AS x"), "needs all of them")
 	c.Exec("ALTER TABLE d.v MODIFY REFRESH EVERY 50 YEAR APPEND")
 	get(t, "http://"+p.proxy.AdminAddr+"/readyz")
+	require.Contains(t, get(t, "http://"+p.proxy.AdminAddr+"/metrics"), "\nchrefresh_upstreams_down 1\n")
 
 	p.A.Restart(t)
 	p.proxy.AwaitLog(t, "an upstream is back")

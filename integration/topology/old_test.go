@@ -228,6 +228,20 @@ func TestReadersOfAnOldServerSeeWholeResults(t *testing.T) {
 	}
 }
 
+func TestAnOldServersStoreIsKeptSmall(t *testing.T) {
+	s := tb.StartOld(t, "--log-retention=1s")
+	s.Exec(mv+"d.v"+yearly+"AS SELECT 1 AS x", "SYSTEM WAIT VIEW d.v")
+	s.Is("1", "SELECT count() FROM system.view_refresh_log")
+	s.Direct.Exec("INSERT INTO chrefresh.commands SELECT 1, 'old', '{}', now() - 200000",
+		"INSERT INTO chrefresh.state SELECT 'view', 'gone', 1, 1, 'null', now() - 200000")
+	s.Direct.Await("1", "SELECT max(expires) < now() FROM (SELECT expires FROM chrefresh.refresh_log UNION ALL SELECT expires FROM chrefresh.control_log)")
+	s.Proxy.Restart(t) // a term begins with a sweep
+	for _, rows := range []string{"refresh_log", "control_log", "commands", "state WHERE key = 'gone'"} {
+		s.Direct.Await("0", "SELECT count() FROM chrefresh."+rows)
+	}
+	s.As("default").Refresh("d.v")
+}
+
 func get(t *testing.T, url string) string {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)

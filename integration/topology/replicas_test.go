@@ -2,6 +2,7 @@ package topology
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -149,6 +150,19 @@ func TestEachWayToPublishToReplicas(t *testing.T) {
 		assert.Contains(t, p.Fails(c.code, mv+"d.x"+c.view+" AS SELECT x FROM d.src"), c.cause)
 	}
 	p.onBoth("0", "EXISTS TABLE d.x")
+}
+
+func TestTheManual(t *testing.T) {
+	p := startPair(t, nil)
+	p.a.Exec("CREATE DATABASE shop"+onCluster, "CREATE TABLE shop.orders"+onCluster+" (product String, amount UInt32)"+replicated("orders")+"ORDER BY product",
+		"INSERT INTO shop.orders SELECT 'tea', 3")
+	p.Exec(append(tb.Examples(t, "docs/servers.md", "## Replicated tables")[0], "SYSTEM WAIT VIEW shop.totals")...)
+	p.onBoth("tea 3", "SELECT * FROM shop.totals")
+
+	alone := tb.StartProxy(t, p.A, "--database=alone")
+	_, err := tb.ClickHouseClient(t, alone.Addr, strings.Join(tb.Examples(t, "docs/servers.md", "## Old servers")[0], ";\n"), "--multiquery")
+	require.NoError(t, err)
+	p.a.Is("1", "SELECT n FROM shop.count")
 }
 
 func TestOneUpstreamServesAReplicatedTableToo(t *testing.T) {

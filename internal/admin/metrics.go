@@ -11,6 +11,7 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/catalog"
 	"github.com/chrefresh/chrefresh/internal/instance"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/proxy"
 )
@@ -52,7 +53,7 @@ func (m *Metrics) Observe(entry view.LogEntry) {
 }
 
 // Watch adds the metrics that are read when they are asked for.
-func (m *Metrics) Watch(p *proxy.Proxy, i *instance.Instance, ping func(context.Context) error) {
+func (m *Metrics) Watch(p *proxy.Proxy, i *instance.Instance, servers upstream.Servers) {
 	factory := promauto.With(m)
 	gauge := func(name, help string, value func() float64) {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "chrefresh_" + name, Help: help}, value)
@@ -73,8 +74,9 @@ func (m *Metrics) Watch(p *proxy.Proxy, i *instance.Instance, ping func(context.
 	gauge("upstream_up", "1 if ClickHouse answers the service account.", func() float64 {
 		ctx, cancel := context.WithTimeout(context.Background(), readyPatience)
 		defer cancel()
-		return number(ping(ctx) == nil)
+		return number(servers.Ping(ctx) == nil)
 	})
+	gauge("upstreams_down", "Upstreams, of several, that fail their health check.", func() float64 { return float64(len(servers) - len(servers.Up())) })
 	gauge("store_up", "1 if the store can be read and written.", func() float64 { return number(i.Trouble() == nil) })
 	gauge("views", "Views.", count(func(view.State) bool { return true }))
 	gauge("views_running", "Views that are refreshing.", count(func(s view.State) bool { return s.Status == view.Running }))

@@ -72,7 +72,7 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 	forwarding.Handler, forwarding.Intercepts, forwarding.Log = handler, parser.MayBeOurs, log
 	forwarding.IsUp = func(server int) bool { return a.servers[server].IsUp() }
 	a.proxy = proxy.New(forwarding)
-	a.metrics.Watch(a.proxy, a.instance, a.servers.Ping)
+	a.metrics.Watch(a.proxy, a.instance, a.servers)
 	a.dashboard = dashboard.New(handler, forwarding)
 	if a.Admin != nil && forwarding.TLS != nil { // the dashboard takes passwords
 		a.Admin = tls.NewListener(a.Admin, forwarding.TLS)
