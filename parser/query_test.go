@@ -24,7 +24,7 @@ func TestTimeFunctions(t *testing.T) {
 	assert.True(t, usesRange)
 	assert.Equal(t, query, UnbindTime(bound))
 	assert.Equal(t, "SELECT 1 WHERE ts >= toDateTime(toUInt32(0)) AND ts < toDateTime(toUInt32(8))", FixTime(query, 7, -1, 8))
-	assert.Equal(t, "SELECT refresh_time(), refresh_to()", UnfixTime(FixTime("SELECT REFRESH_TIME(), refresh_to( )", 1, 2, 3), 1, 2, 3))
+
 }
 
 func TestQuerySettings(t *testing.T) {

@@ -118,3 +118,15 @@ func (c *cursor) rules() {
 		c.accept("DELETE")
 	}
 }
+
+// TargetOf gives the TO table of a materialized view as the server shows it, or nothing.
+func TargetOf(createTableQuery string) view.Name {
+	c := tokenize(createTableQuery, nil).statement()
+	c.expect("CREATE MATERIALIZED VIEW")
+	c.name()
+	c.uuid()
+	if !c.accept("TO") || c.sees("INNER UUID") {
+		return view.Name{}
+	}
+	return c.name()
+}

@@ -32,14 +32,6 @@ func FixTime(query string, slot, from, to int64) string {
 	})
 }
 
-// UnfixTime undoes FixTime in a query as the server prints it.
-func UnfixTime(serverFormatted string, slot, from, to int64) string {
-	for function := range strings.FieldsSeq(timeFunctions) {
-		serverFormatted = strings.ReplaceAll(serverFormatted, FixTime(function+"()", slot, from, to), function+"()")
-	}
-	return serverFormatted
-}
-
 func replaceTime(query string, value func(function string, compared bool) string) string {
 	s := tokenize(query, nil)
 	var edits []edit

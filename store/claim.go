@@ -23,10 +23,10 @@ const (
 )
 
 // probeElection makes the table of terms, if the server is set up for KeeperMap.
-func (s *Store) probeElection(ctx context.Context, conn *upstream.Conn) (election, error) {
+func (s *Store) probeElection(ctx context.Context, conn *upstream.Conn, path string) (election, error) {
 	const unknownStorage = 56
 	err := conn.Exec(ctx, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (epoch UInt64, holder String) ENGINE = KeeperMap(%s) PRIMARY KEY epoch",
-		s.Name(terms).SQL(), view.Literal(s.keeperPath()+"/"+terms)))
+		s.Name(terms).SQL(), view.Literal(path+"/"+terms)))
 	if view.HasCode(err, unknownStorage, view.BadArguments, view.SyntaxError) {
 		return byReplica, nil
 	}
@@ -42,7 +42,7 @@ func (s *Store) claimed(ctx context.Context, conn *upstream.Conn) (uint64, error
 	query := "SELECT max(epoch) FROM " + s.Name(terms).SQL()
 	if m.election == byReplica {
 		query = fmt.Sprintf("SELECT max(toUInt64OrZero(substring(name, %d))) FROM system.zookeeper WHERE path = %s",
-			len(termPrefix)+1, view.Literal(s.keeperPath()))
+			len(termPrefix)+1, view.Literal(m.path))
 	}
 	rows, err := poll(ctx, conn, query)
 	if err != nil {
@@ -62,7 +62,7 @@ func (s *Store) claim(ctx context.Context, conn *upstream.Conn, epoch uint64) er
 	readBack := fmt.Sprintf("SELECT holder FROM %s WHERE epoch = %d", s.Name(terms).SQL(), epoch)
 	if m.election == byReplica {
 		table := termPrefix + number(epoch)
-		path := view.Literal(s.keeperPath() + "/" + table)
+		path := view.Literal(m.path + "/" + table)
 		claim = fmt.Sprintf("CREATE TABLE %s (%s UInt8) ENGINE = ReplicatedMergeTree(%s, 'holder') ORDER BY %[2]s", s.Name(table).SQL(), holder, path)
 		readBack = "SELECT value FROM system.zookeeper WHERE name = 'columns' AND path = " + path
 	}

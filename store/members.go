@@ -31,7 +31,7 @@ func (s *Store) join(ctx context.Context, conn *upstream.Conn) (member, error) {
 	}
 	for _, other := range s.servers {
 		if known, ok := s.members.Load(other); ok && other != conn && known.(member).layout != m.layout {
-			return m, view.Errorf(view.NotImplemented, "The upstreams %s and %s differ in having Atomic databases or KeeperMap, "+
+			return m, view.Errorf(view.NotImplemented, "The upstreams %s and %s differ in the macro {shard}, or in having Atomic databases or KeeperMap, "+
 				"so they cannot share a store", other.Addr(), conn.Addr())
 		}
 	}

@@ -18,6 +18,7 @@ import (
 type layout struct {
 	databases string // "atomic" or "ordinary"
 	election  election
+	path      string // in the Keeper, where there are several
 }
 
 // election is how a leader is chosen.
@@ -51,8 +52,11 @@ func createDatabase(conn *upstream.Conn, clause, name string) string {
 	return sql + " ENGINE = Atomic"
 }
 
-// keeperPath is the store's place in the Keeper.
-func (s *Store) keeperPath() string { return "/chrefresh/" + s.database }
+// keeperPath has the shard in it, or a deployment for each shard would share one store.
+func (s *Store) keeperPath(ctx context.Context, conn *upstream.Conn) (string, error) {
+	shard, err := conn.Value(ctx, upstream.Request{SQL: "SELECT max(concat('.', substitution)) FROM system.macros WHERE macro = 'shard'"})
+	return "/chrefresh/" + s.database + shard, err
+}
 
 // create makes what is missing of the store on one server.
 func (s *Store) create(ctx context.Context, conn *upstream.Conn) (m member, err error) {
@@ -71,7 +75,7 @@ func (s *Store) create(ctx context.Context, conn *upstream.Conn) (m member, err 
 	case err != nil:
 		return m, err
 	case m.election != "":
-		return m, execAll(ctx, conn, s.tables(conn.Lacks(), m.name)...)
+		return m, execAll(ctx, conn, s.tables(conn.Lacks(), m)...)
 	}
 	if err := s.begin(ctx, conn); err != nil {
 		return m, err
@@ -99,20 +103,23 @@ func (s *Store) begin(ctx context.Context, conn *upstream.Conn) (err error) {
 		}
 		// An address alone is no name: another server may get it, or have it for another instance.
 		m.name = conn.Addr() + "-" + uuid.NewString()[:8]
+		if m.path, err = s.keeperPath(ctx, conn); err != nil {
+			return err
+		}
 	}
-	if err := execAll(ctx, conn, s.tables(conn.Lacks(), m.name)...); err != nil {
+	if err := execAll(ctx, conn, s.tables(conn.Lacks(), m)...); err != nil {
 		return err
 	}
 	if s.servers.Several() {
 		if state, err := conn.Replica(ctx, s.Name("state")); err != nil || state.Path == "" {
 			return cmp.Or(err, s.misfit(conn, "for one upstream"))
 		}
-		if m.election, err = s.probeElection(ctx, conn); err != nil {
+		if m.election, err = s.probeElection(ctx, conn, m.path); err != nil {
 			return err
 		}
 	}
-	return conn.Exec(ctx, fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s AS SELECT '%s' AS databases, '%s' AS election, %s AS server",
-		s.Name("layout").SQL(), m.databases, m.election, view.Literal(m.name)))
+	return conn.Exec(ctx, fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s AS SELECT '%s' AS databases, '%s' AS election, %s AS path, %s AS server",
+		s.Name("layout").SQL(), m.databases, m.election, view.Literal(m.path), view.Literal(m.name)))
 }
 
 func databasesOf(conn *upstream.Conn) string {
@@ -128,11 +135,11 @@ func (s *Store) readLayout(ctx context.Context, conn *upstream.Conn) (m member, 
 	if exists, err := conn.Value(ctx, upstream.Request{SQL: "EXISTS TABLE " + record}); exists != "1" {
 		return m, err
 	}
-	rows, err := conn.Rows(ctx, "SELECT databases, election, server FROM "+record)
+	rows, err := conn.Rows(ctx, "SELECT databases, election, path, server FROM "+record)
 	if err != nil {
 		return m, err
 	}
-	m = member{layout: layout{rows[0][0], election(rows[0][1])}, name: rows[0][2]}
+	m = member{layout: layout{rows[0][0], election(rows[0][1]), rows[0][2]}, name: rows[0][3]}
 	switch alone := m.election == byDatabase; {
 	case alone && s.servers.Several():
 		err = s.misfit(conn, "for one upstream")
@@ -150,11 +157,11 @@ func (s *Store) misfit(conn *upstream.Conn, made string) error {
 }
 
 // tables gives the statements that make the tables, as replicas if the server has a name.
-func (s *Store) tables(lacks upstream.Lacks, server string) []string {
+func (s *Store) tables(lacks upstream.Lacks, m member) []string {
 	table := func(name view.Name, columns []view.Column, engine string, arguments []string, keys, ttl, settings string) string {
-		if server != "" {
+		if m.name != "" {
 			engine = "Replicated" + engine
-			arguments = append([]string{view.Literal(s.keeperPath() + "/" + name.Table), view.Literal(server)}, arguments...)
+			arguments = append([]string{view.Literal(m.path + "/" + name.Table), view.Literal(m.name)}, arguments...)
 		}
 		if ttl != "" && !lacks.Atomic { // or Compact drops the partitions
 			keys += " TTL " + ttl

@@ -1,7 +1,7 @@
 package topology
 
 import (
-	"io"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -11,7 +11,7 @@ import (
 	tb "github.com/chrefresh/chrefresh/internal/testbed"
 )
 
-const replicaName = "SELECT substitution FROM system.macros"
+const replicaName = "SELECT substitution FROM system.macros WHERE macro = 'replica'"
 
 // awaitSettled returns once both replicas have all that is stored and published.
 func (p *pair) awaitSettled() {
@@ -82,22 +82,7 @@ func TestARefreshLeavesAFrozenServer(t *testing.T) {
 
 func TestTheSchedulerLeavesAServerThatLostItsKeeper(t *testing.T) {
 	var cut atomic.Bool
-	first := true
-	p := startPair(t, func(keeper string) string {
-		if !first {
-			return keeper
-		}
-		first = false
-		return tb.Relay(t, tb.Listen(t), keeper, func(to io.Writer, from io.Reader, _ bool) {
-			for buffer := make([]byte, 1<<16); ; {
-				n, err := from.Read(buffer)
-				if err != nil || cut.Load() {
-					return
-				}
-				_, _ = to.Write(buffer[:n])
-			}
-		})
-	}, "--lease=6s")
+	p := startPair(t, cutFirst(t, &cut), "--lease=6s")
 	p.Exec(mv+"d.v"+onCluster+yearly+"APPEND"+replicated("v")+"ORDER BY x AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v")
 	p.awaitSettled()
 	cut.Store(true)
@@ -128,4 +113,36 @@ func TestALeaderThatCannotBeFencedPublishesNothing(t *testing.T) {
 	p.Refresh("d.v")
 	p.onBoth("2", "SELECT count() FROM d.v")
 	p.Is("2", "SELECT count() FROM system.view_refresh_log WHERE outcome = 'Success'")
+}
+
+func TestAnAppendToAReadOnlyReplicaFailsAndCanBeDropped(t *testing.T) {
+	t.Parallel()
+	var cut atomic.Bool
+	r := tb.StartReplicas(t, cutFirst(t, &cut))
+	c := tb.Connect(t, tb.StartProxy(t, r.A).Addr)
+	c.Exec("CREATE TABLE d.t (x UInt8)"+replicated("t")+"ORDER BY x", mv+"d.v"+yearly+"APPEND TO d.t AS SELECT 7 AS x", "SYSTEM WAIT VIEW d.v")
+	cut.Store(true)
+	c.Await("1", "SELECT max(is_readonly) FROM system.replicas")
+	require.Contains(t, c.RefreshFails("d.v"), "read-only")
+	c.Exec("DROP VIEW d.v")
+	c.Is("7", "SELECT x FROM d.t")
+}
+
+func TestAStatementOnTheClusterOutlivesItsServer(t *testing.T) {
+	p := startPair(t, nil, "--lease=4s")
+	p.Exec(mv+"d.v"+onCluster+yearly+replicated("v")+"ORDER BY x AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v")
+	p.awaitSettled()
+	// A reader keeps the other server from finishing the statement.
+	gate := tb.NewGate(t)
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	clients.Go(func() { _ = p.b.Try("SELECT x FROM d.v UNION ALL SELECT x FROM " + gate.Table) })
+	gate.AwaitReads(1)
+	clients.Go(func() { _ = p.Try("RENAME TABLE d.v TO d.w" + onCluster) })
+	p.a.Await("1", "EXISTS TABLE d.w")
+	p.A.Kill()
+	gate.Open()
+	c := tb.Connect(t, p.proxy.Addr)
+	c.Await("w", "SELECT view FROM system.view_refreshes")
+	c.Refresh("d.w")
 }

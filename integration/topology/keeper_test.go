@@ -29,7 +29,7 @@ func startWithKeeperMap(t *testing.T, keeper, name string) *tb.Server {
 	require.NoError(t, openStore(t, server.Addr).Open(t.Context()))
 	tb.Connect(t, server.Addr).Exec(
 		"CREATE TABLE chrefresh.terms (epoch UInt64, holder String) ENGINE = KeeperMap('/chrefresh/chrefresh/terms') PRIMARY KEY epoch",
-		"CREATE OR REPLACE VIEW chrefresh.layout AS SELECT 'atomic' AS databases, 'keeper_map' AS election, '"+name+"' AS server")
+		"CREATE OR REPLACE VIEW chrefresh.layout AS SELECT 'atomic' AS databases, 'keeper_map' AS election, '/chrefresh/chrefresh' AS path, '"+name+"' AS server")
 	return server
 }
 

@@ -2,8 +2,9 @@ package topology
 
 import (
 	"bytes"
+	"fmt"
 	"io"
-	"net/http"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -13,11 +14,6 @@ import (
 
 	tb "github.com/chrefresh/chrefresh/internal/testbed"
 	"github.com/chrefresh/chrefresh/internal/view"
-)
-
-const (
-	mv     = "CREATE MATERIALIZED VIEW "
-	yearly = " REFRESH EVERY 100 YEAR "
 )
 
 func TestAViewsLifeOnAnOldServerWithItsOwnClient(t *testing.T) {
@@ -119,6 +115,26 @@ func TestEachWayToPublishOnAnOldServer(t *testing.T) {
 	s.Direct.Await("0", tb.Staged)
 }
 
+func TestAnOldServerRunsAQueryAsItWasTyped(t *testing.T) {
+	s := tb.StartOld(t)
+	for i, query := range []string{
+		"SELECT s.x AS x FROM src AS s -- the end", "SELECT a.x AS x FROM src AS a ANY INNER JOIN src AS b ON a.x = b.x",
+		"WITH (1, 2, 3) AS l SELECT x FROM src WHERE x IN l", "SELECT x FROM merge(currentDatabase(), '^src$')", "SELECT -(-x) AS y FROM src",
+	} {
+		name := fmt.Sprint("v", i)
+		s.Exec("USE d", mv+name+yearly+"SETTINGS publish_if = 'count() = (SELECT count() FROM src)' AS "+query, "SYSTEM WAIT VIEW "+name)
+		s.Is("1\n2\n3", "SELECT * FROM d."+name)
+	}
+	out, err := exec.CommandContext(t.Context(), tb.Chrefresh(t), "export", "--upstream=clickhouse://default@"+s.Server.Addr).Output()
+	require.NoError(t, err)
+	other := tb.StartProxy(t, tb.StartOldServer(t))
+	c := tb.Connect(t, other.Addr)
+	c.Exec(strings.Split(strings.TrimSuffix(string(out), ";\n"), ";\n")...)
+	c.Exec("INSERT INTO d.src SELECT 9")
+	c.Refresh("d.v0")
+	c.Is("9", "SELECT x FROM d.v0")
+}
+
 func TestChecksAndJobsOnAnOldServer(t *testing.T) {
 	s := tb.StartOld(t)
 	s.Exec("USE d", mv+"v"+yearly+"SETTINGS publish_if = 'count() >= (SELECT count() FROM d.v) AND max(x) IN (SELECT x FROM src)' AS SELECT x FROM src",
@@ -189,6 +205,8 @@ func TestAnOldServerKeepsStrangersAndHalfResultsOut(t *testing.T) {
 	require.Contains(t, s.RefreshFails("d.v"), "Another table has taken the name")
 	s.Direct.Exec("DROP TABLE d.v", "RENAME TABLE d.aside TO d.v")
 	s.Refresh("d.v")
+	s.Exec("CREATE TABLE d.copy AS d.v")
+	require.Contains(t, s.Fails(36, "RENAME TABLE d.v TO d.tmp, d.copy TO d.v, d.tmp TO d.copy"), "is a copy of d.v")
 
 	const filling = "query LIKE 'INSERT INTO `chrefresh_stage%sleep%'"
 	s.Exec("ALTER TABLE d.v MODIFY QUERY SELECT number + sleep(0.05) AS x FROM system.numbers LIMIT 100000 SETTINGS max_block_size = 1",
@@ -242,32 +260,6 @@ func TestAnOldServersStoreIsKeptSmall(t *testing.T) {
 	s.As("default").Refresh("d.v")
 }
 
-func get(t *testing.T, url string) string {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-	require.NoError(t, err)
-	return send(t, request)
-}
-
-func post(t *testing.T, addr, sql string) string {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+addr, strings.NewReader(sql))
-	require.NoError(t, err)
-	return send(t, request)
-}
-
-func send(t *testing.T, request *http.Request) string {
-	t.Helper()
-	request.SetBasicAuth("default", "")
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Equal(t, http.StatusOK, response.StatusCode, string(body))
-	return strings.TrimSpace(string(body))
-}
-
 func TestAnOldServerOverHTTPAndOnTheDashboard(t *testing.T) {
 	s := tb.StartOld(t)
 	post(t, s.Proxy.HTTPAddr, mv+"d.totals"+yearly+"AS SELECT sum(x) AS n FROM d.src")
@@ -303,7 +295,6 @@ func TestAServerWithAtomicDatabasesButWithoutCheckGrant(t *testing.T) {
 	c.Is("-6", "SELECT sum(y) FROM d.w")
 	c.Exec("SYSTEM STOP VIEWS")
 	c.Is("3", "SELECT count() FROM system.view_refreshes WHERE status = 'Disabled'")
-	s.Direct.Await("0", tb.Hidden+" AND engine = 'View'")
 
 	// Its views outlast the upgrade.
 	s.Proxy.Restart(t, "--upstream=clickhouse://default@"+s.Server.Addr)

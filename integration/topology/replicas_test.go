@@ -11,53 +11,11 @@ import (
 	tb "github.com/chrefresh/chrefresh/internal/testbed"
 )
 
-const onCluster = " ON CLUSTER replicas"
-
-func replicated(path string) string {
-	return " ENGINE = ReplicatedMergeTree('/tables/" + path + "', '{replica}') "
-}
-
-// pair is two old servers behind one proxy. Its own methods reach the proxy. The
-// table d.src is replicated, with the rows 1, 2 and 3.
-type pair struct {
-	*tb.Client
-	tb.Replicas
-	t     *testing.T
-	proxy *tb.Proxy
-	a, b  *tb.Client
-}
-
-func startPair(t *testing.T, route func(keeper string) string, flags ...string) *pair {
-	t.Helper()
-	t.Parallel()
-	p := &pair{Replicas: tb.StartReplicas(t, route), t: t}
-	p.a, p.b = tb.Connect(t, p.A.Addr), tb.Connect(t, p.B.Addr)
-	p.a.Exec("CREATE TABLE d.src"+onCluster+" (x UInt64)"+replicated("src")+"ORDER BY x", "INSERT INTO d.src SELECT number + 1 FROM numbers(3)")
-	p.b.Await("3", "SELECT count() FROM d.src")
-	p.proxy = p.startProxy(flags...)
-	p.proxy.AwaitLog(t, `"leading"`)
-	p.Client = tb.Connect(t, p.proxy.Addr)
-	return p
-}
-
-func (p *pair) startProxy(flags ...string) *tb.Proxy {
-	p.t.Helper()
-	return tb.StartProxy(p.t, p.A, append([]string{
-		"--upstream=clickhouse://default@" + p.A.Addr + "," + p.B.Addr, "--http-upstream=http://" + p.A.HTTPAddr + ",http://" + p.B.HTTPAddr,
-	}, flags...)...)
-}
-
-func (p *pair) onBoth(want, sql string) {
-	p.t.Helper()
-	p.a.Await(want, sql)
-	p.b.Await(want, sql)
-}
-
 func TestARefreshIsComputedOnceAndReachesEveryReplica(t *testing.T) {
 	p := startPair(t, nil)
 	gate := tb.NewGate(t)
 	gate.Open()
-	p.Exec(mv+"d.v"+onCluster+yearly+replicated("v")+"PARTITION BY x ORDER BY x AS SELECT x FROM d.src UNION ALL SELECT x FROM "+gate.Table,
+	p.Exec(mv+"d.v"+onCluster+yearly+replicated("{shard}/v")+"PARTITION BY x ORDER BY x AS SELECT x FROM d.src UNION ALL SELECT x FROM "+gate.Table,
 		"SYSTEM WAIT VIEW d.v")
 	p.onBoth("13", "SELECT sum(x) FROM d.v")
 	reads, _ := gate.Counts()
@@ -140,6 +98,7 @@ func TestEachWayToPublishToReplicas(t *testing.T) {
 		{48, yearly + "TO d.shard", "ReplicatedMergeTree"},
 		{48, onCluster + yearly + "ENGINE = Log", "ReplicatedMergeTree"},
 		{48, yearly + replicated("x") + "ORDER BY x", "needs ON CLUSTER"},
+		{48, onCluster + yearly + replicated("{replica}/x") + "ORDER BY x", "a table of its own"},
 		{48, yearly + "TO d.apart", "another shard"},
 		{48, onCluster + yearly + "TO d.apart", "1 replicas"},
 		{48, yearly + "SETTINGS keep_versions = 1 TO d.src", "keep_versions"},
@@ -149,7 +108,26 @@ func TestEachWayToPublishToReplicas(t *testing.T) {
 	} {
 		assert.Contains(t, p.Fails(c.code, mv+"d.x"+c.view+" AS SELECT x FROM d.src"), c.cause)
 	}
+	p.Exec("SET distributed_ddl_task_timeout = 0")
+	p.Fails(36, mv+"d.x"+onCluster+yearly+"APPEND TO d.t AS SELECT x FROM d.src")
 	p.onBoth("0", "EXISTS TABLE d.x")
+}
+
+func TestARefreshReadsWhatWasWrittenToAnotherReplica(t *testing.T) {
+	p := startPair(t, nil)
+	p.a.Exec("CREATE TABLE d.t" + onCluster + " (x UInt64)" + replicated("t") + "ORDER BY x")
+	p.Exec(mv+"d.up"+onCluster+yearly+"SETTINGS host = '"+p.B.Addr+"' APPEND TO d.t EMPTY AS SELECT x FROM d.src",
+		"CREATE VIEW d.plain AS SELECT x FROM d.up",
+		mv+"d.down"+onCluster+yearly+"SETTINGS host = '"+p.A.Addr+"' APPEND"+replicated("down")+"ORDER BY n EMPTY AS SELECT count() AS n FROM d.plain")
+	p.a.Exec("SYSTEM STOP FETCHES d.t")
+	p.Refresh("d.up")
+	require.Contains(t, p.RefreshFails("d.down"), "The replica of d.t on "+p.A.Addr+" lacks rows")
+	p.a.Exec("SYSTEM START FETCHES d.t")
+	p.Refresh("d.up")
+	p.a.Await("6", "SELECT count() FROM d.t")
+	p.Refresh("d.up")
+	p.Refresh("d.down")
+	p.a.Is("9", "SELECT n FROM d.down")
 }
 
 func TestTheManual(t *testing.T) {

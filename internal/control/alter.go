@@ -244,6 +244,6 @@ func (a *alteration) outdates() bool {
 		return [5]any{s.RangeColumn, s.Align, s.Timezone, s.PublishIf, s.CompleteUntil}
 	}
 	newPassword := a.statement.Query != nil && strings.Contains(a.Body.Text, view.Masked)
-	return newPassword || a.Body.Text != old.Body.Text || a.Body.Definer != old.Body.Definer ||
+	return newPassword || a.Body.Text != old.Body.Text || a.Body.Database != old.Body.Database || a.Body.Definer != old.Body.Definer ||
 		a.Body.Template != old.Body.Template || result(a.Refresh.Settings) != result(old.Refresh.Settings)
 }

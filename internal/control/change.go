@@ -21,6 +21,12 @@ func (r *request) change(ctx context.Context, c view.Change, ddl string) (begun 
 	if c.Server, err = r.Store.ServerName(ctx, r.conn); err != nil {
 		return false, err
 	}
+	if c.Anywhere && ddl != "" {
+		if err := r.user.needToAwaitCluster(ctx); err != nil {
+			return false, err
+		}
+	}
+	c.Anywhere = c.Anywhere || ddl == ""
 	defer r.underway.add(c)()
 	// A client that leaves must not leave the names locked.
 	steady := context.WithoutCancel(ctx)

@@ -44,7 +44,7 @@ func (r *request) newDraft(ctx context.Context) (*draft, error) {
 // commit hands the definition, and with it the hidden objects, to the leader.
 func (d *draft) commit(ctx context.Context, how view.Redefinition, ddl string) error {
 	how.Definition, how.Basis = new(d.Definition), d.basis
-	begun, err := d.change(ctx, view.Change{Epoch: d.epoch, Names: []view.Name{d.Name, d.Target()}, Define: &how}, ddl)
+	begun, err := d.change(ctx, view.Change{Epoch: d.epoch, Names: []view.Name{d.Name, d.Target()}, Define: &how, Anywhere: d.Cluster != ""}, ddl)
 	if begun {
 		d.made = nil
 	}
@@ -75,13 +75,10 @@ func (d *draft) hide(ctx context.Context, kind, role, definition string, setting
 	d.made = append(d.made, name.Table)
 	all := map[string]string{"max_query_size": "0"}
 	maps.Copy(all, settings)
-	servers := d.Store.Servers()
-	if kind == "VIEW" && d.Body.Inline { // it is made only to be looked at
-		servers = upstream.Servers{d.conn}
-	} else if err := d.needAllServers(ctx); err != nil {
+	if err := d.needAllServers(ctx); err != nil {
 		return upstream.Table{}, err
 	}
-	for _, conn := range servers {
+	for _, conn := range d.Store.Servers() {
 		sql := "CREATE " + kind + " IF NOT EXISTS " + name.SQL() + " " + definition
 		if err := conn.Do(ctx, upstream.Request{SQL: sql, Database: d.user.database, Settings: all}); err != nil {
 			return upstream.Table{}, err
@@ -119,6 +116,15 @@ func (d *draft) setDefiner(ctx context.Context, s parser.Security) error {
 		return view.Errorf(view.NotImplemented, "This server has no definers, so a view cannot be held to the rights of %s", view.ShortIdentifier(d.Body.Definer))
 	}
 	return d.user.needToActAs(ctx, d.Body.Definer)
+}
+
+// checkInline refuses SQL that must not be stored as text.
+func checkInline(sql string) error {
+	if parser.HasSecret(sql) {
+		return view.Errorf(view.NotImplemented, "This server cannot hide a password, so chrefresh keeps no SQL that may hold one: "+
+			"create a table or a dictionary for that source, and read it instead")
+	}
+	return nil
 }
 
 // describe has the server check a query with the user's rights, and gives its columns.
@@ -172,7 +178,8 @@ func (d *draft) setQuery(ctx context.Context, query string) (err error) {
 		body.Columns, d.types[c.Name] = append(body.Columns, c.Name), c.Type
 	}
 	if body.Inline {
-		body.Text, err = d.qualified(ctx, query)
+		// The server's own text would not do: ClickHouse 18.16 drops a table's alias from it.
+		body.Text, body.Database, err = query, d.user.database, parser.CheckQuery(query)
 	} else {
 		var hidden upstream.Table
 		hidden, err = d.hideQuery(ctx, "query", d.columns, bound)

@@ -85,11 +85,15 @@ func (e *export) view(ctx context.Context, name view.Name) error {
 	}
 	halt := record.State.Halt
 	stopped := record.State.Detached || halt != "" && halt != view.HaltAtStartup
+	database := cmp.Or(d.Body.Database, e.current)
 	if d.IsJob() {
-		if database := d.Body.Job.Database; database != e.current {
-			e.add(database, "USE "+view.ShortIdentifier(database))
-			e.current = database
-		}
+		database = d.Body.Job.Database
+	}
+	if database != e.current {
+		e.add(database, "USE "+view.ShortIdentifier(database))
+		e.current = database
+	}
+	if d.IsJob() {
 		e.add(name.Database, scheduleStatement(d))
 	} else {
 		shape, err := e.shape(ctx, record)

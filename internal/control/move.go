@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 )
@@ -17,7 +18,7 @@ func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, erro
 	if err != nil {
 		return session.Reply{}, err
 	}
-	c := view.Change{Verb: s.Verb, Names: names, Databases: s.Databases}
+	c := view.Change{Verb: s.Verb, Names: names, Databases: s.Databases, Anywhere: s.Cluster != ""}
 	concerned := r.Catalog.Concerned(&c)
 	if len(concerned) == 0 {
 		if err := r.underway.await(ctx, &c); err != nil {
@@ -46,6 +47,9 @@ func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, erro
 			}
 		}
 	}
+	if err := r.checkMarkers(ctx, &c, concerned); err != nil {
+		return session.Reply{}, err
+	}
 	ddl := s.Text
 	if s.Verb == "DROP" || s.Verb == "DETACH" || s.Verb == "ATTACH" {
 		if ddl, err = r.prepareRemoval(ctx, s, &c); err != nil {
@@ -54,6 +58,24 @@ func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, erro
 	}
 	_, err = r.change(ctx, c, ddl)
 	return session.Reply{}, err
+}
+
+// checkMarkers refuses to rename a view along with a copy of its table that has the
+// same marker, since the view could then follow either.
+func (r *request) checkMarkers(ctx context.Context, c *view.Change, concerned []view.Record) error {
+	if c.Verb != "RENAME" || !r.conn.Lacks().Atomic {
+		return nil
+	}
+	uuids, err := r.conn.UUIDs(ctx, c.Names, nil)
+	for name, uuid := range uuids {
+		for _, record := range concerned {
+			if d := record.Definition; name != d.Name && d.ID.Owns(uuid) && d.ID.Owns(uuids[d.Name]) {
+				return view.Errorf(view.BadArguments, "%s is a copy of %s, with the column by which that view knows its table: "+
+					"drop its column %s first", name, d.Name, view.Identifier(upstream.Marker(uuid).Name))
+			}
+		}
+	}
+	return err
 }
 
 // prepareRemoval gives the statement for the server, which knows most of our

@@ -80,6 +80,8 @@ func (c *creation) checkPlace(ctx context.Context) error {
 		return dropFirst(c.Name, "OR REPLACE cannot move a view to another cluster")
 	case replicated && !c.To.IsZero():
 		err = c.checkReplicas(ctx, hosts)
+	case hosts > 1:
+		err = c.checkPath(ctx)
 	}
 	return cmp.Or(c.checkVersions(replicated), err)
 }
@@ -125,6 +127,36 @@ func (c *creation) checkReplicas(ctx context.Context, hosts int) error {
 		}
 	}
 	return nil
+}
+
+// checkPath refuses a table whose path in the Keeper would differ between the servers.
+func (c *creation) checkPath(ctx context.Context) error {
+	path := "'{shard}'" // as in the server's default
+	if table := c.statement.Table; len(table.EngineArgs) > len(table.Local().EngineArgs) {
+		path = table.EngineArgs[0]
+	}
+	values := map[string]bool{}
+	for _, conn := range c.Store.Servers() {
+		macros, err := conn.Value(ctx, upstream.Request{SQL: "SELECT toString(arraySort(groupArray(concat(macro, '=', substitution)))) FROM system.macros " +
+			"WHERE has(extractAll(" + view.Literal(path) + ", '{(.*?)}'), macro)"})
+		if err != nil {
+			return err
+		}
+		values[macros] = true
+	}
+	if len(values) > 1 || strings.Contains(path, "{replica}") {
+		return notSafe("The path of %s in the Keeper has a macro that differs between the servers, so each would have a table of its own", c.Name)
+	}
+	return nil
+}
+
+// needToAwaitCluster refuses a session in which ON CLUSTER returns before it is done.
+func (u *user) needToAwaitCluster(ctx context.Context) error {
+	row, err := u.row(ctx, "SELECT value FROM system.settings WHERE name = 'distributed_ddl_task_timeout'")
+	if err != nil || row[0] != "0" {
+		return err
+	}
+	return view.Errorf(view.BadArguments, "chrefresh must see what a statement ON CLUSTER did: set distributed_ddl_task_timeout above 0")
 }
 
 // needAllServers comes before anything that each server must get or confirm.

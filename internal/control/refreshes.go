@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -69,12 +70,7 @@ func (r *request) viewRefreshes(ctx context.Context) (substitute, error) {
 		if status := record.State.Status; trouble != nil && (status == view.Running || status == view.Queued) {
 			reason = "The view is delayed, because chrefresh cannot write to its store: " + trouble.Error()
 		}
-		if intent := record.Storage.Intent; intent != nil && intent.NeedsServer() && record.State.Attempt != nil {
-			if _, err := r.Store.Server(ctx, intent.Server); view.IsException(err) {
-				reason = "The view waits, because only the server on which it was writing can tell whether it did. " + view.AsError(err).Message
-			}
-		}
-		rows[i] = refreshRow(record, reason, defined.has(record.Definition.Name))
+		rows[i] = refreshRow(record, cmp.Or(r.stall(ctx, record), reason), defined.has(record.Definition.Name))
 	}
 	sub := external("_chrefresh_views", append(builtInColumns(), ourColumns()...), rows)
 	readable, err := r.user.has(ctx, "SELECT", "system.view_refreshes")
@@ -83,6 +79,21 @@ func (r *request) viewRefreshes(ctx context.Context) (substitute, error) {
 			", '', '', NULL, NULL, [], 'clickhouse' FROM system.view_refreshes"
 	}
 	return sub, err
+}
+
+// stall says why a view cannot finish publishing, if that is so.
+func (r *request) stall(ctx context.Context, record view.Record) string {
+	intent := record.Storage.Intent
+	if intent == nil || record.State.Attempt == nil {
+		return ""
+	}
+	if _, err := r.Store.Server(ctx, intent.Server); view.IsException(err) && intent.NeedsServer() {
+		return "The view waits, because only the server on which it was writing can tell whether it did. " + view.AsError(err).Message
+	}
+	if intent.Refusal != "" {
+		return "The view has begun to publish and keeps trying, but the server refuses: " + intent.Refusal
+	}
+	return ""
 }
 
 func refreshRow(r view.Record, reason string, withSources bool) []string {

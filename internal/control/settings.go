@@ -109,6 +109,9 @@ func (d *draft) setChecks(ctx context.Context) error {
 	if err := d.user.needToActAs(ctx, d.Body.Definer); err != nil {
 		return err
 	}
+	if d.Body.Inline {
+		d.Body.Checks.Database = d.user.database
+	}
 	if err := d.setScalar(ctx, &s.CompleteUntil, &d.Body.Checks.CompleteUntil, timeType, "date or time"); err != nil {
 		return view.Within("complete_until", err)
 	}
@@ -201,10 +204,7 @@ func (d *draft) isAboutItself(err error) bool {
 // hideCheck gives what Checks holds for a query, and the query as the server shows it.
 func (d *draft) hideCheck(ctx context.Context, query string) (hidden, shown string, err error) {
 	if d.Body.Inline {
-		if parser.HasUnqualifiedTable(query) {
-			query, err = d.qualified(ctx, query)
-		}
-		return query, query, err
+		return query, query, nil
 	}
 	bound, _, _ := parser.BindTime(query)
 	t, err := d.hideQuery(ctx, "check", nil, checkBefore+bound+"\n"+checkAfter)
@@ -215,7 +215,7 @@ func (d *draft) hideCheck(ctx context.Context, query string) (hidden, shown stri
 // mask keeps a password in a setting's query out of the store. It also takes the
 // server's text where that qualifies a table, so SHOW CREATE holds in any database.
 func (d *draft) mask(setting *string, shown string) {
-	if strings.Contains(shown, view.Masked) || parser.HasUnqualifiedTable(*setting) {
+	if !d.Body.Inline && (strings.Contains(shown, view.Masked) || parser.HasUnqualifiedTable(*setting)) {
 		s := &d.Refresh.Settings
 		s.Text = strings.ReplaceAll(s.Text, view.Literal(*setting), view.Literal(shown))
 		*setting = shown

@@ -32,7 +32,7 @@ func (l *Leader) start(id view.ID) {
 }
 
 func (l *Leader) recover(record view.Record) {
-	a := l.launch(record, func(ctx context.Context, _ *attempt) refresh.Report { return l.Recover(l.term, ctx, record) })
+	a := l.launch(record, func(ctx context.Context, a *attempt) refresh.Report { return l.Recover(l.term, ctx, record, a) })
 	a.publishing, a.counters = !record.Definition.IsJob(), record.Progress
 }
 

@@ -46,7 +46,7 @@ func (l *Leader) serverOf(ctx context.Context, c *change) (*upstream.Conn, error
 		return l.Term.Conn(), nil
 	}
 	conn, err := l.Store.Server(ctx, c.Server)
-	if errors.Is(err, store.ErrGone) {
+	if errors.Is(err, store.ErrGone) || err != nil && c.Anywhere {
 		return l.Term.Conn(), nil
 	}
 	return conn, err

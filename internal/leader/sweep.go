@@ -81,6 +81,9 @@ func (l *Leader) keepDropping(ctx context.Context) {
 func (l *Leader) drop(ctx context.Context, conn *upstream.Conn, name view.Name) {
 	ctx, cancel := context.WithTimeout(ctx, dropPatience)
 	defer cancel()
+	if l.Term.Enter(ctx, conn) != nil { // an old staging database may still hold a stage that is needed
+		return
+	}
 	if err := conn.Drop(ctx, name); view.IsException(err) {
 		l.Log.Warn().Err(err).Stringer("table", name).Msg("cannot drop a table that is no longer needed")
 	} else if err != nil && conn.IsUp() && name.Table != "" { // it is tried again once a write shows that the server is back

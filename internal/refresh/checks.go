@@ -11,6 +11,14 @@ import (
 
 const withheld = skipped("run_if gave 0")
 
+// check is value for a query that holds a setting's SQL.
+func (a *attempt) check(ctx context.Context, sql string) (string, error) {
+	r := a.request(sql, nil)
+	r.Database = a.Definition.Body.Checks.Database
+	defer a.killIfEnded(ctx, r.ID)
+	return a.conn.Value(ctx, r)
+}
+
 // scalar is the subquery that gives a check's value.
 func (a *attempt) scalar(check string) string {
 	if a.Definition.Body.Inline {
@@ -33,7 +41,7 @@ func (a *attempt) checkRunIf(ctx context.Context) error {
 	if check == "" || attempt.Request != 0 || attempt.Backfill {
 		return nil
 	}
-	holds, err := a.value(ctx, "SELECT toUInt8(ifNull("+a.scalar(check)+" != 0, 0))")
+	holds, err := a.check(ctx, "SELECT toUInt8(ifNull("+a.scalar(check)+" != 0, 0))")
 	if holds == "0" {
 		return withheld
 	}
@@ -51,7 +59,7 @@ func (a *attempt) limitRange(ctx context.Context) error {
 	if a.conn.Lacks().Atomic {
 		query = "SELECT 1000 * toInt64(ifNull(toUInt32(toDateTime(%s, %s)), 0))"
 	}
-	text, err := a.value(ctx, fmt.Sprintf(query, a.scalar(check), view.Literal(zone.String())))
+	text, err := a.check(ctx, fmt.Sprintf(query, a.scalar(check), view.Literal(zone.String())))
 	if err != nil {
 		return view.Within("complete_until", err)
 	}
@@ -99,7 +107,7 @@ func (a *attempt) checkRows(ctx context.Context) error {
 		return view.Within("publish_if", err)
 	}
 	// An aggregate gives one row. A condition that is none must hold for every row.
-	refused, err := a.value(ctx, fmt.Sprintf("SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (%s\n) AS `.holds` FROM %s)",
+	refused, err := a.check(ctx, fmt.Sprintf("SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (%s\n) AS `.holds` FROM %s)",
 		a.timed(body.Checks.PublishIf), a.stage.SQL()))
 	if err != nil || refused == "0" {
 		return view.Within("publish_if", err)

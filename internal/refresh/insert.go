@@ -34,7 +34,7 @@ func (a *attempt) insert(ctx context.Context) error {
 		}
 	}
 	r := a.request(insertSelect(into, names, a.stage.SQL()), settings)
-	r.ID = a.insertID()
+	r.ID, r.RunsOn = a.insertID(), a.conn.Lacks().Grants
 	return a.decideAs(ctx, r)
 }
 
@@ -59,7 +59,7 @@ func (a *attempt) wasInserted(ctx context.Context) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	// A cancelled statement ends early, and without an error.
+	// One that its connection took along has read only a part.
 	if staged, err := a.countStage(ctx); err != nil || end.readRows < staged {
 		return false, err
 	}

@@ -32,6 +32,7 @@ func (a *attempt) runJob(ctx context.Context) error {
 	})
 	// Under this id the next leader neither kills it nor waits for it before leading.
 	r.ID, r.Database, r.Progress = "job:"+r.ID, a.Definition.Body.Job.Database, a.owner.Progress
+	r.RunsOn = a.conn.Lacks().Grants // KILL ends it, which the log shows
 	a.intent.Method, a.intent.QueryID = view.Statement, r.ID
 	if err := a.owner.Intend(new(a.intent))(ctx); err != nil {
 		return err

@@ -2,6 +2,7 @@ package refresh
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -26,6 +27,11 @@ func (a *attempt) publish(ctx context.Context) error {
 	var err error
 	if a.intent.Method == view.Move {
 		if moved, err = a.prepareMove(ctx); err != nil {
+			return err
+		}
+	}
+	if a.intent.Method == view.Insert && a.replica { // a refusal now is sure to have added nothing
+		if _, err := a.conn.Replica(ctx, a.target.Name); err != nil {
 			return err
 		}
 	}
@@ -58,10 +64,10 @@ func (a *attempt) publish(ctx context.Context) error {
 	return a.complete(ctx)
 }
 
-// mustRepeat reports whether an append was refused that may have taken effect,
-// so that another attempt could add its rows again.
+// mustRepeat reports whether a refusal may have left a part done that must not stay so:
+// an append that another attempt would add again, or a table without its name.
 func (a *attempt) mustRepeat(err error) bool {
-	return a.intent.Method == view.Insert && upstream.MayHaveReplicated(err)
+	return a.intent.Method == view.Insert && upstream.MayHaveReplicated(err) || errors.As(err, new(halfRenamed))
 }
 
 // complete deals with a stored intent of which any part may have been carried out.
@@ -73,6 +79,13 @@ func (a *attempt) complete(ctx context.Context) error {
 		insist := a.intent.Method == view.Move && time.Now().Before(giveUp) && !view.HasCode(err, view.UnknownTable, view.TableAlreadyExists)
 		if err == nil || untouched || view.IsException(err) && !insist && !a.mustRepeat(err) {
 			return err
+		}
+		if view.IsException(err) {
+			if refusal := a.inUsersTerms(view.AsError(err)).Error(); refusal != a.intent.Refusal {
+				a.intent.Refusal = refusal
+				a.owner.Intend(new(a.intent))
+			}
+			_ = upstream.Pause(ctx, 400*time.Millisecond)
 		}
 		if err := a.awaitServer(ctx); err != nil {
 			return err

@@ -103,12 +103,13 @@ func (r *Runner) Run(term, abortable context.Context, record view.Record, owner 
 
 // Recover finishes the attempt that an earlier leader had under way, or finds
 // that it published nothing.
-func (r *Runner) Recover(term, abortable context.Context, record view.Record) Report {
+func (r *Runner) Recover(term, abortable context.Context, record view.Record, owner Owner) Report {
 	intent := record.Storage.Intent
 	if intent == nil || intent.Serial != record.State.Attempt.Serial {
 		return Report{Result: view.Result{Outcome: view.Interrupted, Host: r.hostOf(r.Term.Conn())}}
 	}
-	a := &attempt{Runner: r, Record: record, conn: r.Term.Conn(), intent: *intent, stage: r.staging(intent.Stage)}
+	a := &attempt{Runner: r, Record: record, conn: r.Term.Conn(), owner: owner, intent: *intent, stage: r.staging(intent.Stage)}
+	a.stored = func(context.Context) error { return nil }
 	for _, table := range intent.Tables() {
 		a.leftovers = append(a.leftovers, r.staging(table))
 	}
@@ -146,13 +147,18 @@ func (a *attempt) report(ctx context.Context, err error) Report {
 	return r
 }
 
+const lacksHidden = "If this server is newer than the view, it lacks what chrefresh keeps for the view: use CREATE OR REPLACE"
+
 // inUsersTerms takes our own objects, and passwords, out of an exception.
 func (a *attempt) inUsersTerms(e *view.Error) *view.Error {
 	d, message := a.Definition, parser.MaskMessage(e.Message, a.statement)
 	if !d.IsJob() && !d.Body.Inline {
+		if e.Code == view.UnknownTable && a.Store.Servers().Several() && strings.Contains(message, d.Body.Query) {
+			message += ". " + lacksHidden
+		}
 		message = strings.ReplaceAll(message, a.Store.Name(d.Body.Query).String(), d.Name.String())
 	}
-	if !a.stage.IsZero() {
+	if !a.stage.IsZero() && !strings.Contains(message, a.stage.String()+"_old") {
 		message = strings.ReplaceAll(message, a.stage.String(), d.Target().String())
 	}
 	return &view.Error{Code: e.Code, Message: message}

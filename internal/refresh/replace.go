@@ -20,9 +20,22 @@ const replicaPatience = 10 * time.Second
 func (a *attempt) rename(ctx context.Context) error {
 	fresh, old := a.swap()
 	a.leftovers = append(a.leftovers, fresh, old)
-	return a.decide(ctx, fmt.Sprintf("RENAME TABLE %s TO %s, %s TO %s, %[2]s TO %[3]s",
+	err := a.decide(ctx, fmt.Sprintf("RENAME TABLE %s TO %s, %s TO %s, %[2]s TO %[3]s",
 		a.stage.SQL(), fresh.SQL(), a.Definition.Target().SQL(), old.SQL()), nil)
+	if !view.IsException(err) {
+		return err
+	}
+	if aside, failure := a.conn.Table(ctx, old); failure != nil || aside.UUID != "" {
+		return halfRenamed{err}
+	}
+	return err
 }
+
+// halfRenamed is a refusal after which the old table may be in the staging database.
+// Giving up would drop it there.
+type halfRenamed struct{ error }
+
+func (e halfRenamed) Unwrap() error { return e.error }
 
 func (a *attempt) swap() (fresh, old view.Name) {
 	freshTable, oldTable := a.intent.Swap()
@@ -35,13 +48,19 @@ func (a *attempt) finishRename(ctx context.Context) error {
 	found, err := a.conn.UUIDs(ctx, []view.Name{fresh, old}, nil)
 	switch {
 	case err != nil:
-		return err
+		return halfRenamed{err}
 	case found[old] == "":
 		return again("it was interrupted before it published")
 	case found[fresh] == "":
 		return nil
 	}
-	return a.decide(ctx, "RENAME TABLE "+fresh.SQL()+" TO "+a.Definition.Target().SQL(), nil)
+	if target, err := a.conn.Table(ctx, a.Definition.Target()); err == nil && target.UUID != "" {
+		return again("a table was put at its name by hand")
+	}
+	if err := a.decide(ctx, "RENAME TABLE "+fresh.SQL()+" TO "+a.Definition.Target().SQL(), nil); err != nil {
+		return halfRenamed{view.Within("the last step of RENAME, with the old table at "+old.String(), err)}
+	}
+	return nil
 }
 
 // replaceAll gives a Replicated target the stage's partitions, and empties its

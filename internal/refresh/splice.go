@@ -58,7 +58,7 @@ func (a *attempt) buildSplice(ctx context.Context) (err error) {
 	if s.marks, err = readMarks(ctx, a.conn, a.target.Name); err != nil {
 		return err
 	}
-	if a.stored == nil && a.owner != nil { // the intent is yet to be stored
+	if a.stored == nil { // the intent is yet to be stored
 		a.intent.Block = s.marks.lastBlock()
 	}
 	inside, err := a.findRange(ctx, s.marks)

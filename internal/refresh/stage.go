@@ -14,7 +14,7 @@ import (
 // prepare does all that readers cannot see.
 func (a *attempt) prepare(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
-		a.checkTrust, a.checkName, a.checkRunIf, a.limitRange, a.plan, a.skipUnchanged, a.createStage, a.fill, a.checkRange, a.checkRows, a.prepareSplice,
+		a.checkTrust, a.checkName, a.awaitSources, a.checkRunIf, a.limitRange, a.plan, a.skipUnchanged, a.createStage, a.fill, a.checkRange, a.checkRows, a.prepareSplice,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -39,6 +39,9 @@ func (a *attempt) plan(ctx context.Context) (err error) {
 	if a.PendingTemplate() != "" {
 		if model, err = a.conn.Table(ctx, a.model()); err != nil {
 			return err
+		}
+		if model.UUID == "" {
+			return view.Errorf(view.UnknownTable, "The shape of the view's next table is missing. %s", lacksHidden)
 		}
 		a.coverAll()
 	}
@@ -116,7 +119,7 @@ func (a *attempt) fill(ctx context.Context) error {
 		source += a.timed(view.TimeArguments)
 	}
 	insert := a.request(insertSelect(a.stage, body.Columns, source), a.insertSettings())
-	insert.Progress = a.owner.Progress
+	insert.Database, insert.Progress = body.Database, a.owner.Progress
 	a.intent.Stage, a.intent.QueryID = a.stage.Table, insert.ID
 
 	// An exchange is never rolled forward, so its intent can be stored early,

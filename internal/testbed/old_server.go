@@ -1,12 +1,14 @@
 package testbed
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,6 +24,8 @@ const oldConfig = `<yandex>
   %s
 </yandex>`
 
+var errorLine = regexp.MustCompile(`<(Error|Fatal)>.*\n`)
+
 // StartOldServer runs Debian's ClickHouse 18.16, which has no grants. Its users are
 // "default", the read-only "bi", and "ann", who sees only the databases d and system.
 func StartOldServer(t testing.TB) *Server {
@@ -32,7 +36,7 @@ func StartOldServer(t testing.TB) *Server {
 }
 
 // Replicas are two servers like StartOldServer's, with a Keeper. They are the one shard of
-// the cluster "replicas" and the two of "shards", and each has the macro {replica}.
+// the cluster "replicas" and the two of "shards", and each has the macros {shard} and {replica}.
 type Replicas struct{ A, B *Server }
 
 // StartReplicas gives each server a database d. Their connections to the Keeper
@@ -48,7 +52,7 @@ func StartReplicas(t testing.TB, route func(keeper string) string) Replicas {
 			way = route(keeper)
 		}
 		s.startOld(t, fmt.Sprintf(`%s<interserver_http_host>127.0.0.1</interserver_http_host><interserver_http_port>%d</interserver_http_port>
-			<macros><replica>r%d</replica></macros><distributed_ddl><path>/ddl</path></distributed_ddl>
+			<macros><shard>s</shard><replica>r%d</replica></macros><distributed_ddl><path>/ddl</path></distributed_ddl>
 			<remote_servers><replicas><shard><internal_replication>true</internal_replication>%s%s</shard></replicas><shards><shard>%[4]s</shard><shard>%[5]s</shard></shards></remote_servers>`,
 			KeeperXML(way), FreePort(t), i, a, b))
 		Connect(t, s.Addr).Exec("CREATE DATABASE d")
@@ -78,7 +82,12 @@ func (s *Server) startOld(t testing.TB, moreXML string) {
 		Connect(t, s.Addr).Await("18.16", "SELECT substring(version(), 1, 5)")
 		return s.process
 	}
-	t.Cleanup(s.Kill)
+	t.Cleanup(func() {
+		s.Kill()
+		if log, _ := os.ReadFile(filepath.Join(s.Dir(), "log")); t.Failed() {
+			t.Logf("the end of the log of %s:\n%s", s.Addr, bytes.Join(errorLine.FindAll(log[max(0, len(log)-8000):], -1), nil))
+		}
+	})
 	s.Restart(t)
 }
 

@@ -5,8 +5,10 @@ package upstream
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"reflect"
 	"strconv"
 	"sync/atomic"
@@ -60,6 +62,9 @@ type Request struct {
 	Settings map[string]string
 	// Database is the current database, where unqualified names matter.
 	Database string
+	// RunsOn ends the wait for the statement by closing its connection, and never by
+	// cancelling it. An old server would end an INSERT halfway, and log a success.
+	RunsOn bool
 	// Progress is told of each increment.
 	Progress func(view.Progress)
 }
@@ -71,17 +76,40 @@ func (c *Conn) Exec(ctx context.Context, sql string) error { return c.Do(ctx, Re
 func (c *Conn) Do(ctx context.Context, r Request) error {
 	ctx, cancel := c.prepare(ctx, r)
 	defer cancel()
-	if r.Database == "" {
-		return c.translate(c.pool.Exec(ctx, r.SQL))
-	}
-	options := c.options
-	options.Auth.Database = r.Database
-	conn, err := clickhouse.Open(&options)
+	conn, release, err := c.connect(ctx, r)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
+	defer release()
+	if r.RunsOn {
+		ctx = context.WithoutCancel(ctx)
+	}
 	return c.translate(conn.Exec(ctx, r.SQL))
+}
+
+// connect gives the pool, or a connection of its own to a request that needs one.
+func (c *Conn) connect(ctx context.Context, r Request) (conn clickhouse.Conn, release func(), err error) {
+	if r.Database == "" && !r.RunsOn {
+		return c.pool, func() {}, nil
+	}
+	options := c.options
+	options.Auth.Database = cmp.Or(r.Database, options.Auth.Database)
+	if r.RunsOn {
+		options.DialContext = func(_ context.Context, addr string) (wire net.Conn, err error) {
+			dialer := &net.Dialer{Timeout: options.DialTimeout}
+			if options.TLS != nil {
+				wire, err = (&tls.Dialer{NetDialer: dialer, Config: options.TLS}).DialContext(ctx, "tcp", addr)
+			} else {
+				wire, err = dialer.DialContext(ctx, "tcp", addr)
+			}
+			if err == nil {
+				context.AfterFunc(ctx, func() { _ = wire.Close() })
+			}
+			return wire, err
+		}
+	}
+	conn, err = clickhouse.Open(&options)
+	return conn, func() { _ = conn.Close() }, err
 }
 
 // Rows runs a query and returns its values as text.
@@ -105,7 +133,12 @@ func (c *Conn) Value(ctx context.Context, r Request) (string, error) {
 func (c *Conn) Query(ctx context.Context, r Request) ([][]string, error) {
 	ctx, cancel := c.prepare(ctx, r)
 	defer cancel()
-	rows, err := c.pool.Query(ctx, r.SQL)
+	conn, release, err := c.connect(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	rows, err := conn.Query(ctx, r.SQL)
 	if err != nil {
 		return nil, c.translate(err)
 	}

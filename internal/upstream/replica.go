@@ -50,10 +50,18 @@ func (c *Conn) CatchUp(ctx context.Context, name view.Name, patience time.Durati
 	if err != nil || start.Path == "" {
 		return err
 	}
-	giveUp := time.Now().Add(patience)
-	for now, pause := start, 5*time.Millisecond; time.Now().Before(giveUp); pause = min(2*pause, 200*time.Millisecond) {
-		if behind, err := c.isBehind(ctx, name, now, start.lastEntry); err != nil || !behind {
-			return err
+	giveUp, pause := time.Now().Add(patience), 5*time.Millisecond
+	// What is written from now on is not waited for, or a busy table would never do.
+	for now, last := start, ""; time.Now().Before(giveUp); pause = min(2*pause, 200*time.Millisecond) {
+		switch {
+		case now.pulled > start.lastEntry:
+			if last, err = c.lastQueued(ctx, name, now, last); err != nil || last == "" {
+				return err
+			}
+		case now.pulled == 0 && start.lastEntry == 0: // which an empty log gives too
+			if entries, err := c.keeper(ctx, "toString(count())", now.Path+"/log", "1"); err != nil || entries == "0" {
+				return err
+			}
 		}
 		if err := Pause(ctx, pause); err != nil {
 			return err
@@ -66,18 +74,21 @@ func (c *Conn) CatchUp(ctx context.Context, name view.Name, patience time.Durati
 		"see system.replication_queue", name, c.Addr())
 }
 
-func (c *Conn) isBehind(ctx context.Context, name view.Name, r Replica, entry uint64) (bool, error) {
-	// The queue in the Keeper moves with the pointer; the server's own copy comes later.
-	waiting := fmt.Sprintf("path = %s AND name NOT IN (SELECT node_name FROM system.replication_queue WHERE %s AND type IN ('MERGE_PARTS', 'MUTATE_PART'))",
-		view.Literal(r.ownPath+"/queue"), Is("table", name))
-	switch {
-	case r.pulled == 0 && entry == 0: // which an empty log gives too
-		waiting = "path = " + view.Literal(r.Path+"/log")
-	case r.pulled <= entry:
-		return true, nil
+// lastQueued names the last entry, up to limit if there is one, that brings the replica
+// rows. It asks the Keeper, whose queue moves with the pointer: the server's copy comes later.
+func (c *Conn) lastQueued(ctx context.Context, name view.Name, r Replica, limit string) (string, error) {
+	condition := "name NOT IN (SELECT node_name FROM system.replication_queue WHERE " + Is("table", name) + " AND type IN ('MERGE_PARTS', 'MUTATE_PART'))"
+	if limit != "" {
+		condition += " AND name <= " + view.Literal(limit)
 	}
-	count, err := c.Value(ctx, Request{SQL: "SELECT count() FROM system.zookeeper WHERE " + waiting, Settings: map[string]string{"log_queries": "0"}})
-	return count != "0", err
+	return c.keeper(ctx, "max(name)", r.ownPath+"/queue", condition)
+}
+
+func (c *Conn) keeper(ctx context.Context, value, path, condition string) (string, error) {
+	return c.Value(ctx, Request{
+		SQL:      fmt.Sprintf("SELECT %s FROM system.zookeeper WHERE path = %s AND %s", value, view.Literal(path), condition),
+		Settings: map[string]string{"log_queries": "0"},
+	})
 }
 
 // MayHaveReplicated reports whether a write to a replica failed for its Keeper.

@@ -14,6 +14,8 @@ type Change struct {
 	Epoch uint64 `json:"epoch"`
 	// Server runs the DDL, where there are several.
 	Server string `json:"server,omitempty"`
+	// Anywhere says that the others show its effect too, should that one go down.
+	Anywhere bool `json:"anywhere,omitempty"`
 
 	Names     []Name   `json:"names,omitempty"`
 	Databases []string `json:"databases,omitempty"`

@@ -52,6 +52,8 @@ type Body struct {
 	// Inline says that the server had no definers. There is no hidden view then:
 	// Text, and the SQL in Checks, run as the service account.
 	Inline bool `json:"inline,omitempty"`
+	// Database is the current one while an Inline query runs.
+	Database string `json:"database,omitempty"`
 
 	Query   string   `json:"query"`             // the hidden view's name
 	Text    string   `json:"text"`              // the query as the server shows it
@@ -95,6 +97,7 @@ type Checks struct {
 	PublishIf     string   `json:"publish_if,omitempty"`     // with each subquery replaced by a hidden view
 	CompleteUntil string   `json:"complete_until,omitempty"` // a hidden view's name
 	RunIf         string   `json:"run_if,omitempty"`         // likewise
+	Database      string   `json:"database,omitempty"`       // as in Body
 	Views         []string `json:"views,omitempty"`          // every hidden view of the three
 }
 

@@ -62,6 +62,8 @@ type Intent struct {
 	QueryID string `json:"query_id"`
 	// Server has the stage, where there are several.
 	Server string `json:"server,omitempty"`
+	// Refusal is why the server does not let a publishing that has begun come to its end.
+	Refusal string `json:"refusal,omitempty"`
 	// Block is the target's last block number before publishing.
 	Block uint64 `json:"block,omitempty"`
 
