@@ -43,3 +43,14 @@ func TestAShutdownDoesNotCutAnAppendShort(t *testing.T) {
 	s.As("default").Exec("SYSTEM WAIT VIEW d.v")
 	s.Direct.Is("1000000", "SELECT count() FROM d.t")
 }
+
+func TestACrashAfterARangeBringsNoOldRowsBack(t *testing.T) {
+	s := tb.StartOld(t)
+	s.Exec(mv+"d.v"+yearly+"SETTINGS range_column = 'ts', start_from = '2001-01-01', lookback = '1 DAY' ENGINE = MergeTree PARTITION BY n ORDER BY n "+
+		"AS SELECT toDateTime(refresh_to() - 60) AS ts, number AS n FROM numbers(3)", "SYSTEM WAIT VIEW d.v",
+		"INSERT INTO d.v SELECT toDateTime('2000-01-01 00:00:00'), number FROM numbers(2)")
+	s.Refresh("d.v")
+	s.Proxy.Kill()
+	s.Server.Restart(t)
+	tb.Connect(t, s.Server.Addr).Is("2 3", "SELECT countIf(toYear(ts) = 2000), countIf(toYear(ts) > 2000) FROM d.v")
+}

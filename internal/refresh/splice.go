@@ -153,6 +153,12 @@ func (a *attempt) replaceRange(ctx context.Context) error {
 
 func (a *attempt) replacePartitions(ctx context.Context, partitions []string, from view.Name) error {
 	return a.alterPartitions(ctx, a.target.Name, partitions, func(id string) string {
-		return "REPLACE PARTITION ID " + view.Literal(id) + " FROM " + from.SQL()
+		action := "REPLACE PARTITION ID " + view.Literal(id) + " FROM " + from.SQL()
+		// An old server leaves the replaced parts on disk for seconds, and loads them again
+		// after a crash. Dropping a partition that cannot exist has it delete them now.
+		if a.conn.Lacks().Atomic && !a.replica && id == partitions[len(partitions)-1] {
+			action += ", DROP PARTITION ID 'none'"
+		}
+		return action
 	})
 }
