@@ -179,6 +179,7 @@ func newBar(out io.Writer, size int64, title string) *progressbar.ProgressBar {
 		progressbar.OptionShowCount(),
 		progressbar.OptionSetWidth(20),
 		progressbar.OptionThrottle(200*time.Millisecond),
+		progressbar.OptionSetSpinnerChangeInterval(0), // or it starts a goroutine, which has a data race
 		progressbar.OptionOnCompletion(func() { _, _ = fmt.Fprintln(out) }),
 	)
 }

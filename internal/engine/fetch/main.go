@@ -1,0 +1,17 @@
+// Command fetch downloads the embedded ClickHouse before the tests start. Left to
+// them, each package would unpack its own copy, and slowly under the race detector.
+package main
+
+import (
+	"context"
+	"log"
+	"os"
+
+	"github.com/chrefresh/chrefresh/internal/engine"
+)
+
+func main() {
+	if _, err := engine.Fetch(context.Background(), os.Stderr); err != nil {
+		log.Fatal(err)
+	}
+}
