@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"regexp"
-	"slices"
 	"testing"
 	"time"
 
@@ -32,15 +31,13 @@ func startServer(b *testing.B) *testbed.Server {
 	return server
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
 // ratio compares each round with itself, which cancels the machine's drift.
 func ratio(a, b []float64) float64 {
 	ratios := make([]float64, len(a))
 	for i := range a {
 		ratios[i] = a[i] / b[i]
 	}
-	return median(ratios)
+	return testbed.Median(ratios)
 }
 
 func BenchmarkForwarding(b *testing.B) {
@@ -81,9 +78,9 @@ func BenchmarkForwarding(b *testing.B) {
 				end()
 			}
 		}
-		fmt.Printf("| %s | %.0f | %.2f | %.2f | %.0f | %.0f | %.0f |\n", l.name, median(times[direct]),
+		fmt.Printf("| %s | %.0f | %.2f | %.2f | %.0f | %.0f | %.0f |\n", l.name, testbed.Median(times[direct]),
 			ratio(times[proxy], times[direct]), ratio(times[proxy], times[haproxy]),
-			median(cpus[haproxy]), median(cpus[proxy]), testbed.Kilobytes(b, routes[proxy].pid, "VmHWM")/1024)
+			testbed.Median(cpus[haproxy]), testbed.Median(cpus[proxy]), testbed.Kilobytes(b, routes[proxy].pid, "VmHWM")/1024)
 	}
 }
 

@@ -28,17 +28,22 @@ type result struct {
 	ratio         float64 // the median of each round's, which cancels the machine's drift
 }
 
-// compare takes turns. Each side's cleaning up is over before the other begins.
+// settled measures once the merges and the cleaning up after earlier work are over.
+func (s *stack) settled(measure func() float64) float64 {
+	s.builtIn.Await("0", tb.Staged)
+	time.Sleep(50 * time.Millisecond)
+	s.builtIn.Await("0", "SELECT count() FROM system.merges")
+	return measure()
+}
+
+// compare takes turns.
 func (s *stack) compare(rounds int, builtIn, ours func() float64) (r result) {
 	var theirs, mine, ratios []float64
 	for range rounds {
-		a := builtIn()
-		time.Sleep(50 * time.Millisecond)
-		b := ours()
-		s.builtIn.Await("0", tb.Staged)
+		a, b := s.settled(builtIn), s.settled(ours)
 		theirs, mine, ratios = append(theirs, a), append(mine, b), append(ratios, b/a)
 	}
-	return result{builtIn: median(theirs), ours: median(mine), ratio: median(ratios)}
+	return result{builtIn: tb.Median(theirs), ours: tb.Median(mine), ratio: tb.Median(ratios)}
 }
 
 // both makes the same view in both schedulers, and compares their refreshes.
@@ -55,8 +60,8 @@ func (s *stack) full(b *testing.B) result {
 	s.builtIn.Exec("CREATE TABLE d.big ORDER BY n AS SELECT number AS n, intHash32(number) AS v FROM numbers(30000000)", "OPTIMIZE TABLE d.big FINAL")
 	defer s.builtIn.Exec("DROP TABLE d.big SYNC")
 	before := tb.Kilobytes(b, s.proxy.PID(), "VmHWM")
-	r := s.both(5, "ORDER BY n AS SELECT n, v FROM d.big")
-	fmt.Printf("chrefresh's peak memory: %.0f MB before, %.0f MB after moving 30 million rows 6 times\n", before/1024, tb.Kilobytes(b, s.proxy.PID(), "VmHWM")/1024)
+	r := s.both(11, "ORDER BY n AS SELECT n, v FROM d.big")
+	fmt.Printf("chrefresh's peak memory: %.0f MB before, %.0f MB after moving 30 million rows 12 times\n", before/1024, tb.Kilobytes(b, s.proxy.PID(), "VmHWM")/1024)
 	return r
 }
 

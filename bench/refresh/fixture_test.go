@@ -1,7 +1,6 @@
 package refresh
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -32,5 +31,3 @@ func timed(work func()) float64 {
 
 // refreshTime is how long a client waits for a refresh.
 func refreshTime(c *tb.Client, view string) float64 { return timed(func() { c.Refresh(view) }) }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

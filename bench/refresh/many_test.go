@@ -58,5 +58,5 @@ func BenchmarkManyViews(b *testing.B) {
 		"SELECT count(), quantilesExact(0.5, 0.99, 1)(dateDiff('millisecond', toDateTime64(scheduled_time, 3), start_time)) "+
 			"FROM system.view_refresh_log WHERE scheduled_time >= %d", from.Unix())))
 	fmt.Printf("system.view_refreshes: %.0f ms at the median, %.0f at the most\nstore: at most %.0f rows of state and %.0f parts\n",
-		1000*median(reads), 1000*slices.Max(reads), slices.Max(rows), slices.Max(parts))
+		1000*tb.Median(reads), 1000*slices.Max(reads), slices.Max(rows), slices.Max(parts))
 }

@@ -59,8 +59,8 @@ func (s *stack) window(*testing.B) result {
 		const sum = "SELECT count(), sum(cityHash64(day, product, revenue)) FROM "
 		direct.Is(direct.Text(sum+"short.full"), sum+"short.v")
 		fmt.Printf("| %s | %s | %.0f ms | %.1f ms | %.1f | %.1f ms | %.2f |\n", r.name, r.partitioning,
-			1000*median(full), 1000*median(short), median(full)/median(short), 1000*median(long), median(long)/median(short))
-		results = append(results, result{builtIn: median(full), ours: median(short), ratio: median(short) / median(full)})
+			1000*tb.Median(full), 1000*tb.Median(short), tb.Median(full)/tb.Median(short), 1000*tb.Median(long), tb.Median(long)/tb.Median(short))
+		results = append(results, result{builtIn: tb.Median(full), ours: tb.Median(short), ratio: tb.Median(short) / tb.Median(full)})
 		ours.Exec("DROP VIEW short.full SYNC", "DROP VIEW short.v", "DROP VIEW long.v")
 	}
 	return results[0]

@@ -3,6 +3,7 @@ package testbed
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,3 +37,6 @@ func Kilobytes(t testing.TB, pid int, name string) (n float64) {
 	require.NoError(t, err)
 	return n
 }
+
+// Median is the middle one of some measurements.
+func Median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
