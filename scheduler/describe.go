@@ -24,6 +24,8 @@ func describe(v *Stored, now time.Time) (string, weight) {
 		return describeHalt(v), grave
 	case s.Failing:
 		return describeFailure(s), grave
+	case s.Blocked:
+		return "waits for the end of a statement that changes it", passing
 	case s.Status == view.Queued:
 		return describeQueue(v), passing
 	case s.Open != nil && s.Open.Stepping:

@@ -133,6 +133,7 @@ func (c *Core) show(e *entry, status view.Status, next time.Time, waitsFor uint6
 	set(c, e, &e.Status, status)
 	set(c, e, &e.NextRefresh, next)
 	set(c, e, &e.WaitsFor, waitsFor)
+	set(c, e, &e.Blocked, e.held && (status == view.Queued || status == view.Running && e.phase == staged))
 }
 
 // enqueue ranks a view by class, priority and wait. The wait begins no earlier

@@ -45,6 +45,8 @@ type State struct {
 	Missed bool `json:"missed,omitempty"`
 	// Lagging says that complete_until kept the last refresh from most of its range.
 	Lagging bool `json:"lagging,omitempty"`
+	// Blocked says that a statement which changes the view keeps it from starting or publishing.
+	Blocked bool `json:"blocked,omitempty"`
 
 	// Served is the time from which the schedule counts: the last slot that was
 	// dealt with for EVERY, otherwise the end of the last refresh.
