@@ -22,6 +22,9 @@ const spliceInfix = "_splice_"
 func (a *attempt) prepareMove(ctx context.Context) (partitions []string, err error) {
 	rows, err := a.rows(ctx, "SELECT partition_id, toInt64(count()) FROM system.parts WHERE active AND rows > 0 AND "+upstream.Is("table", a.stage)+
 		" GROUP BY partition_id UNION ALL SELECT '', max(max_block_number) FROM system.parts WHERE active AND "+upstream.Is("table", a.target.Name), nil)
+	if err != nil {
+		return nil, err
+	}
 	mayMerge := false
 	for _, row := range rows {
 		n, _ := strconv.ParseUint(row[1], 10, 64)
@@ -31,7 +34,7 @@ func (a *attempt) prepareMove(ctx context.Context) (partitions []string, err err
 			partitions, mayMerge = append(partitions, row[0]), mayMerge || n > 1
 		}
 	}
-	if mayMerge && err == nil {
+	if mayMerge {
 		err = a.stopMerges(ctx, a.stage)
 	}
 	return partitions, err

@@ -129,7 +129,7 @@ func (c *Conn) Value(ctx context.Context, r Request) (string, error) {
 	return rows[0][0], nil
 }
 
-// Query is Rows with options.
+// Query is Rows with options. A result that was cut off gives no rows.
 func (c *Conn) Query(ctx context.Context, r Request) ([][]string, error) {
 	ctx, cancel := c.prepare(ctx, r)
 	defer cancel()
@@ -162,7 +162,10 @@ func (c *Conn) Query(ctx context.Context, r Request) ([][]string, error) {
 		}
 		result = append(result, row)
 	}
-	return result, c.translate(rows.Err())
+	if err := rows.Err(); err != nil {
+		return nil, c.translate(err)
+	}
+	return result, nil
 }
 
 // prepare hides ctx's deadline from the driver, which would send it as
