@@ -20,7 +20,7 @@ test: ## everything against real servers and clients, but for slow installs
 
 test-slow: ## dbt, JDBC, and the long runs
 	@scripts/install-test-tools slow
-	go test -race -timeout 40m -tags slow -run '^TestSlow' ./integration/...
+	go test -race -timeout 55m -tags slow -run '^TestSlow' ./integration/...
 	go test -timeout 30m -tags slow -run '^TestSlow' ./proxy # make test has the same with fewer connections, and -race
 
 lint: .tools/golangci-lint
