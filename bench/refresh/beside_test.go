@@ -36,11 +36,17 @@ func (s *stack) settled(measure func() float64) float64 {
 	return measure()
 }
 
-// compare takes turns.
+// compare takes turns, and swaps who goes first. A run pays for what the one before
+// it left to the disk, so each must follow the other as often as itself.
 func (s *stack) compare(rounds int, builtIn, ours func() float64) (r result) {
 	var theirs, mine, ratios []float64
-	for range rounds {
-		a, b := s.settled(builtIn), s.settled(ours)
+	for round := range rounds {
+		var a, b float64
+		if round%2 == 0 {
+			a, b = s.settled(builtIn), s.settled(ours)
+		} else {
+			b, a = s.settled(ours), s.settled(builtIn)
+		}
 		theirs, mine, ratios = append(theirs, a), append(mine, b), append(ratios, b/a)
 	}
 	return result{builtIn: tb.Median(theirs), ours: tb.Median(mine), ratio: tb.Median(ratios)}
@@ -60,12 +66,12 @@ func (s *stack) full(b *testing.B) result {
 	s.builtIn.Exec("CREATE TABLE d.big ORDER BY n AS SELECT number AS n, intHash32(number) AS v FROM numbers(30000000)", "OPTIMIZE TABLE d.big FINAL")
 	defer s.builtIn.Exec("DROP TABLE d.big SYNC")
 	before := tb.Kilobytes(b, s.proxy.PID(), "VmHWM")
-	r := s.both(11, "ORDER BY n AS SELECT n, v FROM d.big")
-	fmt.Printf("chrefresh's peak memory: %.0f MB before, %.0f MB after moving 30 million rows 12 times\n", before/1024, tb.Kilobytes(b, s.proxy.PID(), "VmHWM")/1024)
+	r := s.both(20, "ORDER BY n AS SELECT n, v FROM d.big")
+	fmt.Printf("chrefresh's peak memory: %.0f MB before, %.0f MB after moving 30 million rows 21 times\n", before/1024, tb.Kilobytes(b, s.proxy.PID(), "VmHWM")/1024)
 	return r
 }
 
-func (s *stack) trivial(*testing.B) result { return s.both(61, "ORDER BY x AS SELECT 1 AS x") }
+func (s *stack) trivial(*testing.B) result { return s.both(60, "ORDER BY x AS SELECT 1 AS x") }
 
 // small keeps 200 views always due, and gives the time for each refresh. Every
 // refresh adds a row to the server's query_log, which counts them for both alike.
@@ -94,7 +100,7 @@ func (s *stack) small(*testing.B) result {
 			database, from.UnixMilli(), from.Add(window).UnixMilli())), &count)
 		return window.Seconds() / count
 	}
-	return s.compare(3, func() float64 { return run(s.builtIn, "theirs") }, func() float64 { return run(s.ours, "ours") })
+	return s.compare(4, func() float64 { return run(s.builtIn, "theirs") }, func() float64 { return run(s.ours, "ours") })
 }
 
 func BenchmarkBesideTheBuiltIn(b *testing.B) {
