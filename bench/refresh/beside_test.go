@@ -36,8 +36,8 @@ func (s *stack) settled(measure func() float64) float64 {
 	return measure()
 }
 
-// compare takes turns, and swaps who goes first. A run pays for what the one before
-// it left to the disk, so each must follow the other as often as itself.
+// compare takes turns, and swaps who goes first. A run may pay for what the one before
+// it left behind, so each must follow the other as often as itself.
 func (s *stack) compare(rounds int, builtIn, ours func() float64) (r result) {
 	var theirs, mine, ratios []float64
 	for round := range rounds {
