@@ -55,7 +55,8 @@ func (t *Term) QueryID(subject string) string {
 	return t.store.database + ":" + subject + ":" + uuid.NewString()
 }
 
-// Begin ends what earlier leaders left running, and then reads all that is stored.
+// Begin ends what earlier leaders left running, reads all that is stored, and
+// writes the first lease.
 func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 	if err := t.shut(ctx, t.conn); err != nil {
 		return Snapshot{}, err
@@ -87,7 +88,13 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 	if err := t.carry(ctx, t.conn); err != nil {
 		return Snapshot{}, err
 	}
-	return stored, t.openGate(ctx)
+	if err := t.openGate(ctx); err != nil {
+		return Snapshot{}, err
+	}
+	// A restart resumes at once only if the lease has its name, so that precedes any
+	// work. If it fails, the leader's own writes try again and report the cause.
+	_ = t.Write(ctx, NewBatch())
+	return stored, nil
 }
 
 func (t *Term) gate() view.Name { return view.Name{Database: t.Staging(), Table: gate} }
