@@ -48,7 +48,7 @@ func Run(ctx context.Context, host []string, out io.Writer) error {
 		return err
 	}
 	fmt.Fprintln(out, "Starting ClickHouse and chrefresh…")
-	server, err := engine.Start(ctx, engine.Options{Host: host, Library: library, Dir: dir, TCPPort: ports[3], HTTPPort: ports[4]})
+	server, err := engine.Start(ctx, engine.Options{Command: append(host, library), Dir: dir, TCPPort: ports[3], HTTPPort: ports[4]})
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // Host turns this process into the ClickHouse server, until its terminal
-// closes. args are the ones that Start appends to Options.Host.
+// closes. args are the library's path, and the ones that Start appends.
 func Host(args []string) error {
 	if len(args) == 0 {
 		return errors.New("the library's path is missing")

@@ -1,6 +1,6 @@
-// Package engine fetches and runs an embedded ClickHouse, for the demo and the
-// tests. The product never imports it: loading the library would make the
-// binary dynamically linked.
+// Package engine fetches and runs ClickHouse without installing it, for the demo
+// and the tests. The product never imports it: loading the library would make
+// the binary dynamically linked.
 package engine
 
 import (
@@ -49,46 +49,56 @@ func platformBuild() (build, error) {
 // Fetch returns the path of the ClickHouse library in the user's cache folder.
 // The first call downloads it, and draws its progress on out.
 func Fetch(ctx context.Context, out io.Writer) (string, error) {
+	return cached(version, "libchdb.so", func(work string) (string, error) {
+		b, err := platformBuild()
+		if err != nil {
+			return "", err
+		}
+		archive, err := download(ctx, b, work, out)
+		if err != nil {
+			return "", err
+		}
+		if b.sha512 == "" {
+			stated, err := exec.CommandContext(ctx, "npm", "view", b.name+"@"+version, "dist.integrity").Output()
+			if err != nil {
+				return "", fmt.Errorf("npm view %s: %w", b.name, err)
+			}
+			b.sha512 = strings.TrimPrefix(strings.TrimSpace(string(stated)), "sha512-")
+		}
+		unpacked := filepath.Join(work, "libchdb.so")
+		return unpacked, unpack(archive, b.sha512, unpacked, out)
+	})
+}
+
+// cached gives the path of a version's file or folder in the user's cache. If it is
+// missing, fetch makes it in a folder of its own, so that an interrupted or
+// parallel fetch leaves no half of it.
+func cached(version, name string, fetch func(work string) (string, error)) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
 	dir := filepath.Join(cache, "chrefresh", "clickhouse-"+version)
-	library := filepath.Join(dir, "libchdb.so")
-	if _, err := os.Stat(library); err == nil {
-		return library, nil
-	}
-	b, err := platformBuild()
-	if err != nil {
-		return "", err
+	path := filepath.Join(dir, name)
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
 	}
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return "", err
 	}
-	// The rename at the end keeps an interrupted or parallel fetch from
-	// leaving half a library.
 	work, err := os.MkdirTemp(dir, "fetch-")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(work)
-
-	archive, err := download(ctx, b, work, out)
+	fetched, err := fetch(work)
 	if err != nil {
 		return "", err
 	}
-	if b.sha512 == "" {
-		stated, err := exec.CommandContext(ctx, "npm", "view", b.name+"@"+version, "dist.integrity").Output()
-		if err != nil {
-			return "", fmt.Errorf("npm view %s: %w", b.name, err)
-		}
-		b.sha512 = strings.TrimPrefix(strings.TrimSpace(string(stated)), "sha512-")
+	if err := os.Rename(fetched, path); !errors.Is(err, os.ErrExist) {
+		return path, err
 	}
-	unpacked := filepath.Join(work, "libchdb.so")
-	if err := unpack(archive, b.sha512, unpacked, out); err != nil {
-		return "", err
-	}
-	return library, os.Rename(unpacked, library)
+	return path, nil
 }
 
 // download goes through npm so that the user's registry settings apply. npm

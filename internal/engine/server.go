@@ -17,14 +17,17 @@ import (
 
 // Options describe one server. Its user "default" has no password and all rights.
 type Options struct {
-	Host    []string // a command that passes its further arguments to Host
-	Library string   // from Fetch
-	Dir     string   // holds configuration and data; reuse it to restart
+	// Command is a wheel's Program, or one that passes its further arguments to Host,
+	// with the path from Fetch as the first.
+	Command []string
+	// Standalone says that Command is clickhouse-server, and not clickhouse-local.
+	Standalone bool
+	Dir        string // holds configuration and data; reuse it to restart
 
 	TCPPort, HTTPPort int // on loopback
 
-	// Elements added to the server's configuration, its profiles and its users.
-	ConfigXML, ProfilesXML, UsersXML string
+	// Elements added to the server's configuration, its default profile, its profiles and its users.
+	ConfigXML, DefaultProfileXML, ProfilesXML, UsersXML string
 }
 
 // Server is a running ClickHouse process.
@@ -44,17 +47,12 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(o.Host[0], slices.Concat(o.Host[1:], []string{ //nolint:noctx // ctx bounds only the start; Kill ends the process
-		o.Library,
-		"--config-file=" + config,
-		"--path=" + filepath.Join(o.Dir, "data"),
-		"--history_file=" + filepath.Join(o.Dir, "history"),
-		"--listen_host=127.0.0.1",
-		"--tcp_port=" + strconv.Itoa(o.TCPPort),
-		"--http_port=" + strconv.Itoa(o.HTTPPort),
-		"--interactive",
-		"--query=SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP",
-	})...)
+	args := []string{"--config-file=" + config}
+	if !o.Standalone {
+		args = append(args, "--path="+filepath.Join(o.Dir, "data"), "--history_file="+filepath.Join(o.Dir, "history"),
+			"--interactive", "--query=SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP")
+	}
+	cmd := exec.Command(o.Command[0], slices.Concat(o.Command[1:], args)...) //nolint:noctx // ctx bounds only the start; Kill ends the process
 	cmd.Dir = o.Dir
 	// Without a terminal, a wrong password aborts the server. With one, it
 	// also ends when we do, however we die.
@@ -70,10 +68,12 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		_, _ = io.Copy(output, terminal)
 		_ = cmd.Wait()
 	}()
-	if err := s.awaitPort(ctx, o.HTTPPort); err != nil {
-		s.Kill()
-		said, _ := os.ReadFile(output.Name())
-		return nil, fmt.Errorf("starting ClickHouse: %w\n%s", err, said)
+	for _, port := range []int{o.HTTPPort, o.TCPPort} {
+		if err := s.awaitPort(ctx, port); err != nil {
+			s.Kill()
+			said, _ := os.ReadFile(output.Name())
+			return nil, fmt.Errorf("starting ClickHouse: %w\n%s", err, said)
+		}
 	}
 	return s, nil
 }

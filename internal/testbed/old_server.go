@@ -72,7 +72,7 @@ func (s *Server) startOld(t testing.TB, moreXML string) {
 	}
 	_, port, _ := net.SplitHostPort(s.Addr)
 	_, httpPort, _ := net.SplitHostPort(s.HTTPAddr)
-	s.options.Dir = t.TempDir()
+	s.Version, s.options.Dir = Old, t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(s.Dir(), "config.xml"), fmt.Appendf(nil, oldConfig, port, httpPort, users, moreXML), 0o600))
 	s.start = func(t testing.TB) process {
 		cmd := exec.CommandContext(context.WithoutCancel(t.Context()), "clickhouse-server", "--config-file=config.xml")

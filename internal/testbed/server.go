@@ -1,13 +1,12 @@
 package testbed
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"html"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,14 +14,8 @@ import (
 	"github.com/chrefresh/chrefresh/internal/engine"
 )
 
-//nolint:gochecknoglobals // each is computed once per test binary
-var (
-	host    = Binary("clickhouse", "./internal/engine/host")
-	library = sync.OnceValues(func() (string, error) { return engine.Fetch(context.Background(), os.Stderr) })
-)
-
-// User is an account beside "default". The embedded server takes accounts only
-// from its configuration.
+// User is an account beside "default". It goes into the configuration, since not
+// every version here takes accounts by SQL.
 type User struct {
 	Name, Password string
 	Profile        string   // "default" if empty; "readonly" exists too
@@ -32,13 +25,16 @@ type User struct {
 
 // Config is what a test may change in its server.
 type Config struct {
-	Users                  []User
-	ConfigXML, ProfilesXML string
+	Version Version // Chosen if empty
+	Users   []User
+
+	ConfigXML, DefaultProfileXML, ProfilesXML string
 }
 
 // Server is a ClickHouse that lives as long as its test.
 type Server struct {
 	Addr, HTTPAddr string
+	Version        Version
 
 	options engine.Options
 	start   func(testing.TB) process
@@ -50,15 +46,17 @@ type process interface {
 	PID() int
 }
 
-// StartServer starts an embedded server on free ports.
+// StartServer starts a server on free ports.
 func StartServer(t testing.TB, c Config) *Server {
 	t.Helper()
-	path, err := library()
-	require.NoError(t, err)
-	s := &Server{options: engine.Options{
-		Host: []string{host(t)}, Library: path, Dir: t.TempDir(),
+	version, program := cmp.Or(c.Version, Chosen()), "local"
+	if version.IsStandalone() {
+		program = "server"
+	}
+	s := &Server{Version: version, options: engine.Options{
+		Command: version.Program(t, program), Standalone: version.IsStandalone(), Dir: t.TempDir(),
 		TCPPort: FreePort(t), HTTPPort: FreePort(t),
-		ConfigXML: c.ConfigXML, ProfilesXML: c.ProfilesXML, UsersXML: usersXML(c.Users),
+		ConfigXML: c.ConfigXML, DefaultProfileXML: c.DefaultProfileXML, ProfilesXML: c.ProfilesXML, UsersXML: usersXML(c.Users),
 	}}
 	s.Addr = fmt.Sprintf("127.0.0.1:%d", s.options.TCPPort)
 	s.HTTPAddr = fmt.Sprintf("127.0.0.1:%d", s.options.HTTPPort)

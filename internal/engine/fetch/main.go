@@ -1,5 +1,5 @@
-// Command fetch downloads the embedded ClickHouse before the tests start. Left to
-// them, each package would unpack its own copy, and slowly under the race detector.
+// Command fetch downloads every ClickHouse before the tests start. Left to them,
+// each package would unpack its own copy, and slowly under the race detector.
 package main
 
 import (
@@ -13,5 +13,10 @@ import (
 func main() {
 	if _, err := engine.Fetch(context.Background(), os.Stderr); err != nil {
 		log.Fatal(err)
+	}
+	for _, wheel := range engine.Wheels() {
+		if _, err := wheel.Fetch(context.Background(), os.Stderr); err != nil {
+			log.Fatal(err)
+		}
 	}
 }
