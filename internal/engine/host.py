@@ -31,8 +31,9 @@ def end_with_terminal() -> None:
 
 def run_local(folder: str, arguments: list[str]) -> int:
     """These builds export no main, and take the other arguments from ./config.xml."""
-    sys.path.insert(0, folder)
-    from chdb import _chdb
+    sys.path.insert(0, os.path.join(folder, "chdb"))  # the package around it needs pandas
+    sys.setdlopenflags(sys.getdlopenflags() | os.RTLD_DEEPBIND)
+    import _chdb
 
     named = dict(word.split("=", 1) for word in arguments if "=" in word)
     result = _chdb.query(named["--query"], "TSVRaw", path=named["--path"])
