@@ -3,6 +3,9 @@
 FAULTS ?= 1000
 SEED ?= 1
 SITE ?= current
+# The ClickHouse of every test that names none: 24.8, 25.5, 25.8, 26.7 or 26.11.
+SERVER ?= 26.7
+export CHREFRESH_TEST_SERVER = $(SERVER)
 FUZZTIME ?= 1m
 # A cache that two checkouts share gives one the other's paths, and so loses its nolint comments.
 export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/cache

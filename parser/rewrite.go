@@ -22,7 +22,7 @@ func (r *Read) Rewrite(subqueries map[view.Name]string) string {
 		if ref.aliasable {
 			replaced = append(replaced, ref)
 			if s.alias(ref) == "" {
-				text += " AS " + ref.name.Table
+				text += " AS " + view.ShortIdentifier(ref.name.Table)
 			}
 		}
 		if next := s.token(ref.to); next.kind == word && next.pos == s.token(ref.to-1).after() {
@@ -33,6 +33,25 @@ func (r *Read) Rewrite(subqueries map[view.Name]string) string {
 	edits = append(edits, r.qualifiers(replaced)...)
 	slices.SortFunc(edits, func(a, b edit) int { return a.from - b.from })
 	return s.apply(0, len(s.sql), edits) + r.data
+}
+
+// ReplaceTable puts a subquery wherever a query that runs in database reads the table.
+func ReplaceTable(query, database string, table view.Name, subquery string) string {
+	isTable := func(name view.Name) bool { return name.In(database) == table }
+	s := tokenize(query, nil)
+	var finals []edit // which a subquery does not take
+	for i := range s.tokens {
+		if s.keyword(i, "FINAL") {
+			finals = append(finals, edit{i, i + 1, ""})
+		}
+	}
+	s = tokenize(s.apply(0, len(query), finals), nil)
+	r := &Read{source: s, references: slices.DeleteFunc(s.references(0, isTable), func(r reference) bool { return r.function || r.remote || r.common })}
+	subqueries := map[view.Name]string{}
+	for _, name := range r.Tables() {
+		subqueries[name] = subquery
+	}
+	return r.Rewrite(subqueries)
 }
 
 // qualifiers mends system.table.column and table.column, since a subquery is

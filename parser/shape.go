@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -30,4 +31,29 @@ func (t Table) Local() Table {
 	t.Engine = strings.TrimPrefix(t.Engine, "Replicated")
 	t.Storage = "ENGINE = " + t.Engine + "(" + strings.Join(t.EngineArgs, ", ") + ") " + c.cut(c.at, c.stop)
 	return t
+}
+
+// WithDefaults fills in what servers differ on: the engine is MergeTree, and its order tuple().
+func (t Table) WithDefaults() Table {
+	if t.Engine != "" && (t.Engine != "MergeTree" || len(t.EngineArgs) > 0) {
+		return t
+	}
+	c := tokenize(t.Storage, nil).statement()
+	c.engine(&Table{})
+	clauses := c.cut(c.at, c.stop)
+	if !hasKey(clauses) && !slices.ContainsFunc(t.Elements, func(e Element) bool { return hasKey(e.Text) }) {
+		clauses = strings.TrimSpace("ORDER BY tuple() " + clauses)
+	}
+	t.Engine, t.Storage = "MergeTree", strings.TrimSpace("ENGINE = MergeTree "+clauses)
+	return t
+}
+
+func hasKey(text string) bool {
+	s := tokenize(text, nil)
+	return s.find(0, len(s.tokens), func(i int) bool { return s.has(i, "ORDER BY") || s.has(i, "PRIMARY KEY") }) < len(s.tokens)
+}
+
+// IsConstraint tells a constraint from the other elements that are no column.
+func (e Element) IsConstraint() bool {
+	return e.Column == "" && tokenize(e.Text, nil).token(0).is("CONSTRAINT")
 }

@@ -119,14 +119,24 @@ func (c *cursor) rules() {
 	}
 }
 
-// TargetOf gives the TO table of a materialized view as the server shows it, or nothing.
-func TargetOf(createTableQuery string) view.Name {
+// MaterializedView is the head of such a view's definition, be it refreshable or not.
+type MaterializedView struct {
+	To      view.Name // zero if it has an inner table
+	Appends bool
+}
+
+// ParseMaterializedView reads a create_table_query. It passes over the clauses that it does not know.
+func ParseMaterializedView(createTableQuery string) (m MaterializedView, err error) {
 	c := tokenize(createTableQuery, nil).statement()
 	c.expect("CREATE MATERIALIZED VIEW")
 	c.name()
 	c.uuid()
-	if !c.accept("TO") || c.sees("INNER UUID") {
-		return view.Name{}
+	end := c.findKeyword(c.at, c.stop, "AS")
+	head := c.find(c.at, end, func(i int) bool { return c.token(i).is("(") || c.has(i, "ENGINE =") })
+	m.Appends = c.findKeyword(c.at, head, "APPEND") < head
+	if to := c.findKeyword(c.at, head, "TO"); to < head && !c.has(to+1, "INNER UUID") {
+		c.at = to + 1
+		m.To = c.name()
 	}
-	return c.name()
+	return m, c.err
 }

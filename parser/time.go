@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -14,14 +15,37 @@ func BindTime(query string) (bound string, usesTime, usesRange bool) {
 	bound = replaceTime(query, func(function string, compared bool) string {
 		usesTime = usesTime || function == "refresh_time"
 		usesRange = usesRange || function != "refresh_time"
-		// ClickHouse's indexes take "< t" for "<= t - 1" if t is a DateTime, and so
-		// lose the last second's rows of a DateTime64 column.
-		if compared {
-			return "toDateTime64({ch" + function + ":UInt32}, 0)"
-		}
-		return "toDateTime({ch" + function + ":UInt32})"
+		return asTime(timeParameter(function), compared)
 	})
 	return bound, usesTime, usesRange
+}
+
+// BindTimeToID is BindTime for a view that must have no parameters. It takes the
+// times from the id of the query that reads it, which must end in TimesID.
+func BindTimeToID(query string) string {
+	return replaceTime(query, func(function string, compared bool) string { return asTime(timeInID(function), compared) })
+}
+
+// TimesID is the end of a query id with seconds since 1970 for the three time functions.
+func TimesID(slot, from, to int64) string {
+	return fmt.Sprintf(":refresh_time=%d,refresh_from=%d,refresh_to=%d", max(0, slot), max(0, from), max(0, to))
+}
+
+func timeParameter(function string) string { return "{ch" + function + ":UInt32}" }
+
+// timeInID is spelled as the server prints it. The subquery makes it a constant for
+// indexes. Unlike a setting, neither the definer's profile nor the query can change it.
+func timeInID(function string) string {
+	return "assumeNotNull((SELECT toUInt32(extract(initialQueryID(), '" + function + "=([0-9]+)[^:]*$'))))"
+}
+
+func asTime(seconds string, compared bool) string {
+	// ClickHouse's indexes take "< t" for "<= t - 1" if t is a DateTime, and so
+	// lose the last second's rows of a DateTime64 column.
+	if compared {
+		return "toDateTime64(" + seconds + ", 0)"
+	}
+	return "toDateTime(" + seconds + ")"
 }
 
 // FixTime puts seconds since 1970 for the three time functions, in a form that every server has.
@@ -48,8 +72,11 @@ func replaceTime(query string, value func(function string, compared bool) string
 	return s.apply(0, len(query), edits)
 }
 
-// UnbindTime undoes BindTime in a query as the server prints it.
+// UnbindTime undoes BindTime and BindTimeToID in a query as the server prints it.
 func UnbindTime(serverFormatted string) string {
+	for function := range strings.FieldsSeq(timeFunctions) {
+		serverFormatted = strings.ReplaceAll(serverFormatted, timeInID(function), timeParameter(function))
+	}
 	s := tokenize(serverFormatted, nil)
 	var edits []edit
 	for i, t := range s.tokens {

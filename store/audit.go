@@ -31,7 +31,7 @@ func (s *Store) AppendAudit(ctx context.Context, audits []view.Audit) error {
 	for _, a := range audits {
 		for _, name := range a.Views {
 			in.rows = append(in.rows, []string{
-				moment(a.At, conn.Lacks()), view.Literal(a.User), view.Literal(name.Database), view.Literal(name.Table), view.Literal(a.Action),
+				conn.Dialect().Moment(a.At), view.Literal(a.User), view.Literal(name.Database), view.Literal(name.Table), view.Literal(a.Action),
 				number(a.At.UnixNano()), number(a.At.Add(s.retention).Unix()),
 			})
 		}

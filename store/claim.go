@@ -60,13 +60,15 @@ func (s *Store) claim(ctx context.Context, conn *upstream.Conn, epoch uint64) er
 	holder := "holder_" + strings.ReplaceAll(uuid.NewString(), "-", "")
 	claim := fmt.Sprintf("INSERT INTO %s SELECT %d, '%s'", s.Name(terms).SQL(), epoch, holder)
 	readBack := fmt.Sprintf("SELECT holder FROM %s WHERE epoch = %d", s.Name(terms).SQL(), epoch)
+	needs := []upstream.Need{upstream.NeedStrictKeys}
 	if m.election == byReplica {
+		needs = nil
 		table := termPrefix + number(epoch)
 		path := view.Literal(m.path + "/" + table)
 		claim = fmt.Sprintf("CREATE TABLE %s (%s UInt8) ENGINE = ReplicatedMergeTree(%s, 'holder') ORDER BY %[2]s", s.Name(table).SQL(), holder, path)
 		readBack = "SELECT value FROM system.zookeeper WHERE name = 'columns' AND path = " + path
 	}
-	refusal := conn.Do(ctx, upstream.Request{SQL: claim, Settings: map[string]string{"keeper_map_strict_mode": "1", "async_insert": "0"}})
+	refusal := conn.Do(ctx, upstream.Request{SQL: claim, Needs: needs})
 	rows, err := conn.Rows(ctx, readBack)
 	switch {
 	case len(rows) == 0 && refusal != nil:

@@ -30,7 +30,7 @@ func (t *Term) Compact(ctx context.Context, age time.Duration) error {
 		return err
 	}
 	// It merges first, or an older row of the same key could come back.
-	err = t.conn.Do(ctx, upstream.Request{SQL: "OPTIMIZE TABLE " + state + " FINAL", Settings: map[string]string{"optimize_throw_if_noop": "1"}})
+	err = t.conn.Do(ctx, upstream.Request{SQL: "OPTIMIZE TABLE " + state + " FINAL", Needs: []upstream.Need{upstream.NeedWholeOptimize}})
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (t *Term) Compact(ctx context.Context, age time.Duration) error {
 
 // expire stands for TTL on a server without it.
 func (t *Term) expire(ctx context.Context) error {
-	if !t.conn.Lacks().Atomic {
+	if t.conn.Dialect().HasTTL() {
 		return nil
 	}
 	s := t.store

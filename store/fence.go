@@ -84,7 +84,7 @@ func (t *Term) shut(ctx context.Context, conn *upstream.Conn) error {
 	epochs, err := t.store.stagings(ctx, conn)
 	switch {
 	case err != nil || highest(epochs) >= t.Epoch():
-	case len(epochs) == 0 || conn.Lacks().Atomic:
+	case len(epochs) == 0 || !conn.Has(upstream.AtomicDatabases):
 		err = conn.Exec(ctx, createDatabase(conn, "IF NOT EXISTS ", t.Staging()))
 	default:
 		err = conn.Exec(ctx, t.renameStaging(highest(epochs)))
@@ -109,9 +109,7 @@ func (t *Term) shut(ctx context.Context, conn *upstream.Conn) error {
 const isDecisive = "endsWith(query_id, '" + Decisive + "')"
 
 // queries is the condition that picks the queries of any leader.
-func (t *Term) queries() string {
-	return "startsWith(query_id, " + view.Literal(t.store.database+":") + ")"
-}
+func (t *Term) queries() string { return upstream.QueryIDs(t.store.database + ":") }
 
 func (t *Term) awaitDecisive(ctx context.Context, conn *upstream.Conn) error {
 	return conn.AwaitEnd(ctx, t.queries()+" AND "+isDecisive+" AND user = "+view.Literal(conn.User()))
@@ -120,7 +118,7 @@ func (t *Term) awaitDecisive(ctx context.Context, conn *upstream.Conn) error {
 // carry moves the stages that have an intent into the term's database. The others
 // may be held by a query that does not end, and can never be published.
 func (t *Term) carry(ctx context.Context, conn *upstream.Conn) error {
-	for conn.Lacks().Atomic && len(t.inherited) > 0 {
+	for !conn.Has(upstream.AtomicDatabases) && len(t.inherited) > 0 {
 		earlier, err := t.earlierStagings(ctx, conn)
 		if err != nil {
 			return err

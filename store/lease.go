@@ -91,7 +91,7 @@ func (s *Store) Seize(ctx context.Context, epoch uint64, instance string, life t
 // staging database the next name.
 func (t *Term) seizeStaging(ctx context.Context) error {
 	sql := createDatabase(t.conn, "", t.Staging())
-	if !t.conn.Lacks().Atomic {
+	if t.conn.Has(upstream.AtomicDatabases) {
 		sql = t.renameStaging(t.Epoch() - 1)
 	}
 	err := t.conn.Exec(ctx, sql)

@@ -2,11 +2,8 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
-	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -56,19 +53,11 @@ func (s *Store) AppendLog(ctx context.Context, entries []view.LogEntry) error {
 		}
 		in.rows = append(in.rows, []string{
 			view.Literal(string(e.View)), view.Literal(e.Name.Database), view.Literal(e.Name.Table),
-			number(e.Slot.Unix()), moment(e.Started, conn.Lacks()), moment(e.Finished, conn.Lacks()), number(e.Attempt),
+			number(e.Slot.Unix()), conn.Dialect().Moment(e.Started), conn.Dialect().Moment(e.Finished), number(e.Attempt),
 			view.Literal(string(e.Outcome)), view.Literal(e.Reason), view.Literal(e.Exception), from, to,
 			number(e.Progress.ReadRows), number(e.Progress.WrittenRows), number(e.Progress.WrittenBytes),
 			view.Literal(e.QueryID), view.Literal(e.Host), number(e.Finished.Add(s.retention).Unix()),
 		})
 	}
 	return s.insert(ctx, conn, in)
-}
-
-// moment is a value for a DateTime64(3), as Fit leaves that type.
-func moment(t time.Time, lacks upstream.Lacks) string {
-	if lacks.Atomic {
-		return number(t.Unix())
-	}
-	return fmt.Sprintf("'%d.%03d'", t.Unix(), t.UnixMilli()%1000)
 }

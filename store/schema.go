@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -33,23 +32,8 @@ const (
 // writtenAt is a column that the server fills, so that ages go by one clock.
 func writtenAt() view.Column { return view.Column{Name: "at", Type: "DateTime DEFAULT now()"} }
 
-// Fit gives columns the nearest types that a server has.
-func Fit(columns []view.Column, lacks upstream.Lacks) []view.Column {
-	columns = slices.Clone(columns)
-	for i, c := range columns {
-		if lacks.Atomic && c.Type == "DateTime64(3)" {
-			columns[i].Type = "DateTime"
-		}
-	}
-	return columns
-}
-
 func createDatabase(conn *upstream.Conn, clause, name string) string {
-	sql := "CREATE DATABASE " + clause + view.Identifier(name)
-	if conn.Lacks().Atomic {
-		return sql + " ENGINE = Ordinary"
-	}
-	return sql + " ENGINE = Atomic"
+	return "CREATE DATABASE " + clause + view.Identifier(name) + " ENGINE = " + conn.Dialect().DatabaseEngine()
 }
 
 // keeperPath has the shard in it, or a deployment for each shard would share one store.
@@ -75,7 +59,7 @@ func (s *Store) create(ctx context.Context, conn *upstream.Conn) (m member, err 
 	case err != nil:
 		return m, err
 	case m.election != "":
-		return m, execAll(ctx, conn, s.tables(conn.Lacks(), m)...)
+		return m, execAll(ctx, conn, s.tables(conn.Dialect(), m)...)
 	}
 	if err := s.begin(ctx, conn); err != nil {
 		return m, err
@@ -107,7 +91,7 @@ func (s *Store) begin(ctx context.Context, conn *upstream.Conn) (err error) {
 			return err
 		}
 	}
-	if err := execAll(ctx, conn, s.tables(conn.Lacks(), m)...); err != nil {
+	if err := execAll(ctx, conn, s.tables(conn.Dialect(), m)...); err != nil {
 		return err
 	}
 	if s.servers.Several() {
@@ -122,12 +106,7 @@ func (s *Store) begin(ctx context.Context, conn *upstream.Conn) (err error) {
 		s.Name("layout").SQL(), m.databases, m.election, view.Literal(m.path), view.Literal(m.name)))
 }
 
-func databasesOf(conn *upstream.Conn) string {
-	if conn.Lacks().Atomic {
-		return "ordinary"
-	}
-	return "atomic"
-}
+func databasesOf(conn *upstream.Conn) string { return strings.ToLower(conn.Dialect().DatabaseEngine()) }
 
 // readLayout gives nothing if none is recorded, and refuses a store that was made for other servers.
 func (s *Store) readLayout(ctx context.Context, conn *upstream.Conn) (m member, err error) {
@@ -157,22 +136,22 @@ func (s *Store) misfit(conn *upstream.Conn, made string) error {
 }
 
 // tables gives the statements that make the tables, as replicas if the server has a name.
-func (s *Store) tables(lacks upstream.Lacks, m member) []string {
+func (s *Store) tables(dialect upstream.Dialect, m member) []string {
 	table := func(name view.Name, columns []view.Column, engine string, arguments []string, keys, ttl, settings string) string {
 		if m.name != "" {
 			engine = "Replicated" + engine
 			arguments = append([]string{view.Literal(m.path + "/" + name.Table), view.Literal(m.name)}, arguments...)
 		}
-		if ttl != "" && !lacks.Atomic { // or Compact drops the partitions
+		if ttl != "" && dialect.HasTTL() { // or Compact drops the partitions
 			keys += " TTL " + ttl
 		}
 		// Merged parts leave the disk soon, since there are many writes and no long readers.
 		return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = %s(%s) %s SETTINGS old_parts_lifetime = 10%s",
-			name.SQL(), view.List(Fit(columns, lacks), view.Column.SQL), engine, strings.Join(arguments, ", "), keys, settings)
+			name.SQL(), view.List(dialect.Fit(columns), view.Column.SQL), engine, strings.Join(arguments, ", "), keys, settings)
 	}
 	commandKeys, logSettings := "ORDER BY (epoch, at)", ", ttl_only_drop_parts = 1"
 	logKeys := "PARTITION BY toDate(finish_time, 'UTC') ORDER BY (database, view, id, scheduled_time, start_time, attempt"
-	if lacks.Atomic { // whole seconds do not tell two attempts apart
+	if !dialect.HasTTL() { // nor fractions of seconds, and whole ones do not tell two attempts apart
 		commandKeys, logKeys, logSettings = "PARTITION BY toDate(at) "+commandKeys, logKeys+", query_id", ""
 	}
 	return []string{

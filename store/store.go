@@ -100,12 +100,11 @@ const quorumPatience = 2 * time.Second
 // insert sends the rows inside the statement, so that the server either has all
 // of them or has not begun: a frozen process cannot finish a write later.
 func (s *Store) insert(ctx context.Context, conn *upstream.Conn, in insertion) error {
-	r := upstream.Request{SQL: in.sql(conn.Lacks()), ID: in.queryID, Settings: map[string]string{
+	// An asynchronous write could land after the fence. INSERT … SELECT never is one.
+	asValues := conn.Dialect().HasRowsInStatements() && conn.Server().Allows("async_insert", "0")
+	r := upstream.Request{SQL: in.sql(asValues), ID: in.queryID, Settings: map[string]string{
 		"async_insert": "0", "log_queries": "0", "insert_deduplicate": "0", "deduplicate_insert": "disable",
 	}}
-	if conn.Lacks().Atomic {
-		r.Settings["max_query_size"] = "0"
-	}
 	if in.durable && len(s.servers.Up()) > 1 {
 		const tooFewLiveReplicas, quorumPending, quorumTimedOut = 285, 286, 319
 		r.Settings["insert_quorum"], r.Settings["insert_quorum_timeout"] = "2", fmt.Sprint(quorumPatience.Milliseconds())
@@ -117,10 +116,10 @@ func (s *Store) insert(ctx context.Context, conn *upstream.Conn, in insertion) e
 	return conn.Do(ctx, r)
 }
 
-func (in insertion) sql(lacks upstream.Lacks) string {
+func (in insertion) sql(asValues bool) string {
 	names := view.List(in.columns, func(c view.Column) string { return view.Identifier(c.Name) })
 	head := "INSERT INTO " + in.table.SQL() + " (" + names + ") "
-	if !lacks.Atomic {
+	if asValues {
 		return head + "VALUES " + view.List(in.rows, func(row []string) string { return "(" + strings.Join(row, ", ") + ")" })
 	}
 	arrays := make([]string, len(in.columns))

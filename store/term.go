@@ -100,15 +100,14 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 func (t *Term) gate() view.Name { return view.Name{Database: t.Staging(), Table: gate} }
 
 func (t *Term) openGate(ctx context.Context) error {
-	service, columns := view.Body{Definer: t.conn.User(), Inline: t.conn.Lacks().Grants}, stateColumns()
-	if service.Inline { // the table's own default would not be filled in
-		columns = append(columns, writtenAt())
-	}
+	service := view.Body{Definer: t.conn.User(), Inline: !t.conn.Has(upstream.Definers)}
+	// Some servers fill in the defaults of the view, and not those of its table.
+	shown := view.List(append(stateColumns(), writtenAt()), view.Column.SQL)
 	// A renamed database has the gate of the term before, perhaps under another account.
 	if err := t.conn.Drop(ctx, t.gate()); err != nil {
 		return fenced(err)
 	}
-	if err := t.conn.Exec(ctx, "CREATE MATERIALIZED VIEW "+t.gate().SQL()+" "+service.Passage(t.store.Name("state"), columns)); err != nil {
+	if err := t.conn.Exec(ctx, "CREATE MATERIALIZED VIEW "+t.gate().SQL()+" "+service.Passage(t.store.Name("state"), shown, stateColumns())); err != nil {
 		return fenced(err)
 	}
 	// A later leader may have looked for this gate before it was there.

@@ -15,7 +15,7 @@ type stack struct {
 }
 
 func start(b *testing.B) *stack {
-	s := &stack{server: tb.StartServer(b, tb.Config{Users: []tb.User{tb.ServiceUser()}})}
+	s := &stack{server: tb.StartServer(b, tb.Config{Users: []tb.User{tb.ServiceUser(b, tb.Chosen())}})}
 	s.proxy = tb.StartProxyFrom(b, tb.Release(b), s.server, tb.Upstream(s.server.Addr))
 	s.ours, s.builtIn = tb.Connect(b, s.proxy.Addr), tb.Connect(b, s.server.Addr)
 	s.builtIn.Exec("CREATE DATABASE d")

@@ -172,4 +172,4 @@ func TestTheWayToClickHouse(t *testing.T) {
 // noViews serves the requests that end at the login.
 type noViews struct{ dashboard.Handler }
 
-func (noViews) Lacks() upstream.Lacks { return upstream.Lacks{} }
+func (noViews) Has(upstream.Feature) bool { return true }

@@ -185,7 +185,7 @@ func TestWhatOthersWriteOutsideTheRangeSurvives(t *testing.T) {
 }
 
 func TestARowPolicyOnTheTargetLosesNothing(t *testing.T) {
-	service := tb.ServiceUser()
+	service := tb.ServiceUser(t, tb.Chosen())
 	service.Name = "narrow"
 	service.XML = "<databases><d><by_key><filter>k = 0</filter></by_key><by_day><filter>0</filter></by_day></d></databases>"
 	b := start(t, tb.Config{Users: []tb.User{service}})
@@ -203,7 +203,7 @@ func TestARowPolicyOnTheTargetLosesNothing(t *testing.T) {
 }
 
 func TestDaysOfAServerOutsideUTCNeedTheZone(t *testing.T) {
-	service := tb.ServiceUser()
+	service := tb.ServiceUser(t, tb.Chosen())
 	service.Name, service.Profile = "eastern", "tokyo"
 	b := start(t, tb.Config{Users: []tb.User{service}, ProfilesXML: "<tokyo><session_timezone>Asia/Tokyo</session_timezone></tokyo>"})
 	b.restartAs(service)

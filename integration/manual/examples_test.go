@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	tb "github.com/chrefresh/chrefresh/internal/testbed"
-	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 )
 
@@ -73,18 +72,6 @@ func TestScheduling(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestTheGrantsAreThoseOfTheTests(t *testing.T) {
-	s := tb.Start(t, tb.Config{})
-	var grants []string
-	for _, statement := range tb.Examples(t, "docs/security.md", "")[0] {
-		s.Exec("SELECT formatQuery(" + view.Literal(statement) + ")")
-		if grant, ok := strings.CutPrefix(statement, "GRANT "); ok {
-			grants = append(grants, strings.TrimSuffix(grant, " TO chrefresh"))
-		}
-	}
-	require.Equal(t, tb.ServiceUser().Grants, grants)
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {

@@ -24,7 +24,7 @@ import (
 func startWithKeeperMap(t *testing.T, keeper, name string) *tb.Server {
 	t.Helper()
 	server := tb.StartServer(t, tb.Config{
-		Users: []tb.User{tb.ServiceUser()}, ConfigXML: tb.KeeperXML(keeper) + "<keeper_map_path_prefix>/maps</keeper_map_path_prefix>",
+		Users: []tb.User{tb.ServiceUser(t, tb.Chosen())}, ConfigXML: tb.KeeperXML(keeper) + "<keeper_map_path_prefix>/maps</keeper_map_path_prefix>",
 	})
 	require.NoError(t, openStore(t, server.Addr).Open(t.Context()))
 	tb.Connect(t, server.Addr).Exec(

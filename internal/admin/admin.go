@@ -22,9 +22,9 @@ const (
 )
 
 // Serve answers on the listener until ctx ends. ready says why clients should
-// go to another instance, or nil.
+// go to another instance, or nil. trouble says why the store cannot be used, which is no such cause.
 func Serve(ctx context.Context, listener net.Listener, metrics prometheus.Gatherer, dashboard http.Handler,
-	ready func(context.Context) error, errorLog *log.Logger,
+	ready func(context.Context) error, trouble func() error, errorLog *log.Logger,
 ) error {
 	mux := http.NewServeMux()
 	mux.Handle("/", dashboard)
@@ -36,6 +36,11 @@ func Serve(ctx context.Context, listener net.Listener, metrics prometheus.Gather
 		defer cancel()
 		if err := ready(ctx); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		if err := trouble(); err != nil {
+			fmt.Fprintln(w, "queries are forwarded, but chrefresh cannot use its store:", err)
 			return
 		}
 		fmt.Fprintln(w, "ok")

@@ -136,7 +136,7 @@ func (a *App) Run(ctx context.Context) error {
 	if a.Admin != nil {
 		others.Go(func() error {
 			ready := func(ctx context.Context) error { return a.ready(ctx, serving) }
-			return admin.Serve(rest, a.Admin, a.metrics, a.dashboard, ready, stdlog.New(a.log, "", 0))
+			return admin.Serve(rest, a.Admin, a.metrics, a.dashboard, ready, a.instance.Trouble, stdlog.New(a.log, "", 0))
 		})
 	}
 	err := clients.Wait()

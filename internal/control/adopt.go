@@ -24,6 +24,7 @@ type adoption struct {
 	// spare holds the copy of the rows, and after the exchange the built-in's view.
 	spare view.Name
 	// marker exists while the built-in's view is stopped by us rather than by its owner.
+	// It gives the view's REFRESH clause.
 	marker view.Name
 }
 
@@ -44,7 +45,7 @@ func (h *Handler) Adopt(ctx context.Context, name view.Name) (outcome string, er
 	if h.Store.Servers().Several() {
 		return "", view.Errorf(view.NotImplemented, "adopt takes one upstream")
 	}
-	r := h.newRequest(ctx, ownSession{h.Store.Conn()}, h.Store.Conn())
+	r := h.newRequest(ownSession{h.Store.Conn()}, h.Store.Conn())
 	r.action = "ADOPT"
 	if _, err := h.Instance.Epoch(ctx); err != nil {
 		return "", err
@@ -62,7 +63,11 @@ func (h *Handler) Adopt(ctx context.Context, name view.Name) (outcome string, er
 		}
 	}
 	outcome = "was chrefresh's already"
-	if _, ours, _ := r.findStanding(ctx, name); !ours {
+	_, ours, err := r.findStanding(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	if !ours {
 		if outcome, err = a.takeOver(ctx); err != nil {
 			return "", errors.Join(err, a.giveBack(ctx, err))
 		}
@@ -76,8 +81,11 @@ func (a *adoption) cleanUp(ctx context.Context) error {
 
 // giveBack starts the built-in's view again, if it is still there.
 func (a *adoption) giveBack(ctx context.Context, cause error) error {
-	if !view.IsException(cause) || !a.isBuiltIn(ctx, a.name) {
+	if !view.IsException(cause) {
 		return nil
+	}
+	if builtIn, err := a.conn.IsBuiltIn(ctx, a.name); err != nil || !builtIn {
+		return err
 	}
 	if marker, err := a.conn.Table(ctx, a.marker); err != nil || marker.UUID == "" {
 		return cmp.Or(err, a.cleanUp(ctx))
@@ -93,7 +101,7 @@ func (a *adoption) takeOver(ctx context.Context) (outcome string, err error) {
 	if err != nil {
 		return "", err
 	}
-	wasStopped, err := a.stop(ctx)
+	wasStopped, err := a.stop(ctx, &statement.Refresh)
 	if err != nil {
 		return "", err
 	}
@@ -113,7 +121,7 @@ func (a *adoption) takeOver(ctx context.Context) (outcome string, err error) {
 		if err := a.Trust.Table(c.Body.Definer, statement.Table); err != nil {
 			return "", err
 		}
-		if err := a.copyRows(ctx, statement, view.Name{Database: a.name.Database, Table: ".inner_id." + theirs}); err != nil {
+		if err := a.copyRows(ctx, statement, upstream.InnerTable(a.name, theirs)); err != nil {
 			return "", err
 		}
 	}
@@ -146,27 +154,64 @@ func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, 
 	return statement, rows[0][1], err
 }
 
-// stop returns once the built-in writes no more.
-func (a *adoption) stop(ctx context.Context) (wasStopped bool, err error) {
-	status := upstream.Request{SQL: "SELECT status FROM system.view_refreshes WHERE " + upstream.Is("view", a.name)}
-	now, err := a.conn.Value(ctx, status)
-	if err == nil && now != "Disabled" {
-		err = a.conn.Exec(ctx, "CREATE VIEW IF NOT EXISTS "+a.marker.SQL()+" AS SELECT 1")
-	}
-	// A refresh that is under way ends first: half an append must not be kept.
-	if err == nil {
-		err = a.conn.Exec(ctx, "SYSTEM PAUSE VIEW "+a.name.SQL())
-	}
-	for err == nil && now != "Disabled" {
-		if err = upstream.Pause(ctx, 20*time.Millisecond); err == nil {
-			now, err = a.conn.Value(ctx, status)
-		}
+// stop returns once the built-in writes no more. A refresh that is under way ends
+// first: half an append must not be kept.
+func (a *adoption) stop(ctx context.Context, clause *view.Clause) (wasStopped bool, err error) {
+	status, err := a.status(ctx)
+	if err == nil && status != view.Disabled {
+		err = a.conn.Exec(ctx, "CREATE VIEW IF NOT EXISTS "+a.marker.SQL()+" AS SELECT "+view.Literal(clause.String())+" AS clause")
 	}
 	if err != nil {
 		return false, err
 	}
-	marker, err := a.conn.Table(ctx, a.marker)
-	return marker.UUID == "", err
+	if marker, err := a.conn.Table(ctx, a.marker); err != nil || marker.UUID == "" {
+		return true, err
+	}
+	if a.conn.Has(upstream.PauseView) {
+		err = a.conn.Exec(ctx, "SYSTEM PAUSE VIEW "+a.name.SQL())
+	} else {
+		err = a.stopBetweenRefreshes(ctx, clause)
+	}
+	if err != nil {
+		return false, err
+	}
+	return false, a.awaitStatus(ctx, func(s view.Status) bool { return s == view.Disabled })
+}
+
+// stopBetweenRefreshes stands for PAUSE. STOP would cancel a refresh, so the schedule is
+// put off until then. An adoption that was interrupted may have left it so.
+func (a *adoption) stopBetweenRefreshes(ctx context.Context, clause *view.Clause) error {
+	own, err := a.conn.Value(ctx, upstream.Request{SQL: "SELECT clause FROM " + a.marker.SQL()})
+	if err != nil {
+		return err
+	}
+	if *clause, err = parser.ParseClause(own); err != nil {
+		return err
+	}
+	modify := func(c view.Clause) error { return a.conn.Exec(ctx, "ALTER TABLE "+a.name.SQL()+" MODIFY "+c.String()) }
+	if err := modify(view.Clause{Schedule: view.Schedule{Kind: view.Every, Period: view.Interval{Months: 1200}}, Append: clause.Append}); err != nil {
+		return err
+	}
+	if err = a.awaitStatus(ctx, func(s view.Status) bool { return s != view.Running }); err == nil {
+		err = a.conn.Exec(ctx, "SYSTEM STOP VIEW "+a.name.SQL())
+	}
+	return errors.Join(err, modify(*clause))
+}
+
+func (a *adoption) status(ctx context.Context) (view.Status, error) {
+	status, err := a.conn.Value(ctx, upstream.Request{SQL: "SELECT status FROM system.view_refreshes WHERE " + upstream.Is("view", a.name)})
+	return view.Status(status), err
+}
+
+func (a *adoption) awaitStatus(ctx context.Context, reached func(view.Status) bool) error {
+	for {
+		if status, err := a.status(ctx); err != nil || reached(status) {
+			return err
+		}
+		if err := upstream.Pause(ctx, 20*time.Millisecond); err != nil {
+			return err
+		}
+	}
 }
 
 func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner view.Name) error {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 )
@@ -53,24 +54,27 @@ func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, er
 			return session.Reply{}, err
 		}
 	}
-	return session.Reply{}, a.commit(ctx, view.Redefinition{Outdate: a.outdates(), Pending: record.PendingTemplate()}, a.ddl())
+	return session.Reply{}, a.commit(ctx, view.Redefinition{Outdate: a.outdates(), Pending: record.PendingTemplate()}, a.ddl()...)
 }
 
-func (a *alteration) ddl() string {
+func (a *alteration) ddl() []string {
 	switch {
 	case len(a.actions) == 0:
-		return ""
-	case a.conn.Lacks().Grants: // it has no parentheses there, and all that is left for it replicates by itself
-		return "ALTER TABLE " + a.Name.SQL() + " " + strings.Join(a.actions, "\n, ")
+		return nil
+	case !a.conn.Has(upstream.AlterInBrackets): // all that is left for such a server replicates by itself
+		return []string{"ALTER TABLE " + a.Name.SQL() + " " + strings.Join(a.actions, "\n, ")}
 	}
-	return "ALTER TABLE " + a.Name.SQL() + view.OnCluster(a.Cluster) + " " + view.List(a.actions, func(action string) string { return "(" + action + "\n)" })
+	return []string{"ALTER TABLE " + a.Name.SQL() + view.OnCluster(a.Cluster) + " " + view.List(a.actions, func(action string) string { return "(" + action + "\n)" })}
 }
 
 // explainMissing says why chrefresh can know of no view, unless the name is one
 // of the built-in's.
 func (r *request) explainMissing(ctx context.Context, name view.Name) error {
 	name, err := r.user.qualify(ctx, name)
-	if err != nil || r.isBuiltIn(ctx, name) {
+	if err != nil {
+		return err
+	}
+	if builtIn, err := r.conn.IsBuiltIn(ctx, name); err != nil || builtIn {
 		return err
 	}
 	return r.Instance.Sync(ctx)
@@ -85,7 +89,7 @@ func (r *request) checkReshape(ctx context.Context, s *parser.Reshape) error {
 	if _, ours, err = r.findStanding(ctx, s.Name); err != nil || !ours {
 		return err
 	}
-	if visible, err := r.user.has(ctx, showTables, record.Definition.Name.SQL()); !visible {
+	if visible, err := r.user.has(ctx, onTable(showTables, record.Definition.Name)); !visible {
 		return err
 	}
 	return awaitsNewTable(record.Definition.Name)
@@ -98,14 +102,13 @@ func awaitsNewTable(name view.Name) error {
 
 func (a *alteration) admit(ctx context.Context) error {
 	s := a.statement
-	for privilege, asked := range map[string]bool{
-		"ALTER VIEW MODIFY REFRESH": s.Refresh != nil, "ALTER VIEW MODIFY QUERY": s.Query != nil,
-		"ALTER VIEW MODIFY SQL SECURITY": s.Security != nil, "ALTER MODIFY COMMENT": s.Comment != nil,
+	for privilege, asked := range map[privileges]bool{
+		modifyRefresh: s.Refresh != nil, modifyQuery: s.Query != nil, modifySecurity: s.Security != nil, modifyComment: s.Comment != nil,
 	} {
 		if !asked {
 			continue
 		}
-		if err := a.user.need(ctx, privilege, a.Name); err != nil {
+		if err := a.user.need(ctx, onTable(privilege, a.Name)); err != nil {
 			return err
 		}
 	}
@@ -147,7 +150,7 @@ func (a *alteration) modifyDefinition(ctx context.Context) (err error) {
 		return nil
 	}
 	// Whoever says what runs decides what is written, and with whose rights.
-	if err := cmp.Or(a.user.needToActAs(ctx, a.Body.Definer), a.user.needToWrite(ctx, &a.Definition)); err != nil {
+	if err := cmp.Or(a.user.needToActAs(ctx, a.Body.Definer, a.Name), a.user.needToWrite(ctx, &a.Definition)); err != nil {
 		return err
 	}
 	if s.Query != nil {

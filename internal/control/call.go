@@ -114,6 +114,6 @@ func (r *request) rollback(ctx context.Context, name string) error {
 	}
 	_, err = r.change(ctx, view.Change{
 		Names: []view.Name{d.Name, d.Target()}, Rollback: &view.Rollback{View: d.ID, Version: kept[len(kept)-1]},
-	}, "")
+	})
 	return err
 }

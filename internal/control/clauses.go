@@ -11,7 +11,7 @@ import (
 // see. It stands for a SHOW CREATE of every one of them.
 func (h *Handler) Clauses(ctx context.Context, s session.Session) (map[view.Name]view.Clause, error) {
 	records := h.Catalog.All()
-	allowed, err := h.newRequest(ctx, s, h.Store.Conn()).user.reach(ctx, showColumns, namesOf(records))
+	allowed, err := h.newRequest(s, h.Store.Conn()).user.reach(ctx, showColumns, namesOf(records))
 	if err != nil {
 		return nil, err
 	}

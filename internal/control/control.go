@@ -47,15 +47,21 @@ func (h *Handler) Handle(ctx context.Context, s session.Session, statement sessi
 	if err != nil {
 		return session.Reply{}, err
 	}
-	r := h.newRequest(ctx, s, h.Store.Servers()[statement.Upstream])
+	conn := h.Store.Servers()[statement.Upstream]
+	var unprobed error
+	if h.Store.Servers().Several() && conn.Server().Host == "" { // the store may be open on another
+		unprobed = conn.Probe(ctx)
+	}
+	r := h.newRequest(s, conn)
 	r.text = statement.Text
-	return r.run(ctx, parsed)
+	reply, err := r.run(ctx, parsed)
+	if err != nil && unprobed != nil { // a statement that is not ours passes all the same
+		err = view.Errorf(view.AsError(err).Code, "%s. Before that: %v", view.AsError(err).Message, unprobed)
+	}
+	return reply, err
 }
 
-func (h *Handler) newRequest(ctx context.Context, s session.Session, conn *upstream.Conn) *request {
-	if h.Store.Servers().Several() && conn.Server().Host == "" { // the store may be open on another
-		_ = conn.Probe(ctx) // a statement that needs the server fails on its own
-	}
+func (h *Handler) newRequest(s session.Session, conn *upstream.Conn) *request {
 	return &request{Handler: h, conn: conn, user: &user{session: s, server: conn, trust: h.Trust}}
 }
 
@@ -117,5 +123,5 @@ func (r *request) findStanding(ctx context.Context, name view.Name) (record view
 	return record, own.UUID == "" || record.Definition.ID.Owns(own.UUID), err
 }
 
-// Lacks is what the servers are known not to have.
-func (h *Handler) Lacks() upstream.Lacks { return h.Store.Conn().Lacks() }
+// Has reports whether the servers have a feature.
+func (h *Handler) Has(f upstream.Feature) bool { return h.Store.Conn().Has(f) }

@@ -53,15 +53,16 @@ func (r *request) create(ctx context.Context, s parser.CreateView) error {
 func (c *creation) admit(ctx context.Context) (err error) {
 	s, database := c.statement, c.user.database
 	c.Name, c.To, c.Cluster, c.Refresh = s.Name.In(database), s.To.In(database), s.Cluster, s.Refresh
-	c.Body = &view.Body{Comment: s.Table.Comment, Inline: c.conn.Lacks().Grants}
+	c.Body = c.newBody()
+	c.Body.Comment = s.Table.Comment
 	if c.Refresh.DependsOn, err = c.user.qualifyAll(ctx, s.Refresh.DependsOn); err != nil {
 		return err
 	}
-	privileges := "CREATE VIEW"
+	wanted := createView
 	if s.OrReplace {
-		privileges += ", DROP VIEW"
+		wanted = replaceView
 	}
-	if err := c.user.need(ctx, privileges, c.Name); err != nil {
+	if err := c.user.need(ctx, onTable(wanted, c.Name)); err != nil {
 		return err
 	}
 	if err := cmp.Or(c.setDefiner(ctx, s.Security), c.user.needToWrite(ctx, &c.Definition)); err != nil {
@@ -97,8 +98,8 @@ func (c *creation) checkNames(ctx context.Context) error {
 			return view.NoDatabase(name.Database)
 		case c.Store.Owns(name.Database):
 			return view.Errorf(view.BadArguments, "Database %s holds chrefresh's own state: put the view in another", view.ShortIdentifier(name.Database))
-		case engine == "Ordinary" && c.conn.Lacks().Atomic:
-		case engine != "Atomic" && (swaps || name == c.Name && engine != "Overlay"):
+		case engine == c.conn.Dialect().DatabaseEngine():
+		case swaps || name == c.Name && engine != "Overlay":
 			return view.Errorf(view.IncorrectQuery, "chrefresh's views need a database with the Atomic engine, and %s has %s: "+
 				"use one made by a plain CREATE DATABASE", view.ShortIdentifier(name.Database), engine)
 		}
@@ -136,7 +137,7 @@ func (c *creation) define(ctx context.Context) error {
 	if err := cmp.Or(c.setLimits(ctx), c.setChecks(ctx)); err != nil {
 		return err
 	}
-	return c.commit(ctx, c.how, ddl)
+	return c.commit(ctx, c.how, ddl...)
 }
 
 // checkListed refuses a query with a column that the column list lacks.
@@ -158,10 +159,8 @@ func noColumn(column, place string) error {
 }
 
 // ownTable prepares a view whose rows are in a table of its own name.
-func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl string, err error) {
-	if table = c.statement.Table; table.Engine == "" && c.conn.Lacks().Atomic { // it has no default
-		table.Engine, table.Storage = "MergeTree", "ENGINE = MergeTree "+cmp.Or(table.Storage, "ORDER BY tuple()")
-	}
+func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl []string, err error) {
+	table = c.statement.Table.WithDefaults()
 	if c.Body.Inferred = !slices.ContainsFunc(table.Elements, func(e parser.Element) bool { return e.Column != "" }); c.Body.Inferred {
 		table.Elements = append(elementsOf(c.columns), table.Elements...)
 	} else {
@@ -172,60 +171,60 @@ func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl string
 		}
 	}
 	if err := cmp.Or(c.checkListed(table), c.checkEngineExists(ctx, table), c.Trust.Table(c.Body.Definer, table), c.Trust.Functions(ctx, c.conn, c.Body.Definer, table.Shape())); err != nil {
-		return table, "", err
+		return table, nil, err
 	}
 	// The old rows stay until the first refresh brings the new table along.
 	if c.old != nil && c.old.ID.Owns(c.existing.UUID) && c.statement.UUID == "" {
 		c.how.Witness = ""
 		err = cmp.Or(
-			c.user.need(ctx, "CREATE TABLE, DROP TABLE", c.Name),
-			c.user.needOn(ctx, "TABLE ENGINE", cmp.Or(table.Engine, "MergeTree")), // one of the names that Trust allows
+			c.user.need(ctx, onTable(replaceTable, c.Name)),
+			c.user.need(ctx, right{tableEngine, table.Engine, c.Name}), // one of the names that Trust allows
 		)
 		if err == nil {
 			err = c.setTemplate(ctx, table, nil)
 		}
-		return table, "", cmp.Or(err, c.checkSuccessor(table))
+		return table, nil, cmp.Or(err, c.checkSuccessor(table))
 	}
-	ddl, err = c.ddl("TABLE", c.marked(table, c.how.Witness).Shape())
+	ddl, err = c.ddl(ctx, "TABLE", c.marked(table, c.how.Witness).Shape()+c.commentClause())
 	return table, ddl, err
 }
 
 // toTable prepares a view with TO, whose own name is a passage to that table.
-func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl string, err error) {
+func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl []string, err error) {
 	target, err := c.conn.Table(ctx, c.To)
 	if err != nil {
-		return table, "", err
+		return table, nil, err
 	}
 	if target.UUID == "" {
-		return table, "", view.Errorf(view.UnknownTable, "Table %s does not exist", c.To)
+		return table, nil, view.Errorf(view.UnknownTable, "Table %s does not exist", c.To)
 	}
 	if c.To == c.Name {
-		return table, "", view.Errorf(view.BadArguments, "Materialized view %s cannot point to itself", c.Name)
-	}
-	if c.Overwrites() && c.isBuiltInTarget(ctx, c.To) {
-		return table, "", view.SharedTarget(c.To)
+		return table, nil, view.Errorf(view.BadArguments, "Materialized view %s cannot point to itself", c.Name)
 	}
 	if c.how.Bound = target.UUID; c.Overwrites() {
+		if err := c.checkBuiltInTargets(ctx); err != nil {
+			return table, nil, err
+		}
 		if table, err = parser.ParseTable(target.Create); err == nil {
 			err = c.Trust.Table(c.Body.Definer, table)
 		}
 		if err != nil {
-			return table, "", err
+			return table, nil, err
 		}
 	}
 	described, err := c.learnTypes(ctx, c.To)
 	if err != nil {
-		return table, "", err
+		return table, nil, err
 	}
 	for _, column := range c.Body.Columns {
 		if !slices.Contains(described, column) {
-			return table, "", noColumn(column, "the target table")
+			return table, nil, noColumn(column, "the target table")
 		}
 	}
 	shown := c.Body.Columns
 	if listed := c.statement.Table; len(listed.Elements) > 0 {
 		if err := c.checkListed(listed); err != nil {
-			return table, "", err
+			return table, nil, err
 		}
 		shown = slices.DeleteFunc(described, func(column string) bool {
 			return !slices.Contains(shown, column) && !slices.ContainsFunc(listed.Elements, func(e parser.Element) bool { return e.Column == column })
@@ -239,47 +238,67 @@ func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl string,
 	columns := c.passageColumns(shown)
 	if old := c.old; c.Body.Inline && old != nil && old.ID == c.ID && c.ID.Owns(c.existing.UUID) && old.To == c.To && old.Body.Table == c.Body.Table {
 		c.how.Witness = "" // the passage serves as it is, and could not be replaced in one statement
-		return table, "", nil
+		return table, nil, nil
 	}
-	if c.conn.Lacks().Atomic {
-		columns = append(columns, upstream.Marker(c.how.Witness))
+	elements := view.List(slices.Concat(columns, c.conn.Dialect().Marker(c.how.Witness)), view.Column.SQL)
+	passage := c.Body.Passage(c.To, elements, columns)
+	if comment := c.commentClause(); comment != "" { // after a query, most servers take the word for an alias
+		passage = strings.TrimSuffix(passage, view.NoRows(columns)) + "(" + view.NoRows(columns) + ")" + comment
 	}
-	ddl, err = c.ddl("MATERIALIZED VIEW", c.Body.Passage(c.To, columns))
+	ddl, err = c.ddl(ctx, "MATERIALIZED VIEW", passage)
 	return table, ddl, err
 }
 
-// isBuiltInTarget reports whether a view of the built-in's, other than the one
-// being replaced, replaces the table's rows.
-func (c *creation) isBuiltInTarget(ctx context.Context, table view.Name) bool {
-	rows, _ := c.conn.Rows(ctx, "SELECT create_table_query FROM system.tables WHERE (database, name) IN (SELECT database, view FROM system.view_refreshes) "+
-		"AND NOT ("+upstream.Is("name", c.Name)+") AND target_database = "+view.Literal(table.Database)+
-		" AND target_table = "+view.Literal(table.Table)) // an older server lacks these columns
-	return slices.ContainsFunc(rows, func(row []string) bool {
-		statement, _ := parser.Parse(row[0], nil)
-		theirs, ok := statement.(*parser.CreateView)
-		return ok && !theirs.Refresh.Append
-	})
+// checkBuiltInTargets refuses a TO table whose rows a view of the built-in's replaces,
+// other than the one being replaced.
+func (c *creation) checkBuiltInTargets(ctx context.Context) error {
+	if !c.conn.Has(upstream.BuiltInViews) {
+		return nil
+	}
+	rows, err := c.conn.Rows(ctx, "SELECT create_table_query, database, toString(uuid) FROM system.tables "+
+		"WHERE (database, name) IN (SELECT database, view FROM system.view_refreshes) AND NOT ("+upstream.Is("name", c.Name)+")")
+	for _, row := range rows {
+		theirs, err := parser.ParseMaterializedView(row[0])
+		if err != nil {
+			return err
+		}
+		if !theirs.Appends && c.To == cmp.Or(theirs.To, upstream.InnerTable(view.Name{Database: row[1]}, row[2])) {
+			return view.SharedTarget(c.To)
+		}
+	}
+	return err
 }
 
-// ddl is the statement that puts a table at the view's name.
-func (c *creation) ddl(kind, definition string) (string, error) {
+func (c *creation) commentClause() string {
+	if c.Body.Comment == "" || c.Body.Inline {
+		return ""
+	}
+	return "\nCOMMENT " + view.Literal(c.Body.Comment)
+}
+
+// ddl gives the statements that put a table at the view's name.
+func (c *creation) ddl(ctx context.Context, kind, definition string) ([]string, error) {
+	cluster := view.OnCluster(c.Cluster)
+	create := func(kind string, name view.Name) string {
+		return "CREATE " + kind + " " + name.SQL() + c.conn.Dialect().UUIDClause(c.how.Witness) + cluster + " " + definition
+	}
+	exchange := func(with view.Name) string { return "EXCHANGE TABLES " + c.Name.SQL() + " AND " + with.SQL() + cluster }
 	switch replaces := c.statement.OrReplace; {
 	case !c.prepared.IsZero():
-		return "EXCHANGE TABLES " + c.Name.SQL() + " AND " + c.prepared.SQL(), nil
-	case replaces && !c.Body.Inline:
-		kind = "OR REPLACE " + kind
-	case replaces && c.existing.UUID != "":
-		return "", dropFirst(c.Name, "this server cannot replace it in one statement")
+		return []string{exchange(c.prepared)}, nil
+	case replaces && !c.Body.Inline && (c.To.IsZero() || c.conn.Has(upstream.ReplaceMaterializedView)):
+		return []string{create("OR REPLACE "+kind, c.Name)}, nil
+	case !replaces || c.existing.UUID == "":
+		return []string{create(kind, c.Name)}, nil
+	case c.Body.Inline || c.existing.Engine == "Dictionary":
+		return nil, dropFirst(c.Name, "this server cannot replace it in one statement")
+	case c.existing.Engine != "View" && c.existing.Engine != "MaterializedView":
+		if err := c.user.need(ctx, onTable(replaceTable, c.Name)); err != nil {
+			return nil, err
+		}
 	}
-	ddl := "CREATE " + kind + " " + c.Name.SQL()
-	if !c.conn.Lacks().Atomic {
-		ddl += " UUID " + view.Literal(c.how.Witness)
-	}
-	ddl += view.OnCluster(c.Cluster) + " " + definition
-	if c.Body.Comment != "" && !c.Body.Inline {
-		ddl += "\nCOMMENT " + view.Literal(c.Body.Comment)
-	}
-	return ddl, nil
+	c.how.Spare = view.Name{Database: c.Name.Database, Table: "chrefresh_replace_" + strings.ReplaceAll(c.how.Witness, "-", "")}
+	return []string{create(kind, c.how.Spare), exchange(c.how.Spare), "DROP TABLE " + c.how.Spare.SQL() + cluster}, nil
 }
 
 // checkSuccessor refuses a template that could not take the existing table's place.

@@ -41,10 +41,25 @@ func (r *request) newDraft(ctx context.Context) (*draft, error) {
 	return &draft{request: r, epoch: epoch, types: map[string]string{}}, r.user.identify(ctx)
 }
 
+// newBody says how the server can run a query as its definer.
+func (d *draft) newBody() *view.Body {
+	definers := d.conn.Has(upstream.Definers)
+	return &view.Body{Inline: !definers, TimesInID: definers && !d.conn.Has(upstream.DefinerParameters)}
+}
+
+// bindTime gives a query the form in which a hidden view gets the times.
+func (d *draft) bindTime(query string) string {
+	if d.Body.TimesInID {
+		return parser.BindTimeToID(query)
+	}
+	bound, _, _ := parser.BindTime(query)
+	return bound
+}
+
 // commit hands the definition, and with it the hidden objects, to the leader.
-func (d *draft) commit(ctx context.Context, how view.Redefinition, ddl string) error {
+func (d *draft) commit(ctx context.Context, how view.Redefinition, ddl ...string) error {
 	how.Definition, how.Basis = new(d.Definition), d.basis
-	begun, err := d.change(ctx, view.Change{Epoch: d.epoch, Names: []view.Name{d.Name, d.Target()}, Define: &how, Anywhere: d.Cluster != ""}, ddl)
+	begun, err := d.change(ctx, view.Change{Epoch: d.epoch, Names: []view.Name{d.Name, d.Target()}, Define: &how, Anywhere: d.Cluster != ""}, ddl...)
 	if begun {
 		d.made = nil
 	}
@@ -73,14 +88,12 @@ func (d *draft) drop(ctx context.Context, hidden view.Name) (err error) {
 func (d *draft) hide(ctx context.Context, kind, role, definition string, settings map[string]string) (upstream.Table, error) {
 	name := d.Store.Name(store.NewHidden(role))
 	d.made = append(d.made, name.Table)
-	all := map[string]string{"max_query_size": "0"}
-	maps.Copy(all, settings)
 	if err := d.needAllServers(ctx); err != nil {
 		return upstream.Table{}, err
 	}
 	for _, conn := range d.Store.Servers() {
 		sql := "CREATE " + kind + " IF NOT EXISTS " + name.SQL() + " " + definition
-		if err := conn.Do(ctx, upstream.Request{SQL: sql, Database: d.user.database, Settings: all}); err != nil {
+		if err := conn.Do(ctx, upstream.Request{SQL: sql, Database: d.user.database, Settings: settings}); err != nil {
 			return upstream.Table{}, err
 		}
 	}
@@ -115,7 +128,7 @@ func (d *draft) setDefiner(ctx context.Context, s parser.Security) error {
 	if d.Body.Inline && d.Body.Definer != d.user.name && !d.Trust.Trusts(d.Body.Definer) {
 		return view.Errorf(view.NotImplemented, "This server has no definers, so a view cannot be held to the rights of %s", view.ShortIdentifier(d.Body.Definer))
 	}
-	return d.user.needToActAs(ctx, d.Body.Definer)
+	return d.user.needToActAs(ctx, d.Body.Definer, d.Name)
 }
 
 // checkInline refuses SQL that must not be stored as text.
@@ -129,7 +142,7 @@ func checkInline(sql string) error {
 
 // describe has the server check a query with the user's rights, and gives its columns.
 func (d *draft) describe(ctx context.Context, query string) ([]view.Column, error) {
-	before, after := "DESCRIBE view(", "\n) SETTINGS print_pretty_type_names = 0, describe_include_subcolumns = 0, describe_include_virtual_columns = 0"
+	before, after := "DESCRIBE view(", "\n) SETTINGS describe_include_subcolumns = 0, describe_include_virtual_columns = 0"
 	if d.Body.Inline {
 		before, after = "DESCRIBE (", "\n)"
 		if err := checkInline(query); err != nil {
@@ -152,7 +165,7 @@ func (d *draft) describe(ctx context.Context, query string) ([]view.Column, erro
 	}
 	columns := make([]view.Column, len(rows))
 	for i, row := range rows {
-		columns[i] = view.Column{Name: row[0], Type: row[1]}
+		columns[i] = view.Column{Name: row[0], Type: view.OneLine(row[1])}
 	}
 	return columns, err
 }
@@ -182,7 +195,7 @@ func (d *draft) setQuery(ctx context.Context, query string) (err error) {
 		body.Text, body.Database, err = query, d.user.database, parser.CheckQuery(query)
 	} else {
 		var hidden upstream.Table
-		hidden, err = d.hideQuery(ctx, "query", d.columns, bound)
+		hidden, err = d.hideQuery(ctx, "query", d.columns, d.bindTime(query))
 		body.Query, body.Text = hidden.Name.Table, parser.UnbindTime(hidden.Select)
 	}
 	body.Sources, _ = parser.Sources(body.Text, d.user.database)
@@ -202,10 +215,9 @@ func liftedSettings() []string {
 // checkConstraints refuses SETTINGS that the user's profile forbids. Inside a
 // view the server would not.
 func (d *draft) checkConstraints(ctx context.Context) error {
-	const violation = 452
 	for name, value := range parser.QuerySettings(d.Body.Text) {
 		_, err := d.user.run(ctx, "SELECT 1 SETTINGS "+view.Identifier(name)+" = "+value)
-		if view.HasCode(err, violation, view.Readonly) || err != nil && !view.IsException(err) {
+		if view.HasCode(err, view.SettingConstraintViolation, view.Readonly) || err != nil && !view.IsException(err) {
 			return err
 		}
 	}

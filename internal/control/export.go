@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 )
@@ -24,7 +25,7 @@ type export struct {
 // Export gives the statements that make the catalog's views and jobs on an empty
 // server, with the tables that the views are known to read and write.
 func (h *Handler) Export(ctx context.Context) ([]string, error) {
-	e := &export{request: h.newRequest(ctx, nil, h.Store.Conn()), seen: map[view.Name]bool{}, current: "default"}
+	e := &export{request: h.newRequest(nil, h.Store.Conn()), seen: map[view.Name]bool{}, current: "default"}
 	records := h.Catalog.All()
 	slices.SortFunc(records, func(a, b view.Record) int { return a.Definition.Name.Compare(b.Definition.Name) })
 	err := e.all(ctx, namesOf(records))
@@ -103,7 +104,11 @@ func (e *export) view(ctx context.Context, name view.Name) error {
 		if stopped {
 			shape += " EMPTY"
 		}
-		e.add(name.Database, createStatement(d, shape))
+		statement := createStatement(d, e.shownClause(d), shape, false)
+		if d.Refresh.Schedule.Kind == view.Unscheduled && e.conn.Has(upstream.RefreshWithoutSchedule) { // the client may be older
+			statement = "SELECT chrefresh(" + view.Literal(statement) + ")"
+		}
+		e.add(name.Database, statement)
 	}
 	if stopped {
 		e.add(name.Database, "SYSTEM STOP VIEW "+name.String())

@@ -43,7 +43,8 @@ func (r *request) schedule(ctx context.Context, nameText, clause, statement stri
 	}
 	defer d.discard(ctx)
 	d.ID, d.Revision, d.Name = view.ID(uuid.NewString()), 1, name
-	d.Body = &view.Body{Definer: r.user.name, Job: &view.Job{Database: r.user.database}, Inline: r.conn.Lacks().Grants}
+	d.Body = d.newBody()
+	d.Body.Definer, d.Body.Job = r.user.name, &view.Job{Database: r.user.database}
 	old, replaces := r.Catalog.Named(name)
 	if replaces {
 		d.ID, d.Revision, d.basis = old.Definition.ID, old.Definition.Revision+1, old.Definition.Basis()
@@ -66,7 +67,7 @@ func (r *request) schedule(ctx context.Context, nameText, clause, statement stri
 	// A script that is run again must not cost a job its place in the schedule.
 	same := replaces && scheduleStatement(old.Definition) == scheduleStatement(&d.Definition)
 	keepsWatermark := replaces && old.Definition.Body.Incremental && d.Body.Incremental
-	return d.commit(ctx, view.Redefinition{Empty: true, Reset: !same && !keepsWatermark}, "")
+	return d.commit(ctx, view.Redefinition{Empty: true, Reset: !same && !keepsWatermark})
 }
 
 func (d *draft) checkJobName(ctx context.Context, old *view.Definition) error {
@@ -133,12 +134,12 @@ func (d *draft) setStatement(ctx context.Context, text string) error {
 }
 
 func (d *draft) checkSyntax(ctx context.Context, statement string) error {
-	switch lacks := d.conn.Lacks(); {
-	case lacks.Grants && parser.HasSecret(statement):
+	switch dialect := d.conn.Dialect(); {
+	case d.Body.Inline && parser.HasSecret(statement):
 		return checkInline(statement)
-	case lacks.Atomic && parser.HasData(statement):
+	case !dialect.HasRowsInStatements() && parser.HasData(statement):
 		return view.Errorf(view.NotImplemented, "This server takes no rows inside a statement: use INSERT … SELECT")
-	case lacks.Atomic: // it has no EXPLAIN
+	case !dialect.HasExplain():
 		return nil
 	}
 	return d.conn.Do(ctx, upstream.Request{SQL: "EXPLAIN AST " + statement, Settings: map[string]string{"log_queries": "0"}})
@@ -175,7 +176,7 @@ func (r *request) unschedule(ctx context.Context, text string) error {
 	}
 	_, err = r.change(ctx, view.Change{
 		Verb: "DROP", Names: []view.Name{name}, Seen: []view.Basis{record.Definition.Basis()}, Forget: []view.ID{record.Definition.ID},
-	}, "")
+	})
 	return err
 }
 

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -30,7 +31,7 @@ func (r *request) log(ctx context.Context, stored view.Name, columns []view.Colu
 		return substitute{}, err
 	}
 	table, conn := stored.SQL(), r.Store.Conn()
-	columns = store.Fit(columns, conn.Lacks())
+	columns = conn.Dialect().Fit(columns)
 	logged, err := conn.Rows(ctx, "SELECT DISTINCT database, view FROM "+table)
 	if err != nil {
 		return substitute{}, err
@@ -43,7 +44,8 @@ func (r *request) log(ctx context.Context, stored view.Name, columns []view.Colu
 	if err != nil {
 		return substitute{}, err
 	}
-	if readable, err := r.user.has(ctx, "SELECT", table); err != nil || readable && visible.all && !conn.Lacks().Grants {
+	seesAll := !slices.ContainsFunc(names, func(n view.Name) bool { return !visible.has(n) })
+	if readable, err := r.user.has(ctx, onTable(selectRows, stored)); err != nil || readable && seesAll && conn.Has(upstream.Definers) {
 		return substitute{query: "SELECT " + view.List(columns, columnName) + " FROM " + table + " FINAL"}, err
 	}
 
@@ -56,7 +58,6 @@ func (r *request) log(ctx context.Context, stored view.Name, columns []view.Colu
 	rows, err := conn.Query(ctx, upstream.Request{
 		SQL: fmt.Sprintf("SELECT %s FROM %s FINAL WHERE (database, view) IN (%s) ORDER BY %s DESC LIMIT %d",
 			view.List(columns, asText), table, strings.Join(allowed, ", "), age, maxLogRows),
-		Settings: map[string]string{"max_query_size": "0"},
 	})
 	return external("_chrefresh_"+stored.Table, columns, rows), err
 }

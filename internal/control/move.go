@@ -50,20 +50,20 @@ func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, erro
 	if err := r.checkMarkers(ctx, &c, concerned); err != nil {
 		return session.Reply{}, err
 	}
-	ddl := s.Text
+	ddl := []string{s.Text}
 	if s.Verb == "DROP" || s.Verb == "DETACH" || s.Verb == "ATTACH" {
 		if ddl, err = r.prepareRemoval(ctx, s, &c); err != nil {
 			return session.Reply{}, err
 		}
 	}
-	_, err = r.change(ctx, c, ddl)
+	_, err = r.change(ctx, c, ddl...)
 	return session.Reply{}, err
 }
 
 // checkMarkers refuses to rename a view along with a copy of its table that has the
 // same marker, since the view could then follow either.
 func (r *request) checkMarkers(ctx context.Context, c *view.Change, concerned []view.Record) error {
-	if c.Verb != "RENAME" || !r.conn.Lacks().Atomic {
+	if c.Verb != "RENAME" || r.conn.Has(upstream.AtomicDatabases) {
 		return nil
 	}
 	uuids, err := r.conn.UUIDs(ctx, c.Names, nil)
@@ -71,7 +71,7 @@ func (r *request) checkMarkers(ctx context.Context, c *view.Change, concerned []
 		for _, record := range concerned {
 			if d := record.Definition; name != d.Name && d.ID.Owns(uuid) && d.ID.Owns(uuids[d.Name]) {
 				return view.Errorf(view.BadArguments, "%s is a copy of %s, with the column by which that view knows its table: "+
-					"drop its column %s first", name, d.Name, view.Identifier(upstream.Marker(uuid).Name))
+					"drop its column %s first", name, d.Name, view.Identifier(r.conn.Dialect().Marker(uuid)[0].Name))
 			}
 		}
 	}
@@ -80,49 +80,49 @@ func (r *request) checkMarkers(ctx context.Context, c *view.Change, concerned []
 
 // prepareRemoval gives the statement for the server, which knows most of our
 // views as tables, and notes the views that have no table left to drop.
-func (r *request) prepareRemoval(ctx context.Context, s *parser.Move, c *view.Change) (ddl string, err error) {
+func (r *request) prepareRemoval(ctx context.Context, s *parser.Move, c *view.Change) (ddl []string, err error) {
 	onlyViews, nothingToDrop := true, len(c.Names) > 0
 	for _, name := range c.Names {
 		record, ours := r.Catalog.Named(name) // before its table, which another statement may be dropping
 		c.Seen = append(c.Seen, record.Definition.Basis())
 		table, err := r.conn.Table(ctx, name)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		owned := ours && record.Definition.ID.Owns(table.UUID)
 		onlyViews = onlyViews && (owned || table.UUID == "" || strings.HasSuffix(table.Engine, "View"))
 		lost := s.Verb == "DROP" && ours && !owned && !record.State.Detached && !record.Definition.IsJob()
 		nothingToDrop = nothingToDrop && lost && (table.UUID == "" || s.OfView)
 		if lost {
-			if err := r.user.need(ctx, "DROP VIEW", name); err != nil {
-				return "", err
+			if err := r.user.need(ctx, onTable(dropView, name)); err != nil {
+				return nil, err
 			}
 			c.Forget = append(c.Forget, record.Definition.ID)
 		}
 	}
 	if s.Verb != "ATTACH" {
 		if c.Interrupt, err = r.mayDrop(ctx, c); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 	switch {
 	case nothingToDrop && s.Cluster == "":
-		return "", nil
+		return nil, nil
 	case onlyViews:
-		return s.AsTable, nil
+		return []string{s.AsTable}, nil
 	}
-	return s.Text, nil
+	return []string{s.Text}, nil
 }
 
 // mayDrop keeps a statement that the server will refuse from aborting refreshes.
 func (r *request) mayDrop(ctx context.Context, c *view.Change) (may bool, err error) {
 	for _, name := range c.Names {
-		if may, err = r.user.has(ctx, "DROP TABLE, DROP VIEW", name.SQL()); !may {
+		if may, err = r.user.has(ctx, onTable(dropTable, name)); !may {
 			return false, err
 		}
 	}
 	for _, database := range c.Databases {
-		if may, err = r.user.has(ctx, "DROP DATABASE", view.Identifier(database)+".*"); !may {
+		if may, err = r.user.has(ctx, onDatabase(dropDatabase, database)); !may {
 			return false, err
 		}
 	}

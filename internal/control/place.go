@@ -173,7 +173,7 @@ func (d *draft) needAllServers(ctx context.Context) error {
 }
 
 func (d *draft) checkVersions(replicated bool) error {
-	if d.Refresh.Settings.KeepVersions > 0 && (replicated || d.conn.Lacks().Grants) {
+	if d.Refresh.Settings.KeepVersions > 0 && (replicated || d.Body.Inline) {
 		return notSafe("keep_versions needs a table that EXCHANGE can swap: not a Replicated one, nor one on a server this old")
 	}
 	return nil
@@ -185,7 +185,9 @@ func (d *draft) checkHost(ctx context.Context) error {
 		return nil
 	}
 	for _, conn := range servers.Up() { // which tells us its hostName()
-		_, _ = d.Store.ServerName(ctx, conn)
+		if _, err := d.Store.ServerName(ctx, conn); err != nil {
+			return err
+		}
 	}
 	_, err := servers.Host(host)
 	return err

@@ -9,8 +9,6 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
-const showTables = "SHOW TABLES"
-
 // reach is the part of some names on which a user holds a privilege.
 type reach struct {
 	all       bool
@@ -34,8 +32,8 @@ func namesOf(records []view.Record) []view.Name {
 
 // reach asks from the top down, so that the usual grants cost a query or two
 // however many views there are.
-func (u *user) reach(ctx context.Context, privilege string, names []view.Name) (r reach, err error) {
-	if r.all, err = u.has(ctx, privilege, "*.*"); r.all || err != nil || len(names) == 0 {
+func (u *user) reach(ctx context.Context, privilege privileges, names []view.Name) (r reach, err error) {
+	if r.all, err = u.has(ctx, right{privileges: privilege, object: "*.*"}); r.all || err != nil || len(names) == 0 {
 		return r, err
 	}
 	r.databases, r.tables = map[string]bool{}, map[view.Name]bool{}
@@ -51,7 +49,9 @@ func (u *user) reach(ctx context.Context, privilege string, names []view.Name) (
 		if len(byDatabase[database]) == 0 {
 			continue
 		}
-		if r.databases[database], err = u.has(ctx, privilege, view.Identifier(database)+".*"); err == nil && !r.databases[database] {
+		if u.asksByTrying() {
+			err = u.tryTables(ctx, privilege, byDatabase[database], r.tables)
+		} else if r.databases[database], err = u.has(ctx, onDatabase(privilege, database)); err == nil && !r.databases[database] {
 			err = u.reachTables(ctx, privilege, byDatabase[database], r.tables)
 		}
 		if err != nil {
@@ -61,11 +61,11 @@ func (u *user) reach(ctx context.Context, privilege string, names []view.Name) (
 	return r, nil
 }
 
-func (u *user) reachTables(ctx context.Context, privilege string, names []view.Name, into map[view.Name]bool) error {
+func (u *user) reachTables(ctx context.Context, privilege privileges, names []view.Name, into map[view.Name]bool) error {
 	shown, err := u.list(ctx, "system.tables WHERE database = "+view.Literal(names[0].Database))
 	for _, name := range names {
 		if into[name] = shown[name.Table]; err == nil && into[name] && privilege != showTables {
-			into[name], err = u.has(ctx, privilege, name.SQL())
+			into[name], err = u.has(ctx, onTable(privilege, name))
 		}
 	}
 	return err

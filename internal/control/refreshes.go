@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler"
 )
@@ -73,12 +74,28 @@ func (r *request) viewRefreshes(ctx context.Context) (substitute, error) {
 		rows[i] = refreshRow(record, cmp.Or(r.stall(ctx, record), reason), defined.has(record.Definition.Name))
 	}
 	sub := external("_chrefresh_views", append(builtInColumns(), ourColumns()...), rows)
-	readable, err := r.user.has(ctx, "SELECT", "system.view_refreshes")
-	if readable && !r.conn.Lacks().Grants {
-		sub.query += " UNION ALL SELECT " + view.List(builtInColumns(), columnName) +
-			", '', '', NULL, NULL, [], 'clickhouse' FROM system.view_refreshes"
+	if !r.conn.Has(upstream.BuiltInViews) {
+		return sub, nil
+	}
+	readable, err := r.user.has(ctx, onTable(selectRows, view.Name{Database: "system", Table: "view_refreshes"}))
+	if readable {
+		sub.query += " UNION ALL SELECT " + view.List(builtInColumns(), r.builtInValue) + ", '', '', NULL, NULL, [], 'clickhouse' FROM system.view_refreshes"
 	}
 	return sub, err
+}
+
+// builtInValue is a column of the server's own table, or what stands for it.
+func (r *request) builtInValue(c view.Column) string {
+	if r.conn.Has(upstream.BuiltInAttempts) {
+		return columnName(c)
+	}
+	switch c.Name {
+	case "last_success_duration_ms":
+		return "if(last_refresh_result = 'Finished', duration_ms, NULL)"
+	case "uuid", "retry", "last_refresh_replica":
+		return "defaultValueOfTypeName(" + view.Literal(c.Type) + ")"
+	}
+	return columnName(c)
 }
 
 // stall says why a view cannot finish publishing, if that is so.

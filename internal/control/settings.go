@@ -14,10 +14,11 @@ import (
 )
 
 const (
-	// A check's query goes between these, which make it a view with parameters.
-	// A row is one tuple there, since a column without an alias has no lasting name.
-	checkBefore = "SELECT tuple(*) AS chrefresh_row FROM ("
-	checkAfter  = ") WHERE {chrefresh_time:UInt32} >= 0"
+	// A check's query goes between these. A row is one tuple there, since a column
+	// without an alias has no lasting name.
+	checkBefore, checkAfter = "SELECT tuple(*) AS chrefresh_row FROM (", ")"
+	// withParameter makes it a view with parameters, which needs no column list.
+	withParameter = " WHERE {chrefresh_time:UInt32} >= 0"
 )
 
 var (
@@ -57,7 +58,7 @@ func (d *draft) checkSettings(ctx context.Context, table parser.Table) error {
 // depends on that. The table has passed Trust.
 func (d *draft) resolveTypes(ctx context.Context, table parser.Table) error {
 	s := &d.Refresh.Settings
-	if s.RangeColumn == "" && s.PublishIf == "" || !slices.Contains(slices.Collect(maps.Values(d.types)), "") {
+	if s.RangeColumn+s.PublishIf+s.CompleteUntil+s.RunIf == "" || !slices.Contains(slices.Collect(maps.Values(d.types)), "") {
 		return nil
 	}
 	probe, err := d.hide(ctx, "TABLE", "types", table.Local().Shape(), d.conn.Server().CopySettings())
@@ -106,7 +107,7 @@ func (d *draft) setChecks(ctx context.Context) error {
 	if s.PublishIf == "" && s.CompleteUntil == "" && s.RunIf == "" {
 		return nil
 	}
-	if err := d.user.needToActAs(ctx, d.Body.Definer); err != nil {
+	if err := d.user.needToActAs(ctx, d.Body.Definer, d.Name); err != nil {
 		return err
 	}
 	if d.Body.Inline {
@@ -130,16 +131,16 @@ func (d *draft) setScalar(ctx context.Context, setting, hidden *string, wanted *
 	if !startsQuery.MatchString(query) {
 		query = "SELECT (" + query + "\n)"
 	}
-	columns, err := d.describe(ctx, query)
-	if err != nil && !d.isAboutItself(err) {
+	columns, err := d.describeCheck(ctx, query)
+	if err != nil {
 		return err
 	}
-	if err == nil && (len(columns) != 1 || !wanted.MatchString(columns[0].Type)) {
+	if columns != nil && (len(columns) != 1 || !wanted.MatchString(columns[0].Type)) {
 		return view.Errorf(view.BadArguments, "The query must give one %s, and gives %s", kind,
 			view.List(columns, func(c view.Column) string { return c.Type }))
 	}
 	var shown string
-	*hidden, shown, err = d.hideCheck(ctx, query)
+	*hidden, shown, err = d.hideCheck(ctx, query, columns)
 	d.mask(setting, shown)
 	return err
 }
@@ -159,15 +160,17 @@ func (d *draft) setPublishIf(ctx context.Context) error {
 	var shown []string
 	condition, _ := parser.SplitSubqueries(*setting, func(subquery string) string {
 		// Describing the whole does not check the rights behind IN.
-		if _, err := d.describe(ctx, subquery); !d.isAboutItself(err) {
-			failure = cmp.Or(failure, err)
+		columns, err := d.describeCheck(ctx, subquery)
+		if err != nil {
+			failure, shown = cmp.Or(failure, err), append(shown, subquery)
+			return subquery
 		}
-		hidden, text, err := d.hideCheck(ctx, subquery)
+		hidden, text, err := d.hideCheck(ctx, subquery, columns)
 		failure, shown = cmp.Or(failure, err), append(shown, text)
 		if d.Body.Inline {
 			return hidden
 		}
-		return "SELECT untuple(chrefresh_row) FROM " + d.Store.Name(hidden).SQL() + view.TimeArguments
+		return d.Body.ReadCheck(d.Store.Name(hidden))
 	})
 	if d.Body.Checks.PublishIf = condition; !d.Body.Inline {
 		d.Body.Checks.PublishIf, _, _ = parser.BindTime(condition)
@@ -182,15 +185,35 @@ func (d *draft) setPublishIf(ctx context.Context) error {
 
 // describeCondition finds the mistakes that show without the view's table.
 func (d *draft) describeCondition(ctx context.Context, condition string) error {
-	var columns []view.Column
-	for name, kind := range d.types {
-		columns = append(columns, view.Column{Name: name, Type: kind})
-	}
-	_, err := d.describe(ctx, "SELECT NOT ("+condition+"\n) FROM ("+d.Body.NoRows(columns)+")")
+	_, err := d.describe(ctx, "SELECT NOT ("+condition+"\n) FROM ("+d.noRows()+")")
 	if d.isAboutItself(err) {
 		return nil
 	}
 	return err
+}
+
+// noRows is a query with the view's columns, the query's own first.
+func (d *draft) noRows() string {
+	var columns []view.Column
+	for _, name := range slices.Concat(d.Body.Columns, slices.Sorted(maps.Keys(d.types))) {
+		if kind, ok := d.types[name]; ok && !slices.Contains(columns, view.Column{Name: name, Type: kind}) {
+			columns = append(columns, view.Column{Name: name, Type: kind})
+		}
+	}
+	return d.Body.NoRows(columns)
+}
+
+// describeCheck gives no columns for a query that reads the view being created,
+// unless its hidden view needs them.
+func (d *draft) describeCheck(ctx context.Context, query string) ([]view.Column, error) {
+	columns, err := d.describe(ctx, query)
+	switch {
+	case !d.isAboutItself(err):
+		return columns, err
+	case d.Body.TimesInID:
+		return d.describe(ctx, parser.ReplaceTable(query, d.user.database, d.Name, d.noRows()))
+	}
+	return nil, nil
 }
 
 // isAboutItself lets a check read the view that is being created.
@@ -202,14 +225,19 @@ func (d *draft) isAboutItself(err error) bool {
 }
 
 // hideCheck gives what Checks holds for a query, and the query as the server shows it.
-func (d *draft) hideCheck(ctx context.Context, query string) (hidden, shown string, err error) {
+func (d *draft) hideCheck(ctx context.Context, query string, columns []view.Column) (hidden, shown string, err error) {
 	if d.Body.Inline {
 		return query, query, nil
 	}
-	bound, _, _ := parser.BindTime(query)
-	t, err := d.hideQuery(ctx, "check", nil, checkBefore+bound+"\n"+checkAfter)
+	var row []view.Column
+	after := checkAfter + withParameter
+	if d.Body.TimesInID {
+		after = checkAfter
+		row = []view.Column{{Name: "chrefresh_row", Type: "Tuple(" + view.List(columns, func(c view.Column) string { return c.Type }) + ")"}}
+	}
+	t, err := d.hideQuery(ctx, "check", row, checkBefore+d.bindTime(query)+"\n"+after)
 	d.Body.Checks.Views = append(d.Body.Checks.Views, t.Name.Table)
-	return t.Name.Table, parser.UnbindTime(strings.TrimSuffix(strings.TrimPrefix(t.Select, checkBefore), checkAfter)), err
+	return t.Name.Table, parser.UnbindTime(strings.TrimSuffix(strings.TrimPrefix(t.Select, checkBefore), after)), err
 }
 
 // mask keeps a password in a setting's query out of the store. It also takes the

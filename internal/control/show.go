@@ -5,11 +5,10 @@ import (
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 )
-
-const showColumns = "SHOW COLUMNS"
 
 func (r *request) showCreate(ctx context.Context, s *parser.ShowCreate) (session.Reply, error) {
 	record, ours, err := r.findStanding(ctx, s.Name)
@@ -17,18 +16,38 @@ func (r *request) showCreate(ctx context.Context, s *parser.ShowCreate) (session
 		return forward(), err
 	}
 	d := record.Definition
-	if err := r.user.need(ctx, showColumns, d.Name); err != nil {
+	if err := r.user.need(ctx, onTable(showColumns, d.Name)); err != nil {
 		return session.Reply{}, err
 	}
 	if d.IsJob() {
 		return session.Reply{Query: "SELECT " + view.Literal(scheduleStatement(d)) + " AS statement " + s.Tail}, nil
 	}
 	shape, err := r.shape(ctx, record)
-	statement := view.Literal(createStatement(d, shape))
-	if !r.conn.Lacks().Grants {
-		statement = "formatQuery(" + statement + ")"
+	if err != nil {
+		return session.Reply{}, err
 	}
-	return session.Reply{Query: "SELECT " + statement + " AS statement " + s.Tail}, err
+	statement := view.Literal(r.shownStatement(d, shape))
+	if r.conn.Has(upstream.FormatQuery) && r.conn.Has(upstream.Definers) {
+		// The server lays the statement out around a clause that it can parse.
+		const standIn = "REFRESH EVERY 1 SECOND"
+		statement = "replaceOne(formatQuery(" + view.Literal(createStatement(d, standIn, shape, false)) + "), " +
+			view.Literal("\n"+standIn) + ", " + view.Literal("\n"+r.shownClause(d)) + ")"
+	}
+	return session.Reply{Query: "SELECT " + statement + " AS statement " + s.Tail}, nil
+}
+
+// shownStatement is the view's definition on one line, as the server's built-in would show it.
+func (r *request) shownStatement(d *view.Definition, shape string) string {
+	return createStatement(d, r.shownClause(d), shape, r.conn.Has(upstream.CommentBeforeQuery))
+}
+
+// shownClause is one that the server's own client can parse, as far as there is one.
+func (r *request) shownClause(d *view.Definition) string {
+	clause := d.Refresh
+	if clause.Schedule.Kind == view.Unscheduled && r.conn.Has(upstream.BuiltInViews) && !r.conn.Has(upstream.RefreshWithoutSchedule) {
+		clause.Schedule.Kind = view.After // 0 SECOND, which means the same
+	}
+	return clause.String()
 }
 
 // shape is a view's column list and storage clause. Its own table may have been
@@ -55,24 +74,29 @@ func (r *request) existsView(ctx context.Context, s *parser.ExistsView) (session
 	return session.Reply{Query: "EXISTS TABLE " + record.Definition.Name.SQL() + " " + s.Tail}, nil
 }
 
-// createStatement is the view's definition on one line, as the built-in shows it.
-func createStatement(d *view.Definition, shape string) string {
-	words := []string{"CREATE MATERIALIZED VIEW", d.Name.String() + view.OnCluster(d.Cluster), d.Refresh.String()}
+// createStatement puts a comment before the query, or after it, where every version takes it.
+func createStatement(d *view.Definition, clause, shape string, commentFirst bool) string {
+	words := []string{"CREATE MATERIALIZED VIEW", d.Name.String() + view.OnCluster(d.Cluster), clause}
 	if !d.To.IsZero() {
 		words = append(words, "TO", d.To.String())
 	}
 	words = append(words, shape, d.Body.Security())
-	if d.Body.Comment != "" {
-		words = append(words, "COMMENT", view.Literal(d.Body.Comment))
+	switch comment := "COMMENT " + view.Literal(d.Body.Comment); {
+	case d.Body.Comment == "":
+		words = append(words, "AS", d.Body.Text)
+	case commentFirst || d.Body.Inline: // whose text is as typed, and would keep the parentheses
+		words = append(words, comment, "AS", d.Body.Text)
+	default:
+		words = append(words, "AS", "("+d.Body.Text+")", comment)
 	}
-	return strings.Join(append(words, "AS", d.Body.Text), " ")
+	return strings.Join(words, " ")
 }
 
 // tables is system.tables with our views as the built-in shows its own.
 func (r *request) tables(ctx context.Context) (substitute, error) {
 	r.Instance.TrySync(ctx)
 	records := r.Catalog.All()
-	if len(records) == 0 || r.conn.Lacks().Grants {
+	if len(records) == 0 || !r.conn.Has(upstream.Definers) {
 		return substitute{}, nil
 	}
 	allowed, err := r.user.reach(ctx, showColumns, namesOf(records))
@@ -82,7 +106,7 @@ func (r *request) tables(ctx context.Context) (substitute, error) {
 	table := session.Table{Name: "_chrefresh_tables", Columns: []string{"_db", "_view", "_id", "_mark", "_create", "_select"}}
 	for _, record := range allowed.filter(records) {
 		d := record.Definition
-		table.Rows = append(table.Rows, []string{d.Name.Database, d.Name.Table, string(d.ID), d.ID.Mark(), createStatement(d, d.Body.Table), d.Body.Text})
+		table.Rows = append(table.Rows, []string{d.Name.Database, d.Name.Table, string(d.ID), d.ID.Mark(), r.shownStatement(d, d.Body.Table), d.Body.Text})
 	}
 	if len(table.Rows) == 0 {
 		return substitute{}, nil

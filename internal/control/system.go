@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/chrefresh/chrefresh/internal/session"
@@ -10,21 +11,23 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler"
 )
 
-const systemViews = "SYSTEM VIEWS"
-
 func (r *request) system(ctx context.Context, s *parser.System) (session.Reply, error) {
 	if s.Name.IsZero() {
-		if err := r.controlAll(ctx, s.Verb); err != nil || !r.conn.Lacks().Grants {
-			return forward(), err // the server has the built-in's views
-		}
-		builtIn, err := r.conn.Table(ctx, view.Name{Database: "system", Table: "view_refreshes"})
-		return session.Reply{Forward: builtIn.UUID != ""}, err
+		// The server has the built-in's views. Where it has no PAUSE, that word is ours alone.
+		err := r.controlAll(ctx, s.Verb)
+		reaches := r.conn.Has(upstream.BuiltInViews) && (s.Verb != view.Pause || r.conn.Has(upstream.PauseView))
+		return session.Reply{Forward: reaches}, err
 	}
 	name, err := r.user.qualify(ctx, s.Name)
 	if err != nil {
 		return session.Reply{}, err
 	}
-	if _, ours, err := r.find(ctx, name); err != nil || !ours && (s.Bare || r.isBuiltIn(ctx, name)) {
+	_, ours, err := r.find(ctx, name)
+	theirs := !ours && s.Bare
+	if err == nil && !ours && !theirs {
+		theirs, err = r.conn.IsBuiltIn(ctx, name)
+	}
+	if err != nil || theirs {
 		return forward(), err
 	}
 	record, err := r.controlled(ctx, name)
@@ -38,24 +41,19 @@ func (r *request) system(ctx context.Context, s *parser.System) (session.Reply, 
 	return session.Reply{}, r.command(ctx, view.Command{Control: &view.ControlCommand{Verb: s.Verb, Views: []view.ID{record.Definition.ID}}}, record)
 }
 
-func (r *request) isBuiltIn(ctx context.Context, name view.Name) bool {
-	rows, _ := r.conn.Rows(ctx, "SELECT 1 FROM system.view_refreshes WHERE "+upstream.Is("view", name)) // an old server has no such table
-	return len(rows) > 0
-}
-
 // controlled gives a view that the user may control.
 func (r *request) controlled(ctx context.Context, name view.Name) (view.Record, error) {
 	if err := r.Instance.Sync(ctx); err != nil {
 		return view.Record{}, err
 	}
-	if err := r.user.need(ctx, systemViews, name); err != nil {
+	if err := r.user.need(ctx, onTable(systemViews, name)); err != nil {
 		return view.Record{}, err
 	}
 	if record, ok := r.Catalog.Named(name); ok && !record.State.Detached {
 		return record, nil
 	}
-	if engine, err := r.conn.DatabaseEngine(ctx, name.Database); err == nil && engine == "" {
-		return view.Record{}, view.NoDatabase(name.Database)
+	if engine, err := r.conn.DatabaseEngine(ctx, name.Database); err != nil || engine == "" {
+		return view.Record{}, cmp.Or(err, view.NoDatabase(name.Database))
 	}
 	return view.Record{}, view.Errorf(view.BadArguments, "Refreshable view %s doesn't exist", name)
 }

@@ -27,7 +27,7 @@ func (d *draft) checkEngineExists(ctx context.Context, table parser.Table) error
 	}
 	rows, err := d.conn.Rows(ctx, "SELECT 1 FROM system.table_engines WHERE name = "+view.Literal(table.Engine))
 	if err != nil || len(rows) > 0 {
-		return nil //nolint:nilerr // it is refused either way
+		return err
 	}
 	return view.Errorf(unknownStorage, "Unknown table engine %s", view.ShortIdentifier(table.Engine))
 }
@@ -55,9 +55,7 @@ func (d *draft) passageColumns(names []string) []view.Column {
 
 // marked gives a table its uuid on a server that has none.
 func (d *draft) marked(table parser.Table, uuid string) parser.Table {
-	if d.conn.Lacks().Atomic {
-		table.Elements = slices.Concat(table.Elements, elementsOf([]view.Column{upstream.Marker(uuid)}))
-	}
+	table.Elements = slices.Concat(table.Elements, elementsOf(d.conn.Dialect().Marker(uuid)))
 	return table
 }
 

@@ -33,7 +33,7 @@ func (d *dashboard) logIn(ctx context.Context, r *http.Request, user, password s
 	local, _ := ctx.Value(http.LocalAddrContextKey).(net.Addr)
 	to := d.route.Routes()[0]
 	route := d.route
-	if d.handler.Lacks().Grants { // the driver's HTTP needs a newer server
+	if !d.handler.Has(upstream.AtomicDatabases) { // the driver's HTTP needs a newer server
 		route.HTTPUpstream = nil
 	}
 	options := reach(&route, to, from, local)

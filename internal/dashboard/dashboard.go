@@ -41,8 +41,8 @@ type Handler interface {
 	session.Handler
 	// Clauses gives the REFRESH clauses that the user may see.
 	Clauses(ctx context.Context, s session.Session) (map[view.Name]view.Clause, error)
-	// Lacks is what the servers are known not to have.
-	Lacks() upstream.Lacks
+	// Has reports whether the servers have a feature.
+	Has(upstream.Feature) bool
 }
 
 type dashboard struct {

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,7 +14,11 @@ import (
 	"github.com/chrefresh/chrefresh/store"
 )
 
-const answerPoll = 15 * time.Millisecond
+const (
+	answerPoll = 15 * time.Millisecond
+	// lastingRefusals is how many tries to lead a command sees the server refuse before it fails.
+	lastingRefusals = 8
+)
 
 // errNoLeader says that a command was not carried out, and may be sent again.
 var errNoLeader = errors.New("no instance leads")
@@ -46,17 +51,20 @@ func (i *Instance) Do(ctx context.Context, command view.Command) error {
 	})
 }
 
-// withLeader repeats do through a change of leader.
+// withLeader repeats do through a change of leader, but not while the server refuses the store.
 func (i *Instance) withLeader(ctx context.Context, do func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, store.CommandLife)
 	defer cancel()
-	for {
+	for before := i.refusals.Load(); ; {
 		err := do(ctx)
+		if ctx.Err() != nil && view.HasCode(err, view.NetworkError) && i.Trouble() != nil {
+			return unavailable(i.Trouble())
+		}
 		if !errors.Is(err, errNoLeader) && !errors.Is(err, leader.ErrStopping) {
 			return err
 		}
-		if upstream.Pause(ctx, answerPoll) != nil {
-			return unavailable(errors.Join(errNoLeader, i.Trouble()))
+		if i.refusals.Load() >= before+lastingRefusals || upstream.Pause(ctx, answerPoll) != nil {
+			return unavailable(cmp.Or(i.Trouble(), errNoLeader))
 		}
 	}
 }

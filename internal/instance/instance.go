@@ -3,6 +3,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,10 +30,11 @@ const (
 
 // Instance is safe for concurrent use.
 type Instance struct {
-	options leader.Options // but for the term
-	leader  atomic.Pointer[leader.Leader]
-	trouble atomic.Pointer[error]
-	silent  atomic.Bool // the last look ran out of patience
+	options  leader.Options // but for the term
+	leader   atomic.Pointer[leader.Leader]
+	trouble  atomic.Pointer[error]
+	silent   atomic.Bool   // the last look ran out of patience
+	refusals atomic.Uint64 // counts the looks that the server has refused
 
 	// turn is held while the store is read into the catalog. It guards the rest.
 	turn     chan struct{}
@@ -41,11 +43,15 @@ type Instance struct {
 	lease    store.Lease
 
 	answers sync.Map // command id to chan *store.Answer
+
+	// Only Run uses these.
+	reportedOn *upstream.Server
+	reported   map[string]bool
 }
 
 // New does no I/O.
 func New(o leader.Options) *Instance {
-	i := &Instance{options: o, turn: make(chan struct{}, 1)}
+	i := &Instance{options: o, turn: make(chan struct{}, 1), reported: map[string]bool{}}
 	i.trouble.Store(new(errors.New("chrefresh is starting")))
 	return i
 }
@@ -79,6 +85,9 @@ func (i *Instance) Run(ctx context.Context) {
 			i.options.Store.Doubt()
 		}
 		before := *i.trouble.Swap(&err)
+		if view.IsException(err) {
+			i.refusals.Add(1)
+		}
 		if err != nil && ctx.Err() == nil && (before == nil || before.Error() != err.Error()) {
 			i.options.Log.Error().Err(err).Msg("cannot use the store; queries are still forwarded")
 		}
@@ -106,6 +115,7 @@ func (i *Instance) look(ctx context.Context, e *election) (*store.Term, error) {
 	if err := i.inTurn(ctx, i.options.Store.Open); err != nil {
 		return nil, err
 	}
+	i.reportUnmet()
 	epoch, lease, err := i.options.Store.Leadership(ctx)
 	if err != nil {
 		return nil, err
@@ -114,6 +124,21 @@ func (i *Instance) look(ctx context.Context, e *election) (*store.Term, error) {
 		return nil, i.inTurn(ctx, i.follow)
 	}
 	return i.options.Store.Seize(ctx, epoch, i.Name(), i.options.Lease)
+}
+
+// reportUnmet says once what the account's profile keeps from working.
+func (i *Instance) reportUnmet() {
+	server := i.options.Store.Conn().Server()
+	if server == i.reportedOn {
+		return
+	}
+	i.reportedOn = server
+	for _, unmet := range server.Unmet() {
+		if !i.reported[unmet.Error()] {
+			i.reported[unmet.Error()] = true
+			i.options.Log.Warn().Err(unmet).Msg("some refreshes will fail")
+		}
+	}
 }
 
 func (i *Instance) lead(ctx context.Context, term *store.Term) error {
@@ -149,7 +174,7 @@ func (i *Instance) inTurn(ctx context.Context, do func(context.Context) error) e
 		defer func() { <-i.turn }()
 		return do(ctx)
 	case <-ctx.Done():
-		return ctx.Err()
+		return cmp.Or(i.Trouble(), errors.New("the store gave no answer in time"))
 	}
 }
 

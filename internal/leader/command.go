@@ -33,8 +33,9 @@ func (l *Leader) Do(ctx context.Context, command view.Command) error {
 	l.mu.Lock()
 	stored := l.hurry()
 	l.unlock()
-	if err := stored.wait(ctx); err != nil {
-		return view.Errorf(view.NetworkError, "chrefresh could not store the statement's effect, which may still come: %v", cmp.Or(l.Trouble(), err))
+	if stored.wait(ctx) != nil {
+		return view.Errorf(view.NetworkError, "chrefresh could not store the statement's effect, which may still come: %v",
+			cmp.Or(l.Trouble(), errors.New("the store gave no answer in time")))
 	}
 	return nil
 }

@@ -62,7 +62,7 @@ func (l *Leader) inspect(ctx context.Context, c *change) (f findings, err error)
 		return f, err
 	}
 	if !c.succeeded { // a statement whose connection broke may still run
-		if err := conn.AwaitEnd(ctx, upstream.QueryID(c.ID)); err != nil {
+		if err := conn.AwaitEnd(ctx, upstream.QueryIDs(c.ID)); err != nil {
 			return f, err
 		}
 	}
@@ -77,12 +77,27 @@ func (l *Leader) inspect(ctx context.Context, c *change) (f findings, err error)
 		return f, nil
 	}
 	d := c.Define.Definition
+	if spare := c.Define.Spare; !spare.IsZero() && !c.succeeded {
+		if err := l.dropSpare(ctx, spare); err != nil {
+			return f, err
+		}
+	}
 	if witness := c.Define.Witness; witness == "" && c.succeeded || witness != "" && f.uuids[d.Name] == witness {
 		if f.defined, err = asCreated(ctx, conn, d); err != nil {
 			return f, err
 		}
 	}
 	return f, l.alignDefiner(ctx, d, f.defined != nil)
+}
+
+// dropSpare removes the new table or the old, whichever DDL that was cut off has left there.
+func (l *Leader) dropSpare(ctx context.Context, spare view.Name) error {
+	for _, conn := range l.Store.Servers().Up() {
+		if err := conn.Exec(ctx, "DROP TABLE IF EXISTS "+spare.SQL()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // asCreated fills in the table's definition, where only the server could complete it.
@@ -142,7 +157,7 @@ func (l *Leader) keepSettling(ctx context.Context) {
 			if err != nil {
 				continue
 			}
-			running, err := conn.Running(ctx, upstream.QueryID(c.ID))
+			running, err := conn.Running(ctx, upstream.QueryIDs(c.ID))
 			if err == nil && !running {
 				_ = l.settle(ctx, view.Settlement{Change: c.ID}) // it stays overdue if this fails
 			} else if running {

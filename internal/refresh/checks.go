@@ -3,6 +3,7 @@ package refresh
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
@@ -14,7 +15,7 @@ const withheld = skipped("run_if gave 0")
 // check is value for a query that holds a setting's SQL.
 func (a *attempt) check(ctx context.Context, sql string) (string, error) {
 	r := a.request(sql, nil)
-	r.Database = a.Definition.Body.Checks.Database
+	r.Database, r.Needs = a.Definition.Body.Checks.Database, append(r.Needs, a.parameterNeeds()...)
 	defer a.killIfEnded(ctx, r.ID)
 	return a.conn.Value(ctx, r)
 }
@@ -24,7 +25,7 @@ func (a *attempt) scalar(check string) string {
 	if a.Definition.Body.Inline {
 		return "(" + a.timed(check) + "\n)"
 	}
-	return "(SELECT untuple(chrefresh_row) FROM " + a.Store.Name(check).SQL() + a.timed(view.TimeArguments) + ")"
+	return "(" + a.timed(a.Definition.Body.ReadCheck(a.Store.Name(check))) + ")"
 }
 
 // checkTrust keeps SQL from running as the service account for a user who has lost that right.
@@ -55,11 +56,7 @@ func (a *attempt) limitRange(ctx context.Context) error {
 		return nil
 	}
 	zone, _ := a.Definition.Refresh.Location() // in which a date begins; checked at CREATE
-	query := "SELECT ifNull(toUnixTimestamp64Milli(toDateTime64(%s, 3, %s)), 0)"
-	if a.conn.Lacks().Atomic {
-		query = "SELECT 1000 * toInt64(ifNull(toUInt32(toDateTime(%s, %s)), 0))"
-	}
-	text, err := a.check(ctx, fmt.Sprintf(query, a.scalar(check), view.Literal(zone.String())))
+	text, err := a.check(ctx, "SELECT "+a.conn.Dialect().Milliseconds(a.scalar(check), zone.String()))
 	if err != nil {
 		return view.Within("complete_until", err)
 	}
@@ -117,8 +114,9 @@ func (a *attempt) checkRows(ctx context.Context) error {
 
 // rows is do for a query that reads little, and so is quickest on one thread.
 func (a *attempt) rows(ctx context.Context, sql string, settings map[string]string) ([][]string, error) {
-	r := a.request(sql, settings)
-	r.Settings["max_threads"] = "1"
+	all := map[string]string{"max_threads": "1"}
+	maps.Copy(all, settings)
+	r := a.request(sql, all)
 	defer a.killIfEnded(ctx, r.ID)
 	return a.conn.Query(ctx, r)
 }

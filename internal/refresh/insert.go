@@ -17,33 +17,30 @@ func (a *attempt) insert(ctx context.Context) error {
 		return err
 	}
 	columns, names := upstream.Plain(described)
-	settings, into := a.insertSettings(), a.Definition.Target()
-	settings["max_threads"], settings["max_insert_threads"] = "1", "1"
-	if a.conn.Lacks().Grants { // with no token, the server would take a slot that equals the last for a repeat
-		settings["log_queries"] = "1"
-	} else {
-		into = a.staging(a.intent.Passage())
-		a.leftovers = append(a.leftovers, into)
-		if err := a.openPassage(ctx, into, columns); err != nil {
-			return err
-		}
-		if fitsLog(columns) {
-			delete(settings, "deduplicate_insert_select")
-			settings["insert_deduplicate"], settings["deduplicate_insert"] = "1", "enable"
-			settings["insert_deduplication_token"] = a.stage.Table
-		}
+	into, err := a.route(ctx, columns)
+	if err != nil {
+		return err
 	}
-	r := a.request(insertSelect(into, names, a.stage.SQL()), settings)
-	r.ID, r.RunsOn = a.insertID(), a.conn.Lacks().Grants
+	r := a.insertRequest(insertSelect(into, names, a.stage.SQL()), map[string]string{"max_threads": "1", "max_insert_threads": "1"})
+	if !a.hasTokens() { // the server would take a slot that equals the last for a repeat
+		r.Settings["log_queries"] = "1"
+	} else if fitsLog(columns) {
+		delete(r.Settings, "deduplicate_insert_select")
+		r.Settings["insert_deduplicate"], r.Settings["deduplicate_insert"], r.Settings[string(upstream.NeedToken)] = "1", "enable", a.stage.Table
+		r.Needs = append(r.Needs, upstream.NeedToken, upstream.NeedOneReader, upstream.NeedOneWriter)
+	}
+	r.ID, r.RunsOn = a.insertID(), !a.conn.Has(upstream.LoggedCancel)
 	return a.decideAs(ctx, r)
 }
+
+func (a *attempt) hasTokens() bool { return a.conn.Has(upstream.DeduplicationTokens) }
 
 func (a *attempt) insertID() string { return a.intent.QueryID + ":insert" + store.Decisive }
 
 // insertAgain is insert for one that may have been sent. A server without
 // deduplication tokens is asked first what became of it.
 func (a *attempt) insertAgain(ctx context.Context) error {
-	if a.conn.Lacks().Grants {
+	if !a.hasTokens() {
 		if done, err := a.wasInserted(ctx); done || err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ func (a *attempt) runJob(ctx context.Context) error {
 	})
 	// Under this id the next leader neither kills it nor waits for it before leading.
 	r.ID, r.Database, r.Progress = "job:"+r.ID, a.Definition.Body.Job.Database, a.owner.Progress
-	r.RunsOn = a.conn.Lacks().Grants // KILL ends it, which the log shows
+	r.RunsOn = !a.conn.Has(upstream.LoggedCancel) // KILL ends it, which the log shows
 	a.intent.Method, a.intent.QueryID = view.Statement, r.ID
 	if err := a.owner.Intend(new(a.intent))(ctx); err != nil {
 		return err
@@ -90,7 +90,7 @@ func (a *attempt) outcomeFromLog(ctx context.Context) error {
 	switch {
 	case err != nil || end.failure == nil:
 		return err
-	case a.conn.Lacks().Grants && end.lostClient(): // it may have run to its end all the same
+	case !a.conn.Has(upstream.LoggedCancel) && end.lostClient(): // it may have run to its end all the same
 		return errUnknown
 	}
 	return view.Errorf(end.failure.Code, "The statement lost its connection, and the server's query_log says: %s", end.failure.Message)
@@ -99,13 +99,9 @@ func (a *attempt) outcomeFromLog(ctx context.Context) error {
 // awaitJobsMutations waits even if the statement's own SETTINGS did not.
 func (a *attempt) awaitJobsMutations(ctx context.Context) (err error) {
 	table, mutates := parser.Mutated(a.statement)
-	failure := "latest_fail_reason"
-	if a.conn.Lacks().Atomic {
-		failure = "''"
-	}
 	for err == nil && mutates {
 		var rows [][]string
-		rows, err = a.conn.Rows(ctx, "SELECT "+failure+" AS failure FROM system.mutations WHERE NOT is_done AND "+
+		rows, err = a.conn.Rows(ctx, "SELECT "+a.conn.Dialect().MutationFailure()+" AS failure FROM system.mutations WHERE NOT is_done AND "+
 			upstream.Is("table", table.In(a.Definition.Body.Job.Database))+" ORDER BY failure DESC")
 		switch {
 		case len(rows) == 0:

@@ -18,12 +18,8 @@ const shortRange = 32 * 24 * time.Hour
 
 func (a *attempt) insideRange() string {
 	column, r := view.Identifier(a.Definition.Refresh.Settings.RangeColumn), a.intent.Range
-	if !a.Definition.Body.RangeOfDays && a.conn.Lacks().Atomic {
-		return fmt.Sprintf("%s >= %d AND %[1]s < %[3]d", column, max(0, r.From.Unix()), r.To.Unix())
-	}
-	if !a.Definition.Body.RangeOfDays {
-		// With a DateTime bound, an index would skip the fractions of the second before it.
-		return fmt.Sprintf("%s >= toDateTime64(%d, 0) AND %[1]s < toDateTime64(%[3]d, 0)", column, r.From.Unix(), r.To.Unix())
+	if dialect := a.conn.Dialect(); !a.Definition.Body.RangeOfDays {
+		return fmt.Sprintf("%s >= %s AND %[1]s < %[3]s", column, dialect.Bound(r.From), dialect.Bound(r.To))
 	}
 	return fmt.Sprintf("%s >= '%s' AND %[1]s <= '%[3]s'", column,
 		a.day(r.From).Format(time.DateOnly), a.day(r.To.Add(-time.Second)).Format(time.DateOnly))

@@ -40,8 +40,8 @@ func readMarks(ctx context.Context, conn *upstream.Conn, table view.Name, partit
 	rows, err := conn.Query(ctx, upstream.Request{
 		SQL: "SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, " +
 			"min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts " +
-			"WHERE " + upstream.Is("table", table) + " AND active AND rows > 0" + among("id", partitions) + " GROUP BY id",
-		Settings: map[string]string{"max_query_size": "0", "max_threads": "1"},
+			"WHERE " + upstream.Is("table", table) + " AND active AND rows > 0" + upstream.Among("id", partitions) + " GROUP BY id",
+		Settings: map[string]string{"max_threads": "1"},
 	})
 	found := make(marks, len(rows))
 	for _, row := range rows {
@@ -56,18 +56,6 @@ func readMarks(ctx context.Context, conn *upstream.Conn, table view.Name, partit
 // mutating reports whether a mutation has parts left to do in the partitions, or
 // without any in the table.
 func mutating(ctx context.Context, conn *upstream.Conn, table view.Name, partitions ...string) (bool, error) {
-	query := "SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE " + upstream.Is("table", table) +
-		among("splitByChar('_', part)[1]", partitions)
-	if conn.Lacks().Atomic { // it does not say which parts
-		query = "SELECT count() FROM system.mutations WHERE NOT is_done AND " + upstream.Is("table", table)
-	}
-	count, err := conn.Value(ctx, upstream.Request{SQL: query, Settings: map[string]string{"max_query_size": "0", "max_threads": "1"}})
+	count, err := conn.Value(ctx, upstream.Request{SQL: conn.Dialect().PendingMutations(table, partitions), Settings: map[string]string{"max_threads": "1"}})
 	return count != "0", err
-}
-
-func among(column string, partitions []string) string {
-	if len(partitions) == 0 {
-		return ""
-	}
-	return " AND " + column + " IN (" + view.List(partitions, view.Literal) + ")"
 }

@@ -52,7 +52,11 @@ func (a *attempt) loggedEnd(ctx context.Context, queryID string) (end ending, er
 			}
 			return end, nil
 		}
-		if err != nil && !view.IsException(err) { // a server may have no query_log
+		switch {
+		case err == nil, view.HasCode(err, view.UnknownTable): // the server makes the table when it first writes it
+		case view.IsException(err):
+			return end, fmt.Errorf("%w (%v)", errUnknown, err) //nolint:errorlint // it is not the statement's failure
+		default:
 			return end, err
 		}
 		if err := upstream.Pause(ctx, 250*time.Millisecond); err != nil {

@@ -63,6 +63,7 @@ type attempt struct {
 	intent view.Intent
 	stored func(context.Context) error // nil until the intent is handed over
 
+	remark    string // the reason of a success
 	statement string // a job's, with its secrets
 	target    upstream.Table
 	shape     parser.Table // of the stage's model, if the stage is a copy
@@ -129,7 +130,7 @@ func (a *attempt) report(ctx context.Context, err error) Report {
 	skip, isSkip := errors.AsType[skipped](err)
 	switch {
 	case err == nil:
-		r.Outcome, r.Range = view.Success, a.intent.Range
+		r.Outcome, r.Range, r.Reason = view.Success, a.intent.Range, a.remark
 	case isSkip:
 		r.Outcome, r.Reason, r.Withheld = view.Skipped, string(skip), skip == withheld
 	case errors.Is(err, errUnknown):

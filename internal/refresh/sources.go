@@ -1,9 +1,11 @@
 package refresh
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 )
@@ -24,7 +26,11 @@ func (a *attempt) awaitSources(ctx context.Context) error {
 		}
 		behind, _ := parser.Sources(table.Select, table.Name.Database)
 		if table.Engine == "MaterializedView" {
-			behind = []view.Name{parser.TargetOf(table.Create)}
+			target, err := rowsOf(table)
+			if err != nil {
+				return err
+			}
+			behind = []view.Name{target}
 		}
 		for _, name := range behind {
 			if !name.IsZero() && !slices.Contains(names, name) {
@@ -39,4 +45,10 @@ func (a *attempt) awaitSources(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// rowsOf names the table that holds a materialized view's rows.
+func rowsOf(t upstream.Table) (view.Name, error) {
+	head, err := parser.ParseMaterializedView(t.Create)
+	return cmp.Or(head.To, upstream.InnerTable(t.Name, t.UUID)), err
 }

@@ -100,12 +100,18 @@ func (a *attempt) copyOtherRows(ctx context.Context, partitions []string) (table
 	if _, err = a.createCopy(ctx, table, a.stage, ""); err != nil {
 		return table, err
 	}
+	materialized := slices.ContainsFunc(columns, func(c upstream.Column) bool { return c.Default == "MATERIALIZED" })
 	_, names := upstream.Plain(slices.DeleteFunc(columns, func(c upstream.Column) bool { return c.Default == "ALIAS" || c.Default == "EPHEMERAL" }))
-	settings := a.insertSettings()
-	settings["insert_allow_materialized_columns"], settings["max_partitions_per_insert_block"] = "1", "0"
-	// Rows keep their order, which decides between equal keys in some engines.
-	settings["max_threads"], settings["max_insert_threads"] = "1", "1"
-	return table, a.do(ctx, a.request(insertSelect(table, names, old.SQL()+" WHERE "+a.outsideRange()), settings))
+	r := a.insertRequest(insertSelect(table, names, old.SQL()+" WHERE "+a.outsideRange()), map[string]string{
+		"insert_allow_materialized_columns": "1", "max_partitions_per_insert_block": "0", "max_threads": "1", "max_insert_threads": "1",
+	})
+	if a.shape.Local().Engine != "MergeTree" { // the order of rows decides between equal keys
+		r.Needs = append(r.Needs, upstream.NeedOneReader, upstream.NeedOneWriter)
+	}
+	if materialized {
+		r.Needs = append(r.Needs, upstream.NeedMaterialized)
+	}
+	return table, a.do(ctx, r)
 }
 
 // isCurrent reports whether the partitions are as they were when they were read.
@@ -154,10 +160,8 @@ func (a *attempt) replaceRange(ctx context.Context) error {
 func (a *attempt) replacePartitions(ctx context.Context, partitions []string, from view.Name) error {
 	return a.alterPartitions(ctx, a.target.Name, partitions, func(id string) string {
 		action := "REPLACE PARTITION ID " + view.Literal(id) + " FROM " + from.SQL()
-		// An old server leaves the replaced parts on disk for seconds, and loads them again
-		// after a crash. Dropping a partition that cannot exist has it delete them now.
-		if a.conn.Lacks().Atomic && !a.replica && id == partitions[len(partitions)-1] {
-			action += ", DROP PARTITION ID 'none'"
+		if !a.replica && id == partitions[len(partitions)-1] {
+			action += a.conn.Dialect().AfterReplace()
 		}
 		return action
 	})

@@ -113,13 +113,14 @@ func fitsLog(columns []view.Column) bool {
 func (a *attempt) fill(ctx context.Context) error {
 	body := a.Definition.Body
 	source := a.Store.Name(body.Query).SQL()
+	var needs []upstream.Need
 	if body.Inline {
 		source = "(" + a.timed(body.Text) + "\n)"
 	} else if body.Timed || body.Incremental {
-		source += a.timed(view.TimeArguments)
+		source, needs = source+a.timed(body.TimeArguments()), a.parameterNeeds()
 	}
-	insert := a.request(insertSelect(a.stage, body.Columns, source), a.insertSettings())
-	insert.Database, insert.Progress = body.Database, a.owner.Progress
+	insert := a.insertRequest(insertSelect(a.stage, body.Columns, source), nil)
+	insert.Database, insert.Progress, insert.Needs = body.Database, a.owner.Progress, append(insert.Needs, needs...)
 	a.intent.Stage, a.intent.QueryID = a.stage.Table, insert.ID
 
 	// An exchange is never rolled forward, so its intent can be stored early,
@@ -128,23 +129,12 @@ func (a *attempt) fill(ctx context.Context) error {
 		a.intent.Version = a.version(a.stage, a.target.UUID)
 		a.stored = a.owner.Intend(new(a.intent))
 	}
-	if err := a.do(ctx, insert); err != nil || !a.conn.Lacks().Atomic {
+	if err := a.do(ctx, insert); err != nil || a.conn.Dialect().HasInsertProgress() {
 		return err
 	}
-	// So old a server reports no progress of an INSERT.
 	rows, err := a.countStage(ctx)
 	a.owner.Progress(view.Progress{WrittenRows: rows})
 	return err
-}
-
-// insertSettings keep the server from dropping rows as repeats, or refusing a
-// first range that covers years.
-func (a *attempt) insertSettings() map[string]string {
-	settings := map[string]string{"insert_deduplicate": "0", "deduplicate_insert": "disable", "deduplicate_insert_select": "disable"}
-	if body := a.Definition.Body; body.Incremental && body.Limits["max_partitions_per_insert_block"] == "" {
-		settings["max_partitions_per_insert_block"] = "0"
-	}
-	return settings
 }
 
 // countStage gives 0 for an engine that cannot be read, such as Set.

@@ -25,11 +25,48 @@ func (a *attempt) request(sql string, settings map[string]string) upstream.Reque
 	if n := a.State.Attempt.Number; n > 1 {
 		comment += fmt.Sprintf(" (attempt %d)", n)
 	}
-	// The server cuts log_comment to max_query_size, even to 0, which means no limit.
-	all := map[string]string{"log_comment": comment, "async_insert": "0", "use_query_cache": "0", "max_query_size": "16777216"}
-	maps.Copy(all, a.Definition.Body.Limits)
+	body := a.Definition.Body
+	r := upstream.Request{
+		SQL: sql, ID: a.Term.QueryID(a.Definition.Name.String()), Settings: map[string]string{"log_comment": comment, "async_insert": "0"},
+	}
+	if body.TimesInID {
+		r.ID += parser.TimesID(a.State.Attempt.Slot.Unix(), a.intent.Range.From.Unix(), a.intent.Range.To.Unix())
+	}
+	for name, limit := range body.Limits {
+		if _, overridden := settings[name]; !overridden && !a.conn.Server().Caps(name, limit) {
+			r.Needs = append(r.Needs, upstream.Need(name))
+		}
+	}
+	maps.Copy(r.Settings, body.Limits)
+	maps.Copy(r.Settings, settings)
+	return r
+}
+
+// parameterNeeds are for reading a hidden view with parameters, whose definer the old analyzer ignores.
+func (a *attempt) parameterNeeds() []upstream.Need {
+	if body := a.Definition.Body; body.Inline || body.TimesInID || a.Trust.Trusts(body.Definer) {
+		return nil
+	}
+	return []upstream.Need{upstream.NeedAnalyzer}
+}
+
+// insertRequest keeps the server from dropping rows as repeats, or refusing a first
+// range that covers years.
+func (a *attempt) insertRequest(sql string, settings map[string]string) upstream.Request {
+	all := map[string]string{"insert_deduplicate": "0", "deduplicate_insert": "disable", "deduplicate_insert_select": "disable"}
+	deduplicates := false
+	for name, off := range all {
+		deduplicates = deduplicates || !a.conn.Server().Allows(name, off)
+	}
+	if body := a.Definition.Body; body.Incremental && body.Limits["max_partitions_per_insert_block"] == "" {
+		all["max_partitions_per_insert_block"] = "0"
+	}
 	maps.Copy(all, settings)
-	return upstream.Request{SQL: sql, ID: a.Term.QueryID(a.Definition.Name.String()), Settings: all}
+	r := a.request(sql, all)
+	if deduplicates { // then blocks go by their numbers, which never repeat
+		r.Settings[string(upstream.NeedToken)], r.Needs = r.ID, append(r.Needs, upstream.NeedToken)
+	}
+	return r
 }
 
 // do runs a statement that may take long, and ends it on the server if ctx ends.
@@ -100,11 +137,10 @@ func (a *attempt) copyTable(ctx context.Context, role string, source view.Name) 
 
 // createCopy takes the source's storage clause, unless it is given another.
 func (a *attempt) createCopy(ctx context.Context, name, source view.Name, storage string) (uuid string, err error) {
-	head := "CREATE TABLE " + name.SQL()
-	if !a.conn.Lacks().Atomic { // or the copy has the source's marker
+	if a.conn.Has(upstream.AtomicDatabases) { // or the copy has the source's marker
 		uuid = a.Definition.ID.NewTable()
-		head += " UUID " + view.Literal(uuid)
 	}
+	head := "CREATE TABLE " + name.SQL() + a.conn.Dialect().UUIDClause(uuid)
 	return uuid, a.conn.Do(ctx, upstream.Request{
 		SQL:      strings.TrimSpace(head + " AS " + source.SQL() + " " + storage),
 		Settings: a.conn.Server().CopySettings(),

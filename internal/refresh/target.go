@@ -54,11 +54,11 @@ func (a *attempt) chooseMethod(model upstream.Table) (view.Method, error) {
 	d := a.Definition
 	var err error
 	a.shape, err = a.vet(model)
-	movable := err == nil && !model.Feeds && hasParts(a.shape.Engine) && !a.replica && !a.conn.Lacks().Grants
+	movable := err == nil && !model.Feeds && hasParts(a.shape.Engine) && !a.replica && a.conn.Has(upstream.PartChecksums)
 	whole := view.Exchange
 	if a.replica {
 		whole = view.Partitions
-	} else if a.conn.Lacks().Atomic {
+	} else if !a.conn.Has(upstream.AtomicDatabases) {
 		whole = view.Rename
 	}
 	switch {
@@ -105,31 +105,6 @@ func (a *attempt) targetColumns(ctx context.Context) ([]view.Column, error) {
 	return columns, nil
 }
 
-// openPassage makes a name for the target through which inserts have the
-// definer's rights, not ours.
-func (a *attempt) openPassage(ctx context.Context, passage view.Name, columns []view.Column) error {
-	return a.conn.Do(ctx, upstream.Request{
-		SQL:      "CREATE MATERIALIZED VIEW IF NOT EXISTS " + passage.SQL() + " " + a.Definition.Body.Passage(a.Definition.Target(), columns),
-		Settings: a.conn.Server().CopySettings(),
-	})
-}
-
-// checkDefiner has the server confirm that the definer may still write to a TO table.
-func (a *attempt) checkDefiner(ctx context.Context) error {
-	if a.Definition.To.IsZero() || a.Trust.Trusts(a.Definition.Body.Definer) {
-		return nil
-	}
-	columns, err := a.targetColumns(ctx)
-	if err != nil {
-		return err
-	}
-	passage := a.scratch("passage")
-	if err := a.openPassage(ctx, passage, columns); err != nil {
-		return err
-	}
-	return a.do(ctx, a.request(insertSelect(passage, a.Definition.Body.Columns, "("+view.NoRows(columns)+")"), nil))
-}
-
 // recheckTarget makes sure that publishing undoes nothing that was done to the
 // target while the rows were staged.
 func (a *attempt) recheckTarget(ctx context.Context) error {
@@ -160,7 +135,7 @@ func (a *attempt) recheckTarget(ctx context.Context) error {
 }
 
 func (a *attempt) comment(ctx context.Context, text string) error {
-	if a.conn.Lacks().Grants {
+	if !a.conn.Has(upstream.TableComments) {
 		return nil
 	}
 	return a.conn.Exec(ctx, "ALTER TABLE "+a.stage.SQL()+" MODIFY COMMENT "+view.Literal(text))

@@ -43,7 +43,7 @@ func (a *attempt) prepareMove(ctx context.Context) (partitions []string, err err
 // mayBeTorn reports whether the server has started since the attempt did.
 func (a *attempt) mayBeTorn(ctx context.Context) (bool, error) {
 	// A replica goes by its Keeper's list of parts, and an old server shows no checksums.
-	if a.replica || a.conn.Lacks().Atomic {
+	if a.replica || !a.conn.Has(upstream.PartChecksums) {
 		return false, nil
 	}
 	const rounding = 2
@@ -99,7 +99,7 @@ func (a *attempt) mendSplice(ctx context.Context) error {
 
 // stopMerges keeps a table's parts, and so their checksums, through a restart.
 func (a *attempt) stopMerges(ctx context.Context, table view.Name) error {
-	if a.conn.Lacks().Atomic {
+	if !a.conn.Has(upstream.PartChecksums) {
 		return nil
 	}
 	return a.conn.Exec(ctx, "ALTER TABLE "+table.SQL()+" MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0")

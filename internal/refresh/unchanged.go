@@ -42,9 +42,13 @@ func (a *attempt) skipUnchanged(ctx context.Context) error {
 	if err == nil {
 		clock, err = a.conn.Rows(ctx, "SELECT toUnixTimestamp(now()), toUnixTimestamp(now() - uptime())")
 	}
-	if errors.Is(err, errDoubt) || view.IsException(err) {
+	switch {
+	case errors.Is(err, errDoubt):
 		return nil
-	} else if err != nil {
+	case view.IsException(err): // refreshing is safe all the same
+		a.remark = "skip_if_unchanged could not look at the sources: " + view.AsError(err).Error()
+		return nil
+	case err != nil:
 		return err
 	}
 	// A server that restarts may use the numbers of dropped parts again, so a
@@ -95,11 +99,11 @@ func (f *fingerprint) table(ctx context.Context, name view.Name) error {
 	case t.Engine == "View":
 		return f.query(ctx, t.Select)
 	case t.Engine == "MaterializedView":
-		rows, err := f.conn.Rows(ctx, "SELECT target_database, target_table FROM system.tables WHERE "+upstream.Is("name", name))
-		if err != nil || len(rows) == 0 {
-			return errors.Join(err, errDoubt)
+		target, err := rowsOf(t)
+		if err != nil {
+			return err
 		}
-		return f.table(ctx, view.Name{Database: rows[0][0], Table: rows[0][1]})
+		return f.table(ctx, target)
 	case hasParts(t.Engine):
 		return f.parts(ctx, t)
 	}
@@ -141,8 +145,8 @@ func (f *fingerprint) parts(ctx context.Context, t upstream.Table) error {
 }
 
 func (f *fingerprint) checkFunctions(ctx context.Context) error {
-	found, err := f.conn.HasFunction(ctx, f.functions, "origin != 'System' OR NOT ifNull(deterministic, is_aggregate) AND name NOT IN ('arrayJoin', 'unnest')")
-	if err == nil && found {
+	deterministic, err := f.conn.AreDeterministic(ctx, f.functions)
+	if err == nil && !deterministic {
 		return errDoubt
 	}
 	return err

@@ -1,6 +1,9 @@
 package testbed
 
 import (
+	"cmp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -9,15 +12,26 @@ import (
 // ServicePassword is that of the service account in a Stack.
 const ServicePassword = "service-secret"
 
-// ServiceUser is a service account with no more than the manual grants it.
-func ServiceUser() User {
-	return User{Name: "chrefresh", Password: ServicePassword, Grants: []string{
-		"ALL ON chrefresh*.*",
-		"SELECT, INSERT, CREATE TABLE, DROP TABLE, ALTER DELETE, SHOW ON *.*",
-		"SET DEFINER ON *",
-		"TABLE ENGINE ON *",
-		"ALLOW SQL SECURITY NONE ON *.*",
-	}}
+// ServiceUser is a service account with no more than the manual grants it on a version.
+func ServiceUser(t testing.TB, v Version) User {
+	t.Helper()
+	u := User{Name: "chrefresh", Password: ServicePassword}
+	for _, statement := range ServiceSQL(t, v) {
+		if grant, ok := strings.CutPrefix(statement, "GRANT "); ok {
+			u.Grants = append(u.Grants, strings.TrimSuffix(grant, " TO chrefresh"))
+		}
+	}
+	return u
+}
+
+// ServiceSQL is the manual's statements that make the service account on a version.
+func ServiceSQL(t testing.TB, v Version) []string {
+	t.Helper()
+	blocks := Examples(t, "docs/security.md", "## The service account")
+	if v.Before("25.5") {
+		return slices.Concat(blocks[0][:1], blocks[1], blocks[0][2:])
+	}
+	return blocks[0]
 }
 
 // Upstream is the flag that makes ServiceUser a proxy's service account.
@@ -39,7 +53,7 @@ type Stack struct {
 func Start(t *testing.T, c Config, flags ...string) *Stack {
 	t.Helper()
 	t.Parallel()
-	c.Users = append(c.Users, ServiceUser())
+	c.Users = append(c.Users, ServiceUser(t, cmp.Or(c.Version, Chosen())))
 	s := &Stack{Server: StartServer(t, c)}
 	s.Proxy = StartProxy(t, s.Server, append([]string{Upstream(s.Server.Addr)}, flags...)...)
 	s.Client, s.Direct = Connect(t, s.Proxy.Addr), Connect(t, s.Server.Addr)

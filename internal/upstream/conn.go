@@ -8,9 +8,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"reflect"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -58,12 +58,14 @@ func (c *Conn) Close() error { return c.pool.Close() }
 type Request struct {
 	SQL string
 	ID  string
-	// Settings that the server does not have are left out.
+	// Settings are fitted to what the server has and the account's profile allows.
 	Settings map[string]string
+	// Needs are the settings that must hold as they are.
+	Needs []Need
 	// Database is the current database, where unqualified names matter.
 	Database string
 	// RunsOn ends the wait for the statement by closing its connection, and never by
-	// cancelling it. An old server would end an INSERT halfway, and log a success.
+	// cancelling it, which without LoggedCancel ends an INSERT halfway and logs a success.
 	RunsOn bool
 	// Progress is told of each increment.
 	Progress func(view.Progress)
@@ -74,7 +76,32 @@ func (c *Conn) Exec(ctx context.Context, sql string) error { return c.Do(ctx, Re
 
 // Do is Exec with options.
 func (c *Conn) Do(ctx context.Context, r Request) error {
-	ctx, cancel := c.prepare(ctx, r)
+	return c.send(ctx, r, func(ctx context.Context, conn clickhouse.Conn) error { return conn.Exec(ctx, r.SQL) })
+}
+
+// send runs a request under the settings that the profile allows. If a setting is
+// refused, the profile may have changed, and the statement has not begun.
+func (c *Conn) send(ctx context.Context, r Request, run func(context.Context, clickhouse.Conn) error) error {
+	before := c.Server()
+	settings, err := before.fit(r)
+	if err == nil {
+		err = c.sendWith(ctx, r, settings, run)
+	}
+	if before.Host == "" || !view.HasCode(err, view.SettingConstraintViolation, view.Readonly) {
+		return err
+	}
+	if failure := c.Probe(ctx); failure != nil {
+		return errors.Join(err, failure)
+	}
+	refitted, unmet := c.Server().fit(r)
+	if unmet != nil || maps.Equal(refitted, settings) {
+		return cmp.Or(unmet, err)
+	}
+	return c.sendWith(ctx, r, refitted, run)
+}
+
+func (c *Conn) sendWith(parent context.Context, r Request, settings map[string]string, run func(context.Context, clickhouse.Conn) error) error {
+	ctx, cancel := c.prepare(parent, r, settings)
 	defer cancel()
 	conn, release, err := c.connect(ctx, r)
 	if err != nil {
@@ -84,7 +111,7 @@ func (c *Conn) Do(ctx context.Context, r Request) error {
 	if r.RunsOn {
 		ctx = context.WithoutCancel(ctx)
 	}
-	return c.translate(conn.Exec(ctx, r.SQL))
+	return c.translate(parent, run(ctx, conn))
 }
 
 // connect gives the pool, or a connection of its own to a request that needs one.
@@ -130,17 +157,21 @@ func (c *Conn) Value(ctx context.Context, r Request) (string, error) {
 }
 
 // Query is Rows with options. A result that was cut off gives no rows.
-func (c *Conn) Query(ctx context.Context, r Request) ([][]string, error) {
-	ctx, cancel := c.prepare(ctx, r)
-	defer cancel()
-	conn, release, err := c.connect(ctx, r)
+func (c *Conn) Query(ctx context.Context, r Request) (rows [][]string, err error) {
+	settings := map[string]string{"max_result_rows": "0", "max_result_bytes": "0"}
+	maps.Copy(settings, r.Settings)
+	r.Settings = settings
+	err = c.send(ctx, r, func(ctx context.Context, conn clickhouse.Conn) error {
+		rows, err = queryText(ctx, conn, r.SQL)
+		return err
+	})
+	return rows, err
+}
+
+func queryText(ctx context.Context, conn clickhouse.Conn, sql string) ([][]string, error) {
+	rows, err := conn.Query(ctx, sql)
 	if err != nil {
 		return nil, err
-	}
-	defer release()
-	rows, err := conn.Query(ctx, r.SQL)
-	if err != nil {
-		return nil, c.translate(err)
 	}
 	defer rows.Close()
 	var targets []any
@@ -163,33 +194,20 @@ func (c *Conn) Query(ctx context.Context, r Request) ([][]string, error) {
 		result = append(result, row)
 	}
 	if err := rows.Err(); err != nil {
-		return nil, c.translate(err)
+		return nil, err
 	}
 	return result, nil
 }
 
 // prepare hides ctx's deadline from the driver, which would send it as
 // max_execution_time and so override a definer's limit.
-func (c *Conn) prepare(parent context.Context, r Request) (context.Context, context.CancelFunc) {
+func (c *Conn) prepare(parent context.Context, r Request, settings map[string]string) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	stop, stopWatching := context.AfterFunc(parent, cancel), context.AfterFunc(c.spell.Load().lasting, cancel)
 	if parent.Err() != nil || !c.IsUp() {
 		cancel()
 	}
-	settings, server := clickhouse.Settings{}, c.Server()
-	for name, value := range r.Settings {
-		switch number, err := strconv.Atoi(value); {
-		case !server.settings[name]:
-		case !server.Lacks.Atomic:
-			settings[name] = value
-		case err == nil: // the driver sends nothing else to so old a server
-			settings[name] = number
-		}
-	}
-	if settings["max_query_size"] == 0 { // which there is a size like any other
-		settings["max_query_size"] = 1 << 30
-	}
-	options := []clickhouse.QueryOption{clickhouse.WithQueryID(r.ID), clickhouse.WithSettings(settings)}
+	options := []clickhouse.QueryOption{clickhouse.WithQueryID(r.ID), clickhouse.WithSettings(c.Dialect().wire(settings))}
 	if r.Progress != nil {
 		options = append(options, clickhouse.WithProgress(func(p *clickhouse.Progress) {
 			r.Progress(view.Progress{
@@ -201,12 +219,18 @@ func (c *Conn) prepare(parent context.Context, r Request) (context.Context, cont
 	return clickhouse.Context(ctx, options...), func() { stop(); stopWatching(); cancel() }
 }
 
-func (c *Conn) translate(err error) error {
-	if e, ok := errors.AsType[*clickhouse.Exception](err); ok {
+// translate says why a statement was given up, where the driver says only that it was.
+func (c *Conn) translate(ctx context.Context, err error) error {
+	e, isException := errors.AsType[*clickhouse.Exception](err)
+	switch {
+	case err == nil:
+		return nil
+	case isException:
 		return &view.Error{Code: view.Code(e.Code), Message: e.Message}
-	}
-	if err != nil && !c.IsUp() {
+	case !c.IsUp():
 		return fmt.Errorf("the upstream %s is down", c.Addr())
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return fmt.Errorf("the upstream %s gave no answer in time", c.Addr())
 	}
 	return err
 }

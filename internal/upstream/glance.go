@@ -9,21 +9,16 @@ import (
 
 const shownName = "(?:\\w+|`(?:[^`\\\\]|\\\\.)*`)"
 
-var (
-	shownUUID = regexp.MustCompile(`^CREATE TABLE ` + shownName + `\.` + shownName + ` UUID '([0-9a-f-]{36})'`)
-	// A string's own line breaks are shown escaped.
-	shownBreak = regexp.MustCompile(`\n *`)
-)
+var shownUUID = regexp.MustCompile(`^CREATE TABLE ` + shownName + `\.` + shownName + ` UUID '([0-9a-f-]{36})'`)
 
 // Glance is Table at a quarter of the server's work, for the lookups of every
 // refresh. It fills only the name, UUID and Create.
 func (c *Conn) Glance(ctx context.Context, name view.Name) (Table, error) {
-	if c.Lacks().Grants {
+	if !c.Has(AtomicDatabases) {
 		return c.Table(ctx, name)
 	}
 	shown, err := c.Value(ctx, Request{SQL: "SHOW CREATE TABLE " + name.SQL(), Settings: map[string]string{
-		"show_table_uuid_in_table_create_query_if_not_nil": "1", "format_display_secrets_in_show_and_select": "0",
-		"print_pretty_type_names": "0", "log_queries": "0",
+		"show_table_uuid_in_table_create_query_if_not_nil": "1", "log_queries": "0",
 	}})
 	if err != nil && !view.IsException(err) {
 		return Table{Name: name}, err
@@ -33,5 +28,5 @@ func (c *Conn) Glance(ctx context.Context, name view.Name) (Table, error) {
 		t, err := c.Table(ctx, name)
 		return Table{Name: name, UUID: t.UUID, Create: t.Create}, err
 	}
-	return Table{Name: name, UUID: match[1], Create: shownBreak.ReplaceAllString(shown, " ")}, nil
+	return Table{Name: name, UUID: match[1], Create: view.OneLine(shown)}, nil
 }

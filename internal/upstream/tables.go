@@ -10,7 +10,7 @@ import (
 )
 
 // Table is a row of system.tables. Its UUID is "" if there is no such table.
-// Where the server has no uuids, see Marker.
+// Where the server has no uuids, see Dialect.Marker.
 type Table struct {
 	Name   view.Name
 	UUID   string
@@ -22,13 +22,14 @@ type Table struct {
 
 // Table looks one table up.
 func (c *Conn) Table(ctx context.Context, name view.Name) (Table, error) {
-	if c.Lacks().Atomic {
-		return c.markedTable(ctx, name)
-	}
+	return c.Dialect().table(ctx, c, name)
+}
+
+func (current) table(ctx context.Context, c *Conn, name view.Name) (Table, error) {
 	rows, err := c.Query(ctx, Request{
 		SQL: "SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) " +
 			"FROM system.tables WHERE " + Is("name", name),
-		Settings: map[string]string{"format_display_secrets_in_show_and_select": "0", "max_threads": "1"},
+		Settings: map[string]string{"max_threads": "1"},
 	})
 	if err != nil || len(rows) == 0 {
 		return Table{Name: name}, err
@@ -40,9 +41,10 @@ func (c *Conn) Table(ctx context.Context, name view.Name) (Table, error) {
 // UUIDs gives the uuid of each of the names that exists, and of every table in
 // the databases.
 func (c *Conn) UUIDs(ctx context.Context, names []view.Name, databases []string) (map[view.Name]string, error) {
-	if c.Lacks().Atomic {
-		return c.markedUUIDs(ctx, names, databases)
-	}
+	return c.Dialect().uuids(ctx, c, names, databases)
+}
+
+func (current) uuids(ctx context.Context, c *Conn, names []view.Name, databases []string) (map[view.Name]string, error) {
 	byDatabase := map[string][]string{}
 	for _, n := range names {
 		if !slices.Contains(databases, n.Database) {
@@ -61,11 +63,25 @@ func (c *Conn) UUIDs(ctx context.Context, names []view.Name, databases []string)
 	if len(queries) == 0 {
 		return uuids, nil
 	}
-	rows, err := c.Query(ctx, Request{SQL: strings.Join(queries, " UNION ALL "), Settings: map[string]string{"max_query_size": "0"}})
+	rows, err := c.Rows(ctx, strings.Join(queries, " UNION ALL "))
 	for _, r := range rows {
 		uuids[view.Name{Database: r[0], Table: r[1]}] = r[2]
 	}
 	return uuids, err
+}
+
+// InnerTable names the table of a materialized view without TO, in an Atomic database.
+func InnerTable(name view.Name, viewUUID string) view.Name {
+	return view.Name{Database: name.Database, Table: ".inner_id." + viewUUID}
+}
+
+// IsBuiltIn reports whether the name is that of one of the server's own refreshable views.
+func (c *Conn) IsBuiltIn(ctx context.Context, name view.Name) (bool, error) {
+	if !c.Has(BuiltInViews) {
+		return false, nil
+	}
+	rows, err := c.Rows(ctx, "SELECT 1 FROM system.view_refreshes WHERE "+Is("view", name))
+	return len(rows) > 0, err
 }
 
 // DatabaseEngine is "" if there is no such database.
@@ -76,16 +92,19 @@ func (c *Conn) DatabaseEngine(ctx context.Context, database string) (string, err
 // Column is a table's column.
 type Column struct {
 	view.Column
-	Default string // "", "DEFAULT", "MATERIALIZED", "ALIAS" or "EPHEMERAL"
+	Default    string // "", "DEFAULT", "MATERIALIZED", "ALIAS" or "EPHEMERAL"
+	Expression string
 }
 
 // Columns lists a table's columns.
 func (c *Conn) Columns(ctx context.Context, name view.Name) ([]Column, error) {
-	rows, err := c.Query(ctx, Request{SQL: "DESCRIBE TABLE " + name.SQL(), Settings: map[string]string{"print_pretty_type_names": "0"}})
+	rows, err := c.Query(ctx, Request{
+		SQL: "DESCRIBE TABLE " + name.SQL(), Settings: map[string]string{"describe_include_subcolumns": "0", "describe_include_virtual_columns": "0"},
+	})
 	var columns []Column
 	for _, r := range rows {
-		if !c.Lacks().Atomic || !markerName.MatchString(r[0]) {
-			columns = append(columns, Column{view.Column{Name: r[0], Type: r[1]}, r[2]})
+		if !c.Dialect().isMarker(r[0]) {
+			columns = append(columns, Column{view.Column{Name: r[0], Type: view.OneLine(r[1])}, r[2], r[3]})
 		}
 	}
 	return columns, err
@@ -99,17 +118,6 @@ func Plain(columns []Column) (plain []view.Column, names []string) {
 	return plain, names
 }
 
-// HasFunction reports whether one of the names is a function whose row in
-// system.functions meets the condition.
-func (c *Conn) HasFunction(ctx context.Context, names []string, condition string) (bool, error) {
-	if len(names) == 0 {
-		return false, nil
-	}
-	count, err := c.Value(ctx, Request{SQL: fmt.Sprintf("SELECT count() FROM system.functions WHERE has(arrayMap(n -> lower(n), [%s]), lower(name)) AND (%s)",
-		view.List(names, view.Literal), condition)})
-	return count != "0", err
-}
-
 // Drop drops a table of ours whatever its size, and frees its space as soon as
 // its last reader ends. It waits for that. A name without a table is a database's.
 func (c *Conn) Drop(ctx context.Context, name view.Name) error {
@@ -117,13 +125,18 @@ func (c *Conn) Drop(ctx context.Context, name view.Name) error {
 	if name.Table == "" {
 		sql = "DROP DATABASE IF EXISTS " + view.Identifier(name.Database)
 	}
-	if !c.Lacks().Atomic {
-		sql += " SYNC"
-	}
-	return c.Do(ctx, Request{SQL: sql, Settings: map[string]string{"max_table_size_to_drop": "0"}})
+	return c.Do(ctx, Request{SQL: sql + c.Dialect().sync(), Settings: map[string]string{"max_table_size_to_drop": "0"}})
 }
 
 // Is picks a table's rows from a system table, which has the table's name in column.
 func Is(column string, name view.Name) string {
 	return "database = " + view.Literal(name.Database) + " AND " + column + " = " + view.Literal(name.Table)
+}
+
+// Among narrows a condition to some values of a column. Without any it does not.
+func Among(column string, values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return " AND " + column + " IN (" + view.List(values, view.Literal) + ")"
 }

@@ -7,7 +7,7 @@ import "slices"
 // views publishes. Settling looks at the server's tables to see what the DDL
 // did, so it works the same after a crash.
 type Change struct {
-	ID       string `json:"id"` // also the query id of its DDL
+	ID       string `json:"id"` // also starts the query ids of its DDL
 	Instance string `json:"instance"`
 	// Epoch is the leader's term in which the change was prepared. The next
 	// leader may have swept away the hidden objects made for it.
@@ -44,6 +44,8 @@ type Redefinition struct {
 	// Witness is the uuid that the DDL gives to the table at the view's name.
 	Witness string `json:"witness,omitempty"`
 	Bound   string `json:"bound,omitempty"` // Storage.Bound, for a new or reset view
+	// Spare is where the DDL makes that table, and then leaves the old one, until it drops it.
+	Spare Name `json:"spare,omitzero"`
 	// Pending is a template that must not have been published meanwhile.
 	Pending string `json:"pending,omitempty"`
 	Empty   bool   `json:"empty,omitempty"`

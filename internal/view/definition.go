@@ -55,6 +55,10 @@ type Body struct {
 	// Database is the current one while an Inline query runs.
 	Database string `json:"database,omitempty"`
 
+	// TimesInID says that the server ignored the definer of a view with parameters. The
+	// hidden views have none then, and take the times from the query id.
+	TimesInID bool `json:"times_in_id,omitempty"`
+
 	Query   string   `json:"query"`             // the hidden view's name
 	Text    string   `json:"text"`              // the query as the server shows it
 	Columns []string `json:"columns"`           // of the query
@@ -91,8 +95,8 @@ type Job struct {
 	Database string `json:"database"` // the current one while it runs
 }
 
-// Checks are the settings that hold SQL, in the form in which they run. Their
-// hidden views all take TimeArguments. An Inline body has queries in their place.
+// Checks are the settings that hold SQL, in the form in which they run. An Inline
+// body has queries in the place of their hidden views.
 type Checks struct {
 	PublishIf     string   `json:"publish_if,omitempty"`     // with each subquery replaced by a hidden view
 	CompleteUntil string   `json:"complete_until,omitempty"` // a hidden view's name
@@ -101,9 +105,19 @@ type Checks struct {
 	Views         []string `json:"views,omitempty"`          // every hidden view of the three
 }
 
-// TimeArguments hands the time functions' values on to a hidden view.
-const TimeArguments = "(chrefresh_time = {chrefresh_time:UInt32}, chrefresh_from = {chrefresh_from:UInt32}, " +
-	"chrefresh_to = {chrefresh_to:UInt32})"
+// TimeArguments hands the time functions' values on to a hidden view that uses them.
+func (b *Body) TimeArguments() string {
+	if b.TimesInID {
+		return ""
+	}
+	return "(chrefresh_time = {chrefresh_time:UInt32}, chrefresh_from = {chrefresh_from:UInt32}, chrefresh_to = {chrefresh_to:UInt32})"
+}
+
+// ReadCheck is the query for the rows of a check's hidden view. Without the subquery,
+// ClickHouse 25.8 looks for the tuple's elements among that view's columns.
+func (b *Body) ReadCheck(hidden Name) string {
+	return "SELECT untuple(chrefresh_row) FROM (SELECT * FROM " + hidden.SQL() + b.TimeArguments() + ")"
+}
 
 // HiddenViews names the views in the store's database that run as the definer.
 func (b *Body) HiddenViews() []string {
@@ -137,13 +151,13 @@ func (c Column) SQL() string { return Identifier(c.Name) + " " + c.Type }
 
 // Passage is the part of a CREATE MATERIALIZED VIEW that makes it a second name
 // for a table: reads and inserts pass through it, with the definer's rights.
-// Its query has no source, so it never adds a row.
-func (b *Body) Passage(to Name, columns []Column) string {
-	head := "TO " + to.SQL() + " (" + List(columns, Column.SQL) + ") "
+// Its query, which has the selected columns, has no source, so it never adds a row.
+func (b *Body) Passage(to Name, elements string, selected []Column) string {
+	head := "TO " + to.SQL() + " (" + elements + ") "
 	if b.Inline {
-		return head + "AS " + b.NoRows(columns[:1])
+		return head + "AS " + b.NoRows(selected[:1])
 	}
-	return head + b.Security() + " AS " + NoRows(columns)
+	return head + b.Security() + " AS " + NoRows(selected)
 }
 
 // NoRows is a query that has the columns and reads nothing.

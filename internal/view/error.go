@@ -11,36 +11,42 @@ type Code int32
 
 // The codes that we raise or look for, under ClickHouse's names for them.
 const (
-	ThereIsNoColumn       Code = 8
-	NoSuchColumnInTable   Code = 16
-	CannotParseInput      Code = 27
-	BadArguments          Code = 36
-	NotImplemented        Code = 48
-	TableAlreadyExists    Code = 57
-	UnknownTable          Code = 60
-	SyntaxError           Code = 62
-	IncorrectQuery        Code = 80
-	UnknownDatabase       Code = 81
-	DatabaseAlreadyExists Code = 82
-	UnexpectedPacket      Code = 101
-	UnknownSetting        Code = 115
-	TimeoutExceeded       Code = 159
-	Readonly              Code = 164
-	UnknownUser           Code = 192
-	TooManySimultaneous   Code = 202
-	NetworkError          Code = 210
-	TableIsDropped        Code = 218
-	TooDeepRecursion      Code = 306
-	QueryWasCancelled     Code = 394
-	NotSupportedInView    Code = 397
-	UnknownQueryParameter Code = 456
-	BadQueryParameter     Code = 457
-	AccessDenied          Code = 497
-	CannotAssignAlter     Code = 517
-	ClusterDoesNotExist   Code = 701
-	RefreshFailed         Code = 730
-	KeeperException       Code = 999
-	UnknownException      Code = 1002
+	ThereIsNoColumn            Code = 8
+	NoSuchColumnInTable        Code = 16
+	CannotParseInput           Code = 27
+	BadArguments               Code = 36
+	UnknownFunction            Code = 46
+	UnknownIdentifier          Code = 47
+	NotImplemented             Code = 48
+	UnknownType                Code = 50
+	TableAlreadyExists         Code = 57
+	UnknownTable               Code = 60
+	SyntaxError                Code = 62
+	IncorrectQuery             Code = 80
+	UnknownDatabase            Code = 81
+	DatabaseAlreadyExists      Code = 82
+	UnexpectedPacket           Code = 101
+	UnknownSetting             Code = 115
+	TimeoutExceeded            Code = 159
+	Readonly                   Code = 164
+	UnknownUser                Code = 192
+	TooManySimultaneous        Code = 202
+	NetworkError               Code = 210
+	TableIsDropped             Code = 218
+	TooDeepRecursion           Code = 306
+	QueryIsProhibited          Code = 392
+	QueryWasCancelled          Code = 394
+	ThrowIf                    Code = 395
+	NotSupportedInView         Code = 397
+	SettingConstraintViolation Code = 452
+	UnknownQueryParameter      Code = 456
+	BadQueryParameter          Code = 457
+	AccessDenied               Code = 497
+	CannotAssignAlter          Code = 517
+	ClusterDoesNotExist        Code = 701
+	RefreshFailed              Code = 730
+	KeeperException            Code = 999
+	UnknownException           Code = 1002
 )
 
 // Error is a ClickHouse exception, ours or the server's.

@@ -1,6 +1,9 @@
 package view
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // All text that we put into SQL passes through this file.
 
@@ -58,4 +61,15 @@ func quote(s string, mark byte) string {
 	}
 	b.WriteByte(mark)
 	return b.String()
+}
+
+var (
+	breakInBracket = regexp.MustCompile(`(\()\n *|\n(\))`)
+	lineBreak      = regexp.MustCompile(`\n *`)
+)
+
+// OneLine undoes the layout of a type or a statement that the server shows. The
+// line breaks of strings and names are shown escaped.
+func OneLine(shown string) string {
+	return lineBreak.ReplaceAllString(breakInBracket.ReplaceAllString(shown, "$1$2"), " ")
 }
