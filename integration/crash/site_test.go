@@ -33,7 +33,7 @@ func (s site) start(t *testing.T) ground {
 		g.Stack = tb.StartOld(t)
 	case replicas:
 		t.Parallel()
-		r := tb.StartReplicas(t, nil)
+		r := tb.StartReplicas(t, tb.Old, nil)
 		g.servers = []*tb.Server{r.A, r.B}
 		g.Stack = &tb.Stack{Server: r.A, Proxy: tb.StartProxy(t, r.A, g.flags([]string{r.A.Addr, r.B.Addr})...), Direct: tb.Connect(t, r.A.Addr)}
 		g.Client = tb.Connect(t, g.Proxy.Addr)

@@ -118,7 +118,7 @@ func TestALeaderThatCannotBeFencedPublishesNothing(t *testing.T) {
 func TestAnAppendToAReadOnlyReplicaFailsAndCanBeDropped(t *testing.T) {
 	t.Parallel()
 	var cut atomic.Bool
-	r := tb.StartReplicas(t, cutFirst(t, &cut))
+	r := tb.StartReplicas(t, tb.Old, cutFirst(t, &cut))
 	c := tb.Connect(t, tb.StartProxy(t, r.A).Addr)
 	c.Exec("CREATE TABLE d.t (x UInt8)"+replicated("t")+"ORDER BY x", mv+"d.v"+yearly+"APPEND TO d.t AS SELECT 7 AS x", "SYSTEM WAIT VIEW d.v")
 	cut.Store(true)

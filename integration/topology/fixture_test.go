@@ -36,7 +36,7 @@ type pair struct {
 func startPair(t *testing.T, route func(keeper string) string, flags ...string) *pair {
 	t.Helper()
 	t.Parallel()
-	p := &pair{Replicas: tb.StartReplicas(t, route), t: t}
+	p := &pair{Replicas: tb.StartReplicas(t, tb.Old, route), t: t}
 	p.a, p.b = tb.Connect(t, p.A.Addr), tb.Connect(t, p.B.Addr)
 	p.a.Exec("CREATE TABLE d.src"+onCluster+" (x UInt64)"+replicated("src")+"ORDER BY x", "INSERT INTO d.src SELECT number + 1 FROM numbers(3)")
 	p.b.Await("3", "SELECT count() FROM d.src")

@@ -78,7 +78,7 @@ func TestKeeperMapElectsOneOfAllThatRace(t *testing.T) {
 
 func TestAReplicasPathElectsOneOfAllThatRace(t *testing.T) {
 	t.Parallel()
-	r := tb.StartReplicas(t, nil)
+	r := tb.StartReplicas(t, tb.Old, nil)
 	race(t, r.A.Addr, r.B.Addr, 30)
 }
 

@@ -138,14 +138,14 @@ func TestTheManual(t *testing.T) {
 	p.onBoth("tea 3", "SELECT * FROM shop.totals")
 
 	alone := tb.StartProxy(t, p.A, "--database=alone")
-	_, err := tb.ClickHouseClient(t, alone.Addr, strings.Join(tb.Examples(t, "docs/servers.md", "## Old servers")[0], ";\n"), "--multiquery")
+	_, err := tb.ClickHouseClient(t, alone.Addr, strings.Join(tb.Examples(t, "docs/versions.md", "## Old servers")[0], ";\n"), "--multiquery")
 	require.NoError(t, err)
 	p.a.Is("1", "SELECT n FROM shop.count")
 }
 
 func TestOneUpstreamServesAReplicatedTableToo(t *testing.T) {
 	t.Parallel()
-	r := tb.StartReplicas(t, nil)
+	r := tb.StartReplicas(t, tb.Old, nil)
 	proxy := tb.StartProxy(t, r.A)
 	c := tb.Connect(t, proxy.Addr)
 	c.Exec(mv+"d.v"+onCluster+yearly+replicated("v")+"ORDER BY x AS SELECT 7 AS x", "SYSTEM WAIT VIEW d.v")

@@ -40,7 +40,7 @@ func (a *attempt) insertID() string { return a.intent.QueryID + ":insert" + stor
 // insertAgain is insert for one that may have been sent. A server without
 // deduplication tokens is asked first what became of it.
 func (a *attempt) insertAgain(ctx context.Context) error {
-	if !a.hasTokens() {
+	if !a.hasTokens() || a.Definition.Body.Inline { // which may have been sent without one
 		if done, err := a.wasInserted(ctx); done || err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,7 +15,7 @@ import (
 
 const oldConfig = `<yandex>
   <logger><level>error</level><log>log</log></logger>
-  <listen_host>127.0.0.1</listen_host><tcp_port>%s</tcp_port><http_port>%s</http_port>
+  <listen_host>127.0.0.1</listen_host><tcp_port>%d</tcp_port><http_port>%d</http_port>
   <path>./</path><users_config>config.xml</users_config><mark_cache_size>5368709120</mark_cache_size>
   <timezone>UTC</timezone>
   <profiles><default/><readonly><readonly>1</readonly></readonly></profiles><quotas><default/></quotas>
@@ -30,37 +29,10 @@ var errorLine = regexp.MustCompile(`<(Error|Fatal)>.*\n`)
 // "default", the read-only "bi", and "ann", who sees only the databases d and system.
 func StartOldServer(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{Addr: FreeAddr(t), HTTPAddr: FreeAddr(t)}
-	s.startOld(t, "")
-	return s
+	return StartServer(t, Config{Version: Old})
 }
 
-// Replicas are two servers like StartOldServer's, with a Keeper. They are the one shard of
-// the cluster "replicas" and the two of "shards", and each has the macros {shard} and {replica}.
-type Replicas struct{ A, B *Server }
-
-// StartReplicas gives each server a database d. Their connections to the Keeper
-// go to the address that route gives for its own, if route is not nil.
-func StartReplicas(t testing.TB, route func(keeper string) string) Replicas {
-	t.Helper()
-	keeper := StartKeeper(t)
-	r := Replicas{A: &Server{Addr: FreeAddr(t), HTTPAddr: FreeAddr(t)}, B: &Server{Addr: FreeAddr(t), HTTPAddr: FreeAddr(t)}}
-	a, b := "<replica>"+addressXML(r.A.Addr)+"</replica>", "<replica>"+addressXML(r.B.Addr)+"</replica>"
-	for i, s := range []*Server{r.A, r.B} {
-		way := keeper
-		if route != nil {
-			way = route(keeper)
-		}
-		s.startOld(t, fmt.Sprintf(`%s<interserver_http_host>127.0.0.1</interserver_http_host><interserver_http_port>%d</interserver_http_port>
-			<macros><shard>s</shard><replica>r%d</replica></macros><distributed_ddl><path>/ddl</path></distributed_ddl>
-			<remote_servers><replicas><shard><internal_replication>true</internal_replication>%s%s</shard></replicas><shards><shard>%[4]s</shard><shard>%[5]s</shard></shards></remote_servers>`,
-			KeeperXML(way), FreePort(t), i, a, b))
-		Connect(t, s.Addr).Exec("CREATE DATABASE d")
-	}
-	return r
-}
-
-func (s *Server) startOld(t testing.TB, moreXML string) {
+func (s *Server) startOld(t testing.TB) {
 	t.Helper()
 	var users string
 	for name, own := range map[string]string{
@@ -70,10 +42,7 @@ func (s *Server) startOld(t testing.TB, moreXML string) {
 	} {
 		users += fmt.Sprintf("<%s><password/><networks><ip>127.0.0.1</ip></networks><quota>default</quota>%s</%[1]s>", name, own)
 	}
-	_, port, _ := net.SplitHostPort(s.Addr)
-	_, httpPort, _ := net.SplitHostPort(s.HTTPAddr)
-	s.Version, s.options.Dir = Old, t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(s.Dir(), "config.xml"), fmt.Appendf(nil, oldConfig, port, httpPort, users, moreXML), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(s.Dir(), "config.xml"), fmt.Appendf(nil, oldConfig, s.options.TCPPort, s.options.HTTPPort, users, s.options.ConfigXML), 0o600))
 	s.start = func(t testing.TB) process {
 		cmd := exec.CommandContext(context.WithoutCancel(t.Context()), "clickhouse-server", "--config-file=config.xml")
 		cmd.Dir = s.Dir()

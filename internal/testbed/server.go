@@ -49,17 +49,32 @@ type process interface {
 // StartServer starts a server on free ports.
 func StartServer(t testing.TB, c Config) *Server {
 	t.Helper()
-	version, program := cmp.Or(c.Version, Chosen()), "local"
-	if version.IsStandalone() {
-		program = "server"
-	}
-	s := &Server{Version: version, options: engine.Options{
-		Command: version.Program(t, program), Standalone: version.IsStandalone(), Dir: t.TempDir(),
-		TCPPort: FreePort(t), HTTPPort: FreePort(t),
+	s := newServer(t, c)
+	s.begin(t)
+	return s
+}
+
+func newServer(t testing.TB, c Config) *Server {
+	t.Helper()
+	s := &Server{Version: cmp.Or(c.Version, Chosen()), options: engine.Options{
+		Dir: t.TempDir(), TCPPort: FreePort(t), HTTPPort: FreePort(t),
 		ConfigXML: c.ConfigXML, DefaultProfileXML: c.DefaultProfileXML, ProfilesXML: c.ProfilesXML, UsersXML: usersXML(c.Users),
 	}}
 	s.Addr = fmt.Sprintf("127.0.0.1:%d", s.options.TCPPort)
 	s.HTTPAddr = fmt.Sprintf("127.0.0.1:%d", s.options.HTTPPort)
+	return s
+}
+
+func (s *Server) begin(t testing.TB) {
+	t.Helper()
+	program := "local"
+	if s.Version == Old {
+		s.startOld(t)
+		return
+	} else if s.options.Standalone = s.Version.IsStandalone(); s.options.Standalone {
+		program = "server"
+	}
+	s.options.Command = s.Version.Program(t, program)
 	s.start = func(t testing.TB) process {
 		started, err := engine.Start(t.Context(), s.options)
 		require.NoError(t, err)
@@ -67,7 +82,6 @@ func StartServer(t testing.TB, c Config) *Server {
 	}
 	s.Restart(t)
 	t.Cleanup(s.Kill)
-	return s
 }
 
 // Kill is kill -9.

@@ -1,7 +1,6 @@
 package testbed
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -53,9 +52,13 @@ type Stack struct {
 func Start(t *testing.T, c Config, flags ...string) *Stack {
 	t.Helper()
 	t.Parallel()
-	c.Users = append(c.Users, ServiceUser(t, cmp.Or(c.Version, Chosen())))
-	s := &Stack{Server: StartServer(t, c)}
-	s.Proxy = StartProxy(t, s.Server, append([]string{Upstream(s.Server.Addr)}, flags...)...)
+	s := &Stack{Server: newServer(t, c)}
+	if s.Server.Version != Old { // where "default" is the service account
+		s.Server.options.UsersXML += usersXML([]User{ServiceUser(t, s.Server.Version)})
+		flags = append([]string{Upstream(s.Server.Addr)}, flags...)
+	}
+	s.Server.begin(t)
+	s.Proxy = StartProxy(t, s.Server, flags...)
 	s.Client, s.Direct = Connect(t, s.Proxy.Addr), Connect(t, s.Server.Addr)
 	s.Direct.Exec("CREATE DATABASE d", "CREATE TABLE d.src (x UInt64) ENGINE = MergeTree ORDER BY x", "INSERT INTO d.src SELECT number + 1 FROM numbers(3)")
 	s.Proxy.AwaitLog(t, `"leading"|cannot use the store`) // it listens before it has made its store
@@ -65,13 +68,7 @@ func Start(t *testing.T, c Config, flags ...string) *Stack {
 // StartOld is Start for StartOldServer, whose "default" is the service account.
 func StartOld(t *testing.T, flags ...string) *Stack {
 	t.Helper()
-	t.Parallel()
-	s := &Stack{Server: StartOldServer(t)}
-	s.Proxy = StartProxy(t, s.Server, flags...)
-	s.Client, s.Direct = Connect(t, s.Proxy.Addr), Connect(t, s.Server.Addr)
-	s.Direct.Exec("CREATE DATABASE d", "CREATE TABLE d.src (x UInt64) ENGINE = MergeTree ORDER BY x", "INSERT INTO d.src SELECT number + 1 FROM numbers(3)")
-	s.Proxy.AwaitLog(t, `"leading"`)
-	return s
+	return Start(t, Config{Version: Old}, flags...)
 }
 
 // As connects to the proxy as a user without a password.
@@ -110,3 +107,9 @@ const Staged = "SELECT count() FROM system.tables WHERE database LIKE 'chrefresh
 
 // Hidden is the query for the number of objects that definitions keep in the store.
 const Hidden = "SELECT count() FROM system.tables WHERE database = 'chrefresh' AND name LIKE 'hidden%'"
+
+// ConnectAsService prepares a connection as the service account.
+func ConnectAsService(t testing.TB, addr string) *Client {
+	t.Helper()
+	return ConnectAs(t, addr, clickhouse.Auth{Username: "chrefresh", Password: ServicePassword})
+}

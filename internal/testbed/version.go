@@ -18,7 +18,7 @@ type Version string
 
 // The versions that have a part of their own in the tests.
 const (
-	// Old is Debian's package. It has no grants, so it takes no Config.
+	// Old is Debian's package. It has no grants, so it takes only Config.ConfigXML.
 	Old Version = "18.16"
 	// LTS is the newest version of which we have clickhouse-server and clickhouse-client.
 	LTS Version = "25.8"

@@ -53,20 +53,21 @@ const (
 	FunctionDeterminism Feature = "function-determinism"
 )
 
-// probe is a harmless statement that succeeds only on a server with the feature.
-type probe struct {
-	feature Feature
-	sql     string
+// FeatureProbe is a harmless statement that succeeds only on a server with the feature.
+type FeatureProbe struct {
+	Feature Feature
+	SQL     string
 }
 
-func probes() []probe {
+// Probes has one for each feature.
+func Probes() []FeatureProbe {
 	const parses = "EXPLAIN AST "
 	// For behaviour that only tables and users of its own could show. It names the
 	// first version on which that was seen, so that others take the safe side.
 	since := func(major, minor int) string {
 		return fmt.Sprintf("SELECT throwIf(arrayMap(n -> toUInt32OrZero(n), splitByChar('.', version())) < [toUInt32(%d), %d])", major, minor)
 	}
-	return []probe{
+	return []FeatureProbe{
 		{AtomicDatabases, parses + "RENAME DATABASE a TO b"},
 		{TableComments, parses + "ALTER TABLE t MODIFY COMMENT ''"},
 		{PartChecksums, "SELECT hash_of_all_files, row_number() OVER () FROM system.parts WHERE 0"},
@@ -87,14 +88,6 @@ func probes() []probe {
 		{PauseView, parses + "SYSTEM PAUSE VIEW v"},
 		{FunctionDeterminism, "SELECT deterministic FROM system.functions WHERE 0"},
 	}
-}
-
-// Features lists them all.
-func Features() (all []Feature) {
-	for _, p := range probes() {
-		all = append(all, p.feature)
-	}
-	return all
 }
 
 // succeeds is false if the server does not know a word of the statement. Any other

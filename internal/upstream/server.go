@@ -52,12 +52,12 @@ func (c *Conn) Probe(ctx context.Context) error {
 		fresh.server.Store(&Server{profile: profile{"use_query_cache": {}}, needs: needs()})
 	}
 	server := &Server{missing: map[Feature]bool{}, needs: needs()}
-	for _, p := range probes() {
-		has, err := fresh.succeeds(ctx, p.sql)
+	for _, p := range Probes() {
+		has, err := fresh.succeeds(ctx, p.SQL)
 		if err != nil {
-			return fmt.Errorf("asking the server whether it has %s: %w", p.feature, err)
+			return fmt.Errorf("asking the server whether it has %s: %w", p.Feature, err)
 		}
-		server.missing[p.feature] = !has
+		server.missing[p.Feature] = !has
 	}
 	if server.profile, err = fresh.readProfile(ctx); err != nil {
 		return err
