@@ -2,17 +2,21 @@ package testbed
 
 import (
 	"context"
+	"fmt"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-// ClickHouseClient runs the clickhouse-client on PATH with input on its standard
-// input, and returns what it prints, less the last line break. An error has the
-// server's exception in its text.
+// ClickHouseClient runs the clickhouse-client on PATH, which is of version Old, with
+// input on its standard input. It returns what it prints, less the last line break.
+// An error has the server's exception in its text.
 func ClickHouseClient(t testing.TB, addr, input string, args ...string) (string, error) {
 	t.Helper()
 	program, err := exec.LookPath("clickhouse-client")
@@ -24,4 +28,42 @@ func ClickHouseClient(t testing.TB, addr, input string, args ...string) (string,
 	cmd := exec.CommandContext(ctx, program, append([]string{"--host", host, "--port", port}, args...)...)
 	cmd.Stdin = strings.NewReader(input)
 	return output(cmd)
+}
+
+// LTSClient is ClickHouseClient for the clickhouse-client of version LTS. Without
+// --query or --queries-file, input is a script, which ends at its first error.
+func LTSClient(t testing.TB, addr, input string, args ...string) (string, error) {
+	t.Helper()
+	_, wait := StartLTSClient(t, addr, input, args...)
+	return wait()
+}
+
+// StartLTSClient is LTSClient for a test that acts while the client runs.
+func StartLTSClient(t testing.TB, addr, input string, args ...string) (client *os.Process, wait func() (string, error)) {
+	t.Helper()
+	host, port, err := net.SplitHostPort(addr)
+	require.NoError(t, err)
+	home := t.TempDir()
+	config := filepath.Join(home, "client.xml") // or it looks for the user's and the system's
+	require.NoError(t, os.WriteFile(config, []byte("<config/>"), 0o600))
+	// This build keeps results in memory, unless they go to a pager.
+	words := slices.Concat(LTS.Program(t, "client"), []string{"--config-file", config, "--pager", "cat", "--host", host, "--port", port}, args)
+
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd.Dir = home
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "CLICKHOUSE_") || strings.HasPrefix(variable, "XDG_")
+	}), "HOME="+home)
+	var printed, complaints strings.Builder
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &printed, &complaints
+	require.NoError(t, cmd.Start())
+	return cmd.Process, func() (string, error) {
+		err := cmd.Wait()
+		if err != nil {
+			err = fmt.Errorf("clickhouse-client %s: %w\n%s", LTS, err, &complaints)
+		}
+		return strings.TrimSuffix(printed.String(), "\n"), err
+	}
 }
