@@ -20,10 +20,14 @@ type Hello struct {
 
 func readHello(r *Reader) Hello {
 	h := Hello{Name: string(r.text()), Major: r.Uvarint(), Minor: r.Uvarint()}
-	h.revision.from = r.pos
-	h.Revision = Revision(r.Uvarint())
-	h.revision.to = r.pos
+	h.Revision, h.revision = readRevision(r)
 	return h
+}
+
+func readRevision(r *Reader) (Revision, span) {
+	from := r.pos
+	revision := Revision(r.Uvarint())
+	return revision, span{from, r.pos}
 }
 
 // ReadClientHello reads a client's Hello after its type.

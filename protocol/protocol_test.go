@@ -169,6 +169,34 @@ func TestOnlyTheRevisionIsLowered(t *testing.T) {
 	}
 }
 
+func TestAQueryIsLoweredOnlyWhereItRepeatsTheHello(t *testing.T) {
+	const newest, newer, wide = "\xd5\xa9\x03", "\xe0\xd4\x03", "\x80\x80\x80\x01"
+	packet := func(kind byte, revision string) []byte {
+		b := AppendQuery(nil, Format{Revision: Newest}, Request{Text: "SELECT 1", Client: Hello{Revision: Newest}})
+		b[2] = kind
+		return bytes.Replace(b, []byte(newest), []byte(revision), 1)
+	}
+	for _, c := range []struct {
+		hello      Revision
+		kind       byte
+		sent, want string
+	}{
+		{60000, initialQuery, newer, newest},
+		{1 << 21, initialQuery, wide, "\xd5\xa9\x83\x00"},
+		{60000, initialQuery + 1, newer, newer},
+		{60001, initialQuery, newer, newer},
+		{7, initialQuery, "\x07", "\x07"},
+	} {
+		got := packet(c.kind, c.sent)
+		r := over(got)
+		r.Uvarint()
+		q := ReadQuery(r, Newest)
+		require.NoError(t, r.Err())
+		require.Zero(t, testing.AllocsPerRun(1, func() { q.Lower(got, Hello{Revision: c.hello}) }))
+		require.Equal(t, packet(c.kind, c.want), got, c)
+	}
+}
+
 func TestUnquote(t *testing.T) {
 	for quoted, want := range map[string]string{
 		`''`: "", `'it\'s'`: "it's", `'it''s'`: "it's", `'a\\tb'`: `a\tb`, `'a\tb'`: "a\tb", `'\x41\0'`: "A\x00", `'\%'`: `\%`, `7`: "7",

@@ -19,8 +19,17 @@ type Query struct {
 	// TextSize is the length of the statement.
 	TextSize uint64
 
-	quotaKey, settings span
-	size               span // the field that holds TextSize
+	client   clientInfo
+	settings span
+	size     span // the field that holds TextSize
+}
+
+// clientInfo is what a Query says of its sender.
+type clientInfo struct {
+	isInitial     bool
+	revision      Revision
+	revisionField span
+	quotaKey      span
 }
 
 // ReadQuery reads a Query after its type and stops before the statement's text,
@@ -29,7 +38,7 @@ func ReadQuery(r *Reader, revision Revision) Query {
 	q := Query{Format: Format{Revision: revision}}
 	r.text() // query id
 	if revision >= withClientInfo {
-		q.quotaKey = skipClientInfo(r, revision)
+		q.client = readClientInfo(r, revision)
 	}
 	q.settings.from = r.pos
 	skipSettings(r, revision)
@@ -59,10 +68,12 @@ func SkipParameters(r *Reader, revision Revision) {
 	}
 }
 
-func skipClientInfo(r *Reader, revision Revision) (quotaKey span) {
-	if kind := r.uint8(); kind == 0 {
-		return span{}
+func readClientInfo(r *Reader, revision Revision) (info clientInfo) {
+	kind := r.uint8()
+	if kind == 0 {
+		return info
 	}
+	info.isInitial = kind == initialQuery
 	r.skipTexts(3) // initial user, query id and address
 	if revision >= withStartTime {
 		r.Take(8)
@@ -71,7 +82,8 @@ func skipClientInfo(r *Reader, revision Revision) (quotaKey span) {
 	switch via {
 	case overTCP:
 		r.skipTexts(3)   // OS user, host and client name
-		r.skipNumbers(3) // version and revision
+		r.skipNumbers(2) // version
+		info.revision, info.revisionField = readRevision(r)
 	case overHTTP:
 		r.uint8() // method
 		r.text()  // user agent
@@ -83,7 +95,7 @@ func skipClientInfo(r *Reader, revision Revision) (quotaKey span) {
 		}
 	}
 	if revision >= withQuotaKey {
-		quotaKey = r.textSpan()
+		info.quotaKey = r.textSpan()
 	}
 	if revision >= withDistributedDepth {
 		r.Uvarint()
@@ -108,7 +120,22 @@ func skipClientInfo(r *Reader, revision Revision) (quotaKey span) {
 	if revision >= withClientAgent {
 		r.text()
 	}
-	return quotaKey
+	return info
+}
+
+// Lower does to the packet, in place, what Lowered did to the client's Hello: with
+// validate_tcp_client_information a server refuses a query that differs from it.
+// A secondary query describes the client of another server, and is not compared.
+func (q Query) Lower(packet []byte, client Hello) {
+	if !q.client.isInitial || q.client.revision != client.Revision || client.Revision <= Newest {
+		return
+	}
+	// The number keeps its width, with zeros at the top if it has to.
+	field, rest := q.client.revisionField.of(packet), Newest
+	for i := range field {
+		field[i], rest = byte(rest)|0x80, rest>>7
+	}
+	field[len(field)-1] &^= 0x80
 }
 
 func (q Query) text() span { return span{q.size.to, q.size.to + int(q.TextSize)} }
@@ -122,7 +149,7 @@ func (q Query) WithText(packet []byte, text string) []byte {
 }
 
 // QuotaKey is the key that the client named for the query.
-func (q Query) QuotaKey(packet []byte) string { return string(q.quotaKey.of(packet)) }
+func (q Query) QuotaKey(packet []byte) string { return string(q.client.quotaKey.of(packet)) }
 
 // Request is a query that the proxy sends itself. It is always an initial query,
 // for which the server takes the user from the login and not from the packet.
@@ -156,6 +183,8 @@ func AppendQuery(b []byte, f Format, q Request) []byte {
 	return b
 }
 
+// appendClientInfo repeats the name, version and revision of the lowered Hello, since
+// the server may compare them. A Hello has no patch number.
 func appendClientInfo(b []byte, revision Revision, q Request) []byte {
 	zeros := func(since Revision, n int) {
 		if revision >= since {

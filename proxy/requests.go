@@ -116,6 +116,7 @@ func (c *conn) readQuery(ctx context.Context, r *protocol.Reader) error {
 	if err := c.beginQuery(q.Format); err != nil {
 		return err
 	}
+	q.Lower(r.Consumed(), c.hello)
 	start := r.Peek(min(q.TextSize, lookSize))
 	if r.Err() != nil {
 		return r.Err()

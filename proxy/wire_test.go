@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ type wire struct {
 	net.Conn
 	t      *testing.T
 	format protocol.Format
+	claims protocol.Revision // in its Hello
 	server protocol.Hello
 	held   []byte
 	from   io.Reader
@@ -36,9 +38,13 @@ func texts(values ...string) (b []byte) {
 	return b
 }
 
+// identity is the name, version and revision that a Hello and a Query both have.
+func identity(revision protocol.Revision) []byte {
+	return binary.AppendUvarint(append(texts("test"), 26, 7), uint64(revision))
+}
+
 func hello(revision protocol.Revision, user string) []byte {
-	return slices.Concat([]byte{protocol.ClientHello}, texts("test"), []byte{26, 7},
-		binary.AppendUvarint(nil, uint64(revision)), texts("", user, ""))
+	return slices.Concat([]byte{protocol.ClientHello}, identity(revision), texts("", user, ""))
 }
 
 func open(t *testing.T, addr string) *wire {
@@ -54,6 +60,7 @@ func logIn(t *testing.T, addr string) *wire {
 
 func (w *wire) logIn(f protocol.Format) *wire {
 	w.t.Helper()
+	w.claims = f.Revision
 	w.send(hello(f.Revision, w.user))
 	require.EqualValues(w.t, protocol.ServerHello, w.next())
 	w.server = protocol.ReadServerHello(&w.reader, min(f.Revision, protocol.Newest))
@@ -98,8 +105,10 @@ func (w *wire) send(packets ...[]byte) {
 	require.NoError(w.t, err)
 }
 
+// query names the client's own revision, not the agreed one, as clickhouse-client does.
 func (w *wire) query(sql string) []byte {
-	return protocol.AppendQuery(nil, w.format, protocol.Request{Text: sql, Client: protocol.Hello{Name: "test", Revision: w.format.Revision}})
+	packet := protocol.AppendQuery(nil, w.format, protocol.Request{Text: sql, Client: protocol.Hello{Name: "test", Major: 26, Minor: 7}})
+	return bytes.Replace(packet, identity(0), identity(w.claims), 1)
 }
 
 // rows is a block of the one column s.
