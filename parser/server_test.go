@@ -15,13 +15,25 @@ import (
 )
 
 func TestAgainstTheServer(t *testing.T) {
-	addr := testbed.StartServer(t, testbed.Config{}).Addr
-	for label, test := range map[string]func(*testing.T, *testbed.Client){
-		"statements": sameVerdicts, "tokens": sameTokens, "strings": sameStrings, "parameters": sameParameters,
-		"tables": readsStoredTables, "functions": knowsTheFunctions, "rewriting": rewritesToValidSQL,
-	} {
-		t.Run(label, func(t *testing.T) { test(t, testbed.Connect(t, addr)) })
+	chosen := testbed.StartServer(t, testbed.Config{})
+	reference := chosen // whose grammar we follow, before a server of any version
+	if chosen.Version != testbed.Embedded {
+		reference = testbed.StartServer(t, testbed.Config{Version: testbed.Embedded})
 	}
+	recent := chosen // has tokenizeQuery and system.functions.higher_order
+	if chosen.Version.Before(testbed.Embedded) {
+		recent = reference
+	}
+	run := func(label string, server *testbed.Server, test func(*testing.T, *testbed.Client)) {
+		t.Run(label, func(t *testing.T) { test(t, testbed.Connect(t, server.Addr)) })
+	}
+	run("statements", reference, sameVerdicts)
+	run("tokens", recent, sameTokens)
+	run("functions", recent, knowsTheFunctions)
+	run("strings", chosen, sameStrings)
+	run("parameters", chosen, sameParameters)
+	run("tables", chosen, readsStoredTables)
+	run("rewriting", chosen, rewritesToValidSQL)
 }
 
 func unhex(text string) string { return fmt.Sprintf("unhex('%x')", text) }
@@ -82,7 +94,10 @@ func sameTokens(t *testing.T, server *testbed.Client) {
 }
 
 func sameStrings(t *testing.T, server *testbed.Client) {
-	literals := []string{`'\a\b\e\f\n\r\t\v\0\x41\x7Z\N\/\=\"\q\_'`, "x'414'", "b'100000001'", "x''", `‘a\n''’`, `$t$\n$$t$`}
+	literals := []string{`'\a\b\e\f\n\r\t\v\0\x41\N\/\=\"\q\_'`, "x'414'", "b'100000001'", "x''", `‘a\n''’`, `$t$\n$$t$`}
+	if !testbed.Embedded.Before(testbed.Chosen()) { // later ones make another byte of this, which is no number
+		literals = append(literals, `'\x7Z'`)
+	}
 	for _, text := range awkwardTexts(99, 3000) {
 		if tokens := tokenize("'"+text+"'", nil).tokens; len(tokens) == 1 && tokens[0].kind == literal && !strings.Contains(text, `\x`) {
 			literals = append(literals, tokens[0].text)
@@ -110,8 +125,13 @@ func sameParameters(t *testing.T, server *testbed.Client) {
 }
 
 func readsStoredTables(t *testing.T, server *testbed.Client) {
+	projected := "`from`"
+	if testbed.Chosen().Before(testbed.Embedded) { // these print it bare, which the guard must take for the keyword
+		projected = "`index`"
+	}
 	server.Exec("CREATE DATABASE d", "CREATE TABLE d.t (key UInt8 COMMENT 'a, b', file String DEFAULT if(key IN (1, 2), 'a', 'b'), "+
-		"day Date, n Nested(a Int8), `index` Int8, `from` Int8, INDEX i file TYPE set(0), PROJECTION p (SELECT `from`, count() GROUP BY `from`), "+
+		"day Date, n Nested(a Int8), `index` Int8, `from` Int8, INDEX i file TYPE set(0), "+
+		"PROJECTION p (SELECT "+projected+", count() GROUP BY "+projected+"), "+
 		"CONSTRAINT c CHECK key NOT IN (7)) ENGINE = MergeTree PARTITION BY day ORDER BY (key, file) "+
 		"TTL day + INTERVAL 1 YEAR WHERE key = 1, day + INTERVAL 2 YEAR GROUP BY key SET day = max(day) COMMENT 'c'")
 	for i, show := range []string{"SHOW CREATE d.t", "SELECT create_table_query FROM system.tables WHERE database = 'd' AND name = 't'"} {

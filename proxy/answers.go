@@ -172,9 +172,26 @@ func (c *conn) probe() bool {
 		return false
 	}
 	_ = c.server.SetWriteDeadline(time.Time{})
-	if c.down.next().Uvarint() != protocol.ServerPong {
-		return false
+	return c.readPong() && c.endQuery(true)
+}
+
+// readPong drops the reports that 24.8 still sends on the blocks that it discards.
+func (c *conn) readPong() bool {
+	c.mu.Lock()
+	format := c.format
+	c.mu.Unlock()
+	for {
+		r := c.down.next()
+		kind := r.Uvarint()
+		if kind != protocol.ServerPong && kind != protocol.ServerProfileEvents && kind != protocol.ServerLog {
+			return false
+		}
+		if protocol.SkipServerPacket(r, kind, format); r.Err() != nil {
+			return false
+		}
+		c.down.drop(r.Pos())
+		if kind == protocol.ServerPong {
+			return true
+		}
 	}
-	c.down.drop(1)
-	return c.endQuery(true)
 }

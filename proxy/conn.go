@@ -80,6 +80,11 @@ func (c *conn) serve(ctx context.Context) {
 		c.resume()
 		err = c.readRequests(ctx)
 	}
+	if c.up.broken && c.answers != nil {
+		// A server that hangs up on a client's rows has said why, and that is still on its way.
+		_ = c.client.SetWriteDeadline(time.Now().Add(lingerTime))
+		<-c.answers
+	}
 	if errors.Is(err, protocol.ErrMalformed) || errors.Is(err, errTooLarge) {
 		err = view.Errorf(view.UnexpectedPacket, "chrefresh cannot read this connection: %v", err)
 	}

@@ -192,7 +192,8 @@ func TestTypesInBinaryFormDoNotStallAResult(t *testing.T) {
 	w.isStillSeen()
 
 	w = logIn(t, f.addr)
-	w.begin("INSERT INTO d.t SETTINGS output_format_native_encode_types_in_binary_format = 1 VALUES")
+	w.is("[]", "SET output_format_native_encode_types_in_binary_format = 1")
+	w.begin("INSERT INTO d.t VALUES")
 	readUntil(t, w, "\x01s\x15") // the header, with the code of String
 	w.send(w.rows("", "a"), w.end())
 	_, err := io.ReadAll(w)

@@ -103,9 +103,19 @@ type fixture struct {
 	served    sync.WaitGroup
 }
 
+// atLeast is the chosen version, unless that is too old for a test's subject.
+func atLeast(oldest testbed.Version) testbed.Version {
+	if testbed.Chosen().Before(oldest) {
+		return oldest
+	}
+	return testbed.Chosen()
+}
+
 func startServer(t *testing.T) (*testbed.Server, *testbed.Client) {
 	t.Helper()
-	server := testbed.StartServer(t, testbed.Config{Users: []testbed.User{
+	// Without this, 24.8 never answers an OPTIONS request.
+	const options = "<http_options_response><header><name>Access-Control-Max-Age</name><value>1</value></header></http_options_response>"
+	server := testbed.StartServer(t, testbed.Config{ConfigXML: options, Users: []testbed.User{
 		{Name: "ann", Password: "a&b =c", Grants: []string{"ALL ON d.*", "TABLE ENGINE ON Log"}},
 		{Name: "reader", Password: "r", Profile: "readonly", Grants: []string{"SELECT ON d.*"}},
 	}})

@@ -119,7 +119,7 @@ func TestForwardsByteForByte(t *testing.T) {
 			sent, received := before.bytes()
 			arrived, answered := behind.bytes()
 			require.True(t, bytes.Equal(sent, arrived), "the client's bytes")
-			revision := bytes.Index(answered, []byte{26, 7}) + 2 // which is lowered
+			revision := 2 + int(answered[1]) + 2 // which is lowered, after the type, the name and the version
 			require.True(t, bytes.Equal(answered[:revision], received[:revision]), "the server's name")
 			require.True(t, bytes.Equal(answered[revision+3:], received[revision+3:]), "the server's bytes")
 			require.Zero(t, f.calls.Load())
@@ -171,7 +171,8 @@ func TestEveryRevision(t *testing.T) {
 }
 
 func TestNewerPeersAgreeOnARevisionThatWeKnow(t *testing.T) {
-	f, server, _ := start(t)
+	server := testbed.StartServer(t, testbed.Config{Version: atLeast(testbed.Embedded)}) // the older ones are not newer than we
+	f := startProxy(t, server, proxy.Options{})
 	require.Greater(t, logIn(t, server.Addr).server.Revision, protocol.Newest)
 	w := open(t, f.addr).logIn(protocol.Format{Revision: 60000})
 	require.Equal(t, protocol.Newest, w.server.Revision)
@@ -181,6 +182,7 @@ func TestNewerPeersAgreeOnARevisionThatWeKnow(t *testing.T) {
 
 func TestChunkedFraming(t *testing.T) {
 	server := testbed.StartServer(t, testbed.Config{
+		Version:   atLeast("25.5"), // 24.8 has no chunks
 		ConfigXML: "<proto_caps><send>notchunked_optional</send><recv>notchunked_optional</recv></proto_caps>",
 	})
 	testbed.Connect(t, server.Addr).Exec("CREATE DATABASE d", "CREATE TABLE d.t (s String) ENGINE = Memory")
@@ -238,8 +240,10 @@ func TestLoginErrorsAreTheServers(t *testing.T) {
 		want := testbed.ConnectAs(t, server.Addr, auth).Try("SELECT 1")
 		require.Positive(t, testbed.Code(want))
 		require.EqualError(t, testbed.ConnectAs(t, f.addr, auth).Try(seen), want.Error())
+		if auth.Database == "" || !server.Version.Before("25.5") { // 24.8 looks for the database only after the login
+			require.Zero(t, f.calls.Load())
+		}
 	}
-	require.Zero(t, f.calls.Load())
 }
 
 func TestOldClientWithEachOfItsSettings(t *testing.T) {

@@ -36,6 +36,7 @@ func TestRepliesWithAndWithoutTheClientsTables(t *testing.T) {
 func TestOurTables(t *testing.T) {
 	f, _, _ := start(t)
 	for _, o := range []clickhouse.Options{{}, compressed(clickhouse.CompressionLZ4), {Auth: clickhouse.Auth{Username: "reader", Password: "r"}}} {
+		o.Auth.Database = "d" // in its default one, clickhouse-local takes an unknown name for a file's
 		c := connect(t, f.addr, o)
 		c.Is("100000 4999950000 6109620A5C00FF", "SELECT count(), sum(toUInt64(n)), hex(any(text)) FROM _ours /* ours: table 100000 */")
 		c.Is("0", "SELECT count() FROM _ours /* ours: table 0 */")
@@ -44,7 +45,7 @@ func TestOurTables(t *testing.T) {
 }
 
 func TestOurQueriesRunAsTheClient(t *testing.T) {
-	f, _, direct := start(t)
+	f, server, direct := start(t)
 	c := connect(t, f.addr, clickhouse.Options{
 		Auth:     clickhouse.Auth{Username: "ann", Password: "a&b =c", Database: "d"},
 		Settings: clickhouse.Settings{"max_threads": 3, "limit": 1, "send_logs_level": "trace"},
@@ -52,7 +53,9 @@ func TestOurQueriesRunAsTheClient(t *testing.T) {
 	c.Exec("SET max_block_size = 7")
 	c.Is("[[ann d 3 7]]", "/* ours: run SELECT currentUser(), currentDatabase(), getSetting('max_threads'), getSetting('max_block_size') */")
 	c.Is("[[0] [1] [2]]", "/* ours: run SELECT number FROM numbers(3) */")
-	c.Is("[[0]]", "/* ours: run CHECK GRANT SELECT ON other.t */")
+	if !server.Version.Before("25.5") { // 24.8 has no such statement
+		c.Is("[[0]]", "/* ours: run CHECK GRANT SELECT ON other.t */")
+	}
 	c.Is("[]", "/* ours: run CREATE TABLE made (n UInt8) ENGINE = Log */")
 	c.Is("[[n UInt8     ]]", "/* ours: run DESCRIBE (SELECT n FROM made) */")
 	c.Is("[[our-id] [395]]", "/* ours: recover */")

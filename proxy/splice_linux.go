@@ -66,7 +66,7 @@ func (s *stream) splice() error {
 		to.outPipe, to.outLeft = from.pipe, n
 		err = to.deliver(to.onDeliver)
 		count(s.to.sent, n)
-		s.wrote(unseenByte)
+		s.wrote(unseenByte, err)
 	} else {
 		s.room()
 		s.buf = slices.Grow(s.buf, n)[:n]

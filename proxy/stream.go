@@ -34,6 +34,7 @@ type stream struct {
 	buf    []byte            // received, and neither written nor dropped
 	passed int               // the start of buf that is to be written
 	bulk   bool              // this blind stretch has filled a buffer
+	broken bool              // a write has failed
 
 	// blind says that bytes are relayed unread. The other direction clears it,
 	// maybe during a read, so it is consulted after each read.
@@ -83,12 +84,13 @@ func (s *stream) flush() error {
 	}
 	s.writing.Store(true)
 	err := s.to.write(s.buf[:s.passed])
-	s.wrote(int32(s.buf[s.passed-1]))
+	s.wrote(int32(s.buf[s.passed-1]), err)
 	s.buf, s.passed = s.buf[:copy(s.buf, s.buf[s.passed:])], 0
 	return err
 }
 
-func (s *stream) wrote(lastByte int32) {
+func (s *stream) wrote(lastByte int32, err error) {
+	s.broken = err != nil
 	s.lastByte.Store(lastByte)
 	s.moves.Add(1)
 	s.writing.Store(false)

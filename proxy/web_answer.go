@@ -97,17 +97,22 @@ func (a *webAnswer) fail(err error) {
 		body = fmt.Appendf(body, " (version %s)", a.version)
 	}
 	a.Header().Set(codeHeader, strconv.Itoa(int(e.Code)))
-	a.send(statusOf(e.Code), append(body, '\n'))
+	a.send(statusOf(e.Code, a.version), append(body, '\n'))
 }
 
-// statusOf is the status that ClickHouse gives a code, but for the two codes with
-// which a load balancer should try another instance.
-func statusOf(code view.Code) int {
+// statusOf is the status that that version of ClickHouse gives a code, but for the
+// two codes with which a load balancer should try another instance.
+func statusOf(code view.Code, version string) int {
 	switch code {
 	case 6, 8, 15, 25, 26, 27, 36, 38, 41, 44, 53, 62, 72, 117, 167, 168, 223, 321, 376, 427, 675, 676:
 		return http.StatusBadRequest
 	case 192, 193, 516:
 		return http.StatusForbidden
+	case view.AccessDenied:
+		var year, month int
+		if _, err := fmt.Sscanf(version, "%d.%d", &year, &month); err == nil && (year > 26 || year == 26 && month > 7) {
+			return http.StatusForbidden
+		}
 	case 46, 47, 50, 56, 60, 63, 73, 81, 115, 336, 511:
 		return http.StatusNotFound
 	case view.TimeoutExceeded:

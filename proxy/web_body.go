@@ -11,7 +11,6 @@ import (
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 	"github.com/mikelolasagasti/xz"
@@ -116,7 +115,7 @@ func decode(body io.Reader, encoding string, framed bool, limit int) (content []
 	case "bz2":
 		body = bzip2.NewReader(body)
 	case "snappy":
-		body = snappy.NewReader(body)
+		body, err = newSnappyReader(body)
 	case "zstd", "zst":
 		var decoder *zstd.Decoder
 		if decoder, err = zstd.NewReader(body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(protocol.MaxWindow)); err == nil {

@@ -2,10 +2,12 @@ package proxy_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/stretchr/testify/require"
 
+	"github.com/chrefresh/chrefresh/internal/testbed"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/proxy"
 )
@@ -34,10 +37,26 @@ func frame(t *testing.T, method compress.Method, content string) string {
 	return string(w.Data)
 }
 
+// hadoopSnappy is what older servers mean by snappy. Each block has two pieces.
+func hadoopSnappy(content string) string {
+	var b []byte
+	for block := range slices.Chunk([]byte(content), 100_000) {
+		b = binary.BigEndian.AppendUint32(b, uint32(len(block)))
+		for piece := range slices.Chunk(block, len(block)/2+1) {
+			packed := snappy.Encode(nil, piece)
+			b = append(binary.BigEndian.AppendUint32(b, uint32(len(packed))), packed...)
+		}
+	}
+	return string(b)
+}
+
 func TestWebCompressedBodies(t *testing.T) {
 	_, w, direct := startWeb(t)
 	// The server compresses what it then has to take back.
 	encode := func(encoding, content string) string {
+		if encoding == "snappy" && testbed.Chosen().Before(testbed.Embedded) {
+			return hadoopSnappy(content)
+		}
 		if encoding == "snappy" {
 			var b bytes.Buffer
 			writer := snappy.NewBufferedWriter(&b)
@@ -69,6 +88,9 @@ func TestWebCompressedBodies(t *testing.T) {
 		check("decompress=1", "", func(content string) string { return frame(t, method, content[:3]) + frame(t, method, content[3:]) })
 	}
 	check("decompress=1", "gzip", func(content string) string { return encode("gzip", frame(t, compress.LZ4, content)) })
+	require.Equal(t, "the proxy", w.post("", hadoopSnappy(seen), "Content-Encoding", "snappy").body)
+	overfull := "\x00\x00\x00\x01" + hadoopSnappy(seen)[4:]
+	require.Contains(t, w.post("", overfull, "Content-Encoding", "snappy").body, "larger than it may be")
 	// This build of the server has no bzip2.
 	bz2, err := hex.DecodeString("425a683931415926535998e46c3c0000089f80409080100a040c0002609f802000229a6d10640685309a680d312f830a7a5a94937867a2bf35eb30267288303dd809f17724538509098e46c3c0")
 	require.NoError(t, err)

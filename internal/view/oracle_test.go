@@ -17,7 +17,11 @@ import (
 
 // TestAgainstTheBuiltIn asks ClickHouse's own refreshable views for the answers.
 func TestAgainstTheBuiltIn(t *testing.T) {
-	server := testbed.StartServer(t, testbed.Config{})
+	version := testbed.Chosen()
+	if version.Before("25.5") { // 24.8 has only an experimental forerunner, without APPEND
+		version = testbed.Embedded
+	}
+	server := testbed.StartServer(t, testbed.Config{Version: version})
 	create := func(name, schedule string) string {
 		return "CREATE MATERIALIZED VIEW " + name + " REFRESH " + schedule + " APPEND TO rows EMPTY AS SELECT 1 AS x"
 	}
@@ -49,12 +53,16 @@ func TestAgainstTheBuiltIn(t *testing.T) {
 
 	t.Run("refusals", func(t *testing.T) {
 		c := testbed.Connect(t, server.Addr)
-		for i, schedule := range []string{
+		schedules := []string{
 			"EVERY 0 MINUTE", "EVERY 2 MONTH 3 HOUR", "EVERY 3 HOUR OFFSET 180 MINUTE", "EVERY 3 HOUR OFFSET 179 MINUTE",
 			"EVERY 1 MONTH OFFSET 4 WEEK", "EVERY 1 MONTH OFFSET 671 HOUR", "EVERY 1 QUARTER OFFSET 2 MONTH 22 DAY",
 			"EVERY 1 QUARTER OFFSET 2 MONTH 21 DAY", "EVERY 31 DAY OFFSET 1 MONTH", "EVERY 32 DAY OFFSET 1 MONTH",
-			"EVERY 2 YEAR OFFSET 730 DAY", "AFTER 0 HOUR", "AFTER 1 YEAR 1 SECOND", "EVERY 1 DAY RANDOMIZE FOR 1 MONTH 1 DAY",
-		} {
+			"EVERY 2 YEAR OFFSET 730 DAY", "AFTER 1 YEAR 1 SECOND", "EVERY 1 DAY RANDOMIZE FOR 1 MONTH 1 DAY",
+		}
+		if !version.Before(testbed.Embedded) { // the older ones refuse it, and we follow the newer
+			schedules = append(schedules, "AFTER 0 HOUR")
+		}
+		for i, schedule := range schedules {
 			clause, err := parser.ParseClause(schedule)
 			if err == nil {
 				err = clause.Validate()
