@@ -18,20 +18,26 @@ type client func(t *testing.T, e endpoint, statements []string) []string
 
 type setup struct {
 	server          *testbed.Server
+	proxy           *testbed.Proxy
 	admin           *testbed.Client
 	direct, proxied endpoint
 }
 
 func start(t *testing.T) setup {
 	t.Helper()
-	server := testbed.StartServer(t, testbed.Config{})
+	return startWith(t, testbed.Config{})
+}
+
+func startWith(t *testing.T, c testbed.Config, flags ...string) setup {
+	t.Helper()
+	server := testbed.StartServer(t, c)
 	admin := testbed.Connect(t, server.Addr)
 	admin.Exec("CREATE DATABASE d",
 		"CREATE TABLE d.t (n UInt64, s String COMMENT 'a text') ENGINE = MergeTree ORDER BY n",
 		"INSERT INTO d.t SELECT number, toString(number) FROM numbers(3)",
 		"CREATE TABLE d.sink AS d.t")
-	p := testbed.StartProxy(t, server)
-	return setup{server, admin, endpoint{server.Addr, server.HTTPAddr}, endpoint{p.Addr, p.HTTPAddr}}
+	p := testbed.StartProxy(t, server, flags...)
+	return setup{server, p, admin, endpoint{server.Addr, server.HTTPAddr}, endpoint{p.Addr, p.HTTPAddr}}
 }
 
 // ordinary is what every client can send: rows, errors, text that only looks like

@@ -8,6 +8,7 @@ Usage: host.py FOLDER server|client|local [ClickHouse's own arguments]
 import ctypes
 import glob
 import os
+import signal
 import sys
 import threading
 
@@ -15,7 +16,10 @@ import threading
 def call_main(folder: str, program: str, arguments: list[str]) -> int:
     os.environ["CLICKHOUSE_WATCHDOG_ENABLE"] = "0"
     (library,) = glob.glob(os.path.join(glob.escape(folder), "chdb", "_chdb*.so"))
-    main = ctypes.CDLL(library)[f"_Z25mainEntryClickHouse{program.title()}iPPc"]
+    loaded = ctypes.CDLL(library)
+    main = loaded[f"_Z25mainEntryClickHouse{program.title()}iPPc"]
+    if program == "client":  # this build has the handler that cancels a query, but does not install it
+        ctypes.CDLL(None).signal(signal.SIGINT, loaded["_ZN2DB22interruptSignalHandlerEi"])
     words = [os.fsencode(word) for word in [f"clickhouse-{program}", *arguments]]
     return main(len(words), (ctypes.c_char_p * (len(words) + 1))(*words))
 

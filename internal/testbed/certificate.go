@@ -6,7 +6,9 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -27,7 +29,10 @@ func NewCertificate(t testing.TB) Certificate {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
-	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(24 * time.Hour)}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "127.0.0.1"}, // OpenSSL finds an issuer by its name
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	require.NoError(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
@@ -42,6 +47,13 @@ func NewCertificate(t testing.TB) Certificate {
 	c.Server, c.Client = &tls.Config{Certificates: []tls.Certificate{pair}}, &tls.Config{RootCAs: x509.NewCertPool()}
 	c.Client.RootCAs.AddCert(pair.Leaf)
 	return c
+}
+
+// ConfigXML opens the TLS ports of a server that runs as clickhouse-server.
+func (c Certificate) ConfigXML(nativePort, httpPort int) string {
+	return fmt.Sprintf("<tcp_port_secure>%d</tcp_port_secure><https_port>%d</https_port><openSSL><server>"+
+		"<certificateFile>%s</certificateFile><privateKeyFile>%s</privateKeyFile><verificationMode>none</verificationMode>"+
+		"</server></openSSL>", nativePort, httpPort, c.CertPath, c.KeyPath)
 }
 
 // Before returns the address of a TLS listener that relays to target. The
