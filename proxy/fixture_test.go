@@ -103,14 +103,6 @@ type fixture struct {
 	served    sync.WaitGroup
 }
 
-// atLeast is the chosen version, unless that is too old for a test's subject.
-func atLeast(oldest testbed.Version) testbed.Version {
-	if testbed.Chosen().Before(oldest) {
-		return oldest
-	}
-	return testbed.Chosen()
-}
-
 func startServer(t *testing.T) (*testbed.Server, *testbed.Client) {
 	t.Helper()
 	// Without this, 24.8 never answers an OPTIONS request.

@@ -171,7 +171,7 @@ func TestEveryRevision(t *testing.T) {
 }
 
 func TestNewerPeersAgreeOnARevisionThatWeKnow(t *testing.T) {
-	server := testbed.StartServer(t, testbed.Config{Version: atLeast(testbed.Embedded)}) // the older ones are not newer than we
+	server := testbed.StartServer(t, testbed.Config{Version: testbed.AtLeast(testbed.Embedded)}) // the older ones are not newer than we
 	f := startProxy(t, server, proxy.Options{})
 	require.Greater(t, logIn(t, server.Addr).server.Revision, protocol.Newest)
 	w := open(t, f.addr).logIn(protocol.Format{Revision: 60000})
@@ -182,7 +182,7 @@ func TestNewerPeersAgreeOnARevisionThatWeKnow(t *testing.T) {
 
 func TestChunkedFraming(t *testing.T) {
 	server := testbed.StartServer(t, testbed.Config{
-		Version:   atLeast("25.5"), // 24.8 has no chunks
+		Version:   testbed.AtLeast("25.5"), // 24.8 has no chunks
 		ConfigXML: "<proto_caps><send>notchunked_optional</send><recv>notchunked_optional</recv></proto_caps>",
 	})
 	testbed.Connect(t, server.Addr).Exec("CREATE DATABASE d", "CREATE TABLE d.t (s String) ENGINE = Memory")

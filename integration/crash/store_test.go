@@ -76,7 +76,7 @@ func TestAStoreOfTheFirstFormatOpens(t *testing.T) {
 	t.Parallel()
 	stored, err := os.ReadFile("testdata/format1.sql")
 	require.NoError(t, err)
-	server := tb.StartServer(t, tb.Config{})
+	server := tb.StartServer(t, tb.Config{Version: tb.Embedded})
 	tb.Connect(t, server.Addr).Exec(strings.Split(strings.TrimSpace(string(stored)), "\n")[1:]...)
 	c := tb.Connect(t, tb.StartProxy(t, server).Addr)
 

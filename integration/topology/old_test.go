@@ -270,12 +270,12 @@ func TestAnOldServerOverHTTPAndOnTheDashboard(t *testing.T) {
 }
 
 // The wire makes the current server answer as one from between the two does.
-func TestAServerWithAtomicDatabasesButWithoutCheckGrant(t *testing.T) {
+func TestAServerWithAtomicDatabasesButWithoutDefiners(t *testing.T) {
 	s := tb.Start(t, tb.Config{})
 	s.Proxy.Restart(t, "--upstream=clickhouse://default@"+tb.Relay(t, tb.Listen(t), s.Server.Addr, func(to io.Writer, from io.Reader, _ bool) {
 		for buffer := make([]byte, 1<<20); ; {
 			n, err := from.Read(buffer)
-			if _, failure := to.Write(bytes.ReplaceAll(buffer[:n], []byte("CHECK GRANT"), []byte("CHECK, WHAT"))); err != nil || failure != nil {
+			if _, failure := to.Write(bytes.ReplaceAll(buffer[:n], []byte("v DEFINER = u"), []byte("v DEFINER , u"))); err != nil || failure != nil {
 				return
 			}
 		}

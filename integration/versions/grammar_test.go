@@ -17,11 +17,11 @@ import (
 // deaf is an LTS version of which no build listens.
 const deaf tb.Version = "26.3"
 
-// askDeaf runs one query there.
-func askDeaf(t *testing.T, sql string) string {
+// askDeaf runs one query there. That build ends well after an error too, so another query follows.
+func askDeaf(t *testing.T, sql string) (rows string, succeeded bool) {
 	t.Helper()
 	program := deaf.Program(t, "local")
-	return tb.Run(t, program[0], append(program[1:], "--path="+t.TempDir(), "--query="+sql)...)
+	return strings.CutSuffix(strings.TrimSpace(tb.Run(t, program[0], append(program[1:], "--path="+t.TempDir(), "--query="+sql+"; SELECT 'end'")...)), "end")
 }
 
 // checkOnDeaf takes all that a server has parsed, which its query_log must have whole.
@@ -36,18 +36,23 @@ func checkOnDeaf(t *testing.T, server *tb.Server) {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		return "(SELECT unhex(line) AS value FROM file(" + view.Literal(path) + ", LineAsString))"
 	}
-	assert.Empty(t, askDeaf(t, "SELECT value FROM "+lines("[query]")+" WHERE formatQueryOrNull(value) IS NULL"), "statements")
-	// clickhouse-local has no log.
-	assert.Empty(t, askDeaf(t, "SELECT value FROM "+lines("arrayFilter(c -> c LIKE 'system.%' AND c NOT LIKE 'system.query\\_log.%', columns)")+
-		" WHERE replaceAll(value, '`', '') NOT IN (SELECT concat('system.', table, '.', name) FROM system.columns WHERE database = 'system')"), "columns")
-	assert.Empty(t, askDeaf(t, "SELECT value FROM "+lines("used_functions")+" WHERE value NOT IN (SELECT name FROM system.functions)"), "functions")
+	for what, strangers := range map[string]string{
+		"statements": lines("[query]") + " WHERE formatQueryOrNull(value) IS NULL",
+		// clickhouse-local has no log.
+		"columns": lines("arrayFilter(c -> c LIKE 'system.%' AND c NOT LIKE 'system.query\\_log.%', columns)") +
+			" WHERE replaceAll(value, '`', '') NOT IN (SELECT concat('system.', table, '.', name) FROM system.columns WHERE database = 'system')",
+		"functions": lines("used_functions") + " WHERE value NOT IN (SELECT name FROM system.functions)",
+	} {
+		rows, succeeded := askDeaf(t, "SELECT value FROM "+strangers)
+		assert.True(t, succeeded, what)
+		assert.Empty(t, rows, what)
+	}
 }
 
 func TestTheProbesFindWhatTheManualSaysOfAVersionThatCannotListen(t *testing.T) {
 	t.Parallel()
-	program := deaf.Program(t, "local")
 	for _, p := range upstream.Probes() {
-		_, err := tb.Try(t, program[0], append(program[1:], "--path="+t.TempDir(), "--query="+p.SQL)...)
-		assert.Equal(t, inManual(t, deaf, p.Feature), err == nil, "%s: %v", p.Feature, err)
+		_, succeeded := askDeaf(t, p.SQL)
+		assert.Equal(t, inManual(t, deaf, p.Feature), succeeded, p.Feature)
 	}
 }

@@ -53,11 +53,12 @@ func TestAProfileThatCachesOrCutsResultsChangesNone(t *testing.T) {
 	})
 	proxy := tb.StartProxy(t, server, "--upstream=clickhouse://cut@"+server.Addr)
 	c := tb.Connect(t, proxy.Addr)
-	for _, name := range []string{"a", "b", "c"} {
+	c.Exec("CREATE DATABASE d")
+	for _, name := range []string{"d.a", "d.b", "d.c"} {
 		create(c, name, "SETTINGS publish_if = 'count() = 5' AS SELECT number AS x FROM numbers(5)")
 	}
 	proxy.Restart(t)
-	c.Is("3 5", "SELECT count(), (SELECT count() FROM c) FROM system.view_refreshes")
+	c.Is("3 5", "SELECT count(), (SELECT count() FROM d.c) FROM system.view_refreshes")
 }
 
 func TestAnEssentialSettingIsNamedAtStartAndInTheError(t *testing.T) {

@@ -102,7 +102,7 @@ func viewFeatures() []feature {
 			c.Exec("SELECT chrefresh_schedule('d.add', 'EVERY 1 SECOND SETTINGS once = 1, run_if = ''SELECT count() FROM d.src''', "+
 				"'INSERT INTO d.events SELECT refresh_time(), 100')", "SELECT chrefresh_schedule('d.prune', 'EVERY 100 YEAR', 'ALTER TABLE d.events DELETE WHERE n < 100')")
 			c.Await("155", "SELECT sum(n) FROM d.events")
-			c.Refresh("d.prune")
+			s.Refresh("d.prune")
 			c.Is("100", "SELECT sum(n) FROM d.events")
 		}},
 	}

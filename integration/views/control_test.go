@@ -77,8 +77,12 @@ func TestTheViewsForms(t *testing.T) {
 
 func TestViewRefreshesIsATableLikeAnyOther(t *testing.T) {
 	s := tb.Start(t, tb.Config{})
+	model := s.Direct
+	if s.Server.Version.Before(tb.Embedded) { // the table has the newer columns on every version
+		model = tb.Connect(t, tb.StartServer(t, tb.Config{Version: tb.Embedded}).Addr)
+	}
 	s.Exec(mv+"d.v"+yearly+"SETTINGS priority = 3 AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v")
-	builtIn := s.Direct.Text("SELECT name, type FROM system.columns WHERE database = 'system' AND table = 'view_refreshes'")
+	builtIn := model.Text("SELECT name, type FROM system.columns WHERE database = 'system' AND table = 'view_refreshes'")
 	s.Exec("CREATE TABLE d.copy ENGINE = Memory AS SELECT * FROM system.view_refreshes")
 	s.Is(builtIn+"\nreason String\nconcurrency_group String\npriority Nullable(Int64)\nwatermark Nullable(DateTime)\nsources Array(String)\nscheduler String",
 		"SELECT name, type FROM system.columns WHERE database = 'd' AND table = 'copy'")

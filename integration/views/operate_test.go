@@ -51,7 +51,7 @@ func TestTheProxyOutlivesItsUpstream(t *testing.T) {
 }
 
 func TestForwardingDoesNotNeedTheStore(t *testing.T) {
-	s := tb.Start(t, tb.Config{}, "--database=elsewhere") // the service account has no rights there
+	s := tb.Start(t, tb.Config{Version: tb.AtLeast("25.5")}, "--database=elsewhere") // the service account has no rights there, but on 24.8
 	s.Exec("CREATE TABLE d.t (x UInt8) ORDER BY x", "ALTER TABLE d.t MODIFY COMMENT 'c'", "RENAME TABLE d.t TO d.u", "DROP TABLE d.u")
 	require.Contains(t, s.Text("SHOW CREATE d.src"), "CREATE TABLE")
 	require.Contains(t, s.Fails(210, mv+"d.v"+yearly+"AS SELECT 1 AS x"), "CREATE DATABASE ON elsewhere")

@@ -180,7 +180,7 @@ func TestATablesExpressionsLendNoRights(t *testing.T) {
 		"CREATE TABLE team.t (x UInt64) ORDER BY x", mv+"team.a"+yearly+"APPEND TO team.t EMPTY AS SELECT toUInt64(1) AS x")
 	s.Direct.Exec("ALTER TABLE team.v ADD COLUMN v String DEFAULT peek(x)", "ALTER TABLE team.t ADD COLUMN v String DEFAULT peek(x)")
 	require.Contains(t, team.RefreshFails("team.v"), "only a trusted user")
-	require.Contains(t, team.RefreshFails("team.a"), "team: Not enough privileges")
+	require.Regexp(t, "team: Not enough privileges|only a trusted user", team.RefreshFails("team.a"))
 	s.Is("0", "SELECT count() FROM team.t")
 }
 
@@ -209,7 +209,7 @@ func TestARevokedGrantEndsTheWrites(t *testing.T) {
 	s.Server.Restart(t)
 	team = s.As("team")
 	for _, view := range []string{"team.v", "team.a"} {
-		require.Contains(t, team.RefreshFails(view), "INSERT ON d.shared")
+		require.Regexp(t, `INSERT(\(x\))? ON d.shared`, team.RefreshFails(view))
 	}
 	s.As("default").Is("3", "SELECT sum(x) FROM d.shared")
 }

@@ -218,13 +218,18 @@ func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner vie
 	if err := a.conn.Drop(ctx, a.spare); err != nil {
 		return err
 	}
-	fill := "INSERT INTO " + a.spare.SQL() + " SELECT * FROM " + inner.SQL()
+	fill := []string{"INSERT INTO " + a.spare.SQL() + " SELECT * FROM " + inner.SQL()}
 	if strings.HasSuffix(s.Table.Engine, "MergeTree") { // as hard links
-		fill = "ALTER TABLE " + a.spare.SQL() + " ATTACH PARTITION ALL FROM " + inner.SQL()
+		partitions, err := a.conn.Partitions(ctx, inner)
+		if fill = nil; err != nil {
+			return err
+		}
+		for _, id := range partitions { // 24.8 cannot attach them ALL
+			fill = append(fill, "ALTER TABLE "+a.spare.SQL()+" ATTACH PARTITION ID "+view.Literal(id)+" FROM "+inner.SQL())
+		}
 	}
-	for _, sql := range []string{
-		"CREATE TABLE " + a.spare.SQL() + " UUID " + view.Literal(s.UUID) + " AS " + inner.SQL() + " COMMENT " + view.Literal(s.Table.Comment), fill,
-	} {
+	create := "CREATE TABLE " + a.spare.SQL() + " UUID " + view.Literal(s.UUID) + " AS " + inner.SQL() + " COMMENT " + view.Literal(s.Table.Comment)
+	for _, sql := range append([]string{create}, fill...) {
 		if err := a.conn.Do(ctx, upstream.Request{SQL: sql, Settings: a.conn.Server().CopySettings()}); err != nil {
 			return err
 		}

@@ -50,7 +50,11 @@ func (a *attempt) keepVersion(ctx context.Context) error {
 		return err
 	}
 	a.intent.Version = a.version(kept, uuid)
-	return a.do(ctx, a.request("ALTER TABLE "+kept.SQL()+" ATTACH PARTITION ALL FROM "+a.target.Name.SQL(), nil))
+	partitions, err := a.partitions(ctx, a.target.Name)
+	if err != nil {
+		return err
+	}
+	return a.attach(ctx, kept, a.target.Name, partitions)
 }
 
 // patched runs a step that links the target's parts, which the server refuses

@@ -153,10 +153,8 @@ func insertSelect(to view.Name, columns []string, from string) string {
 	return "INSERT INTO " + to.SQL() + " (" + list + ") SELECT " + list + " FROM " + from
 }
 
-// partitions lists the partitions in which a table has rows.
 func (a *attempt) partitions(ctx context.Context, table view.Name) ([]string, error) {
-	rows, err := a.conn.Rows(ctx, "SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND "+upstream.Is("table", table))
-	return firstColumn(rows), err
+	return a.conn.Partitions(ctx, table)
 }
 
 func firstColumn(rows [][]string) []string {

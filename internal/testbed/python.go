@@ -51,14 +51,9 @@ func Installed(t testing.TB, kind, manifestPath string, install func(dir string)
 // Run runs a program that must succeed, and returns its standard output.
 func Run(t testing.TB, program string, args ...string) string {
 	t.Helper()
-	out, err := Try(t, program, args...)
+	out, err := output(exec.CommandContext(t.Context(), program, args...))
 	require.NoError(t, err)
 	return out
-}
-
-// Try is Run for a program that may fail.
-func Try(t testing.TB, program string, args ...string) (string, error) {
-	return output(exec.CommandContext(t.Context(), program, args...))
 }
 
 // output drops the last line break. Its error has what the program complained of.

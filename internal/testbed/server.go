@@ -58,8 +58,9 @@ func newServer(t testing.TB, c Config) *Server {
 	t.Helper()
 	s := &Server{Version: cmp.Or(c.Version, Chosen()), options: engine.Options{
 		Dir: t.TempDir(), TCPPort: FreePort(t), HTTPPort: FreePort(t),
-		ConfigXML: c.ConfigXML, DefaultProfileXML: c.DefaultProfileXML, ProfilesXML: c.ProfilesXML, UsersXML: usersXML(c.Users),
+		ConfigXML: c.ConfigXML, DefaultProfileXML: c.DefaultProfileXML, ProfilesXML: c.ProfilesXML,
 	}}
+	s.addUsers(c.Users...)
 	s.Addr = fmt.Sprintf("127.0.0.1:%d", s.options.TCPPort)
 	s.HTTPAddr = fmt.Sprintf("127.0.0.1:%d", s.options.HTTPPort)
 	return s
@@ -116,9 +117,12 @@ func (s *Server) PID() int { return s.process.PID() }
 // Dir holds the server's configuration and data.
 func (s *Server) Dir() string { return s.options.Dir }
 
-func usersXML(users []User) string {
+func (s *Server) addUsers(users ...User) {
 	var b strings.Builder
 	for _, u := range users {
+		if Embedded.Before(s.Version) { // in clickhouse-local's own database, even DESCRIBE takes a grant to read files
+			u.XML += "<default_database>system</default_database>"
+		}
 		if u.Profile == "" {
 			u.Profile = "default"
 		}
@@ -129,5 +133,5 @@ func usersXML(users []User) string {
 		}
 		fmt.Fprintf(&b, "</grants></%s>\n", u.Name)
 	}
-	return b.String()
+	s.options.UsersXML += b.String()
 }

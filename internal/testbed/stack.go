@@ -54,7 +54,7 @@ func Start(t *testing.T, c Config, flags ...string) *Stack {
 	t.Parallel()
 	s := &Stack{Server: newServer(t, c)}
 	if s.Server.Version != Old { // where "default" is the service account
-		s.Server.options.UsersXML += usersXML([]User{ServiceUser(t, s.Server.Version)})
+		s.Server.addUsers(ServiceUser(t, s.Server.Version))
 		flags = append([]string{Upstream(s.Server.Addr)}, flags...)
 	}
 	s.Server.begin(t)

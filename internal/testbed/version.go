@@ -59,6 +59,14 @@ func Standalone() Version {
 	return LTS
 }
 
+// AtLeast is the chosen version, unless that is too old for a test's subject.
+func AtLeast(oldest Version) Version {
+	if Chosen().Before(oldest) {
+		return oldest
+	}
+	return Chosen()
+}
+
 var host = Binary("clickhouse", "./internal/engine/host") //nolint:gochecknoglobals // built once per test binary
 
 // Program is the command for the version's "server", "client" or "local".

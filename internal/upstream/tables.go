@@ -118,6 +118,15 @@ func Plain(columns []Column) (plain []view.Column, names []string) {
 	return plain, names
 }
 
+// Partitions lists the partitions in which a table has rows.
+func (c *Conn) Partitions(ctx context.Context, table view.Name) (ids []string, err error) {
+	rows, err := c.Rows(ctx, "SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND "+Is("table", table))
+	for _, row := range rows {
+		ids = append(ids, row[0])
+	}
+	return ids, err
+}
+
 // Drop drops a table of ours whatever its size, and frees its space as soon as
 // its last reader ends. It waits for that. A name without a table is a database's.
 func (c *Conn) Drop(ctx context.Context, name view.Name) error {
