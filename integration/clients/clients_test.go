@@ -35,7 +35,7 @@ func startWith(t *testing.T, c testbed.Config, flags ...string) setup {
 	admin.Exec("CREATE DATABASE d",
 		"CREATE TABLE d.t (n UInt64, s String COMMENT 'a text') ENGINE = MergeTree ORDER BY n",
 		"INSERT INTO d.t SELECT number, toString(number) FROM numbers(3)",
-		"CREATE TABLE d.sink AS d.t")
+		"CREATE TABLE d.sink (n UInt64, s String) ENGINE = MergeTree ORDER BY n") // the oldest client cannot read a comment from 24.8
 	p := testbed.StartProxy(t, server, flags...)
 	return setup{server, p, admin, endpoint{server.Addr, server.HTTPAddr}, endpoint{p.Addr, p.HTTPAddr}}
 }

@@ -112,7 +112,7 @@ func lowLevel(t *testing.T, e endpoint, statements []string) (results []string) 
 		var columns proto.Results
 		var lines []string
 		if strings.HasPrefix(sql, "SELECT") {
-			sql = `SELECT replaceAll(trimRight(formatRow('TSV', *), '\n'), '\t', ' ') FROM (` + sql + ")"
+			sql = `SELECT replaceAll(replaceOne(formatRow('TSV', *), '\n', ''), '\t', ' ') FROM (` + sql + ")"
 		}
 		err := c.Do(t.Context(), ch.Query{Body: sql, Result: columns.Auto(), OnResult: func(_ context.Context, block proto.Block) error {
 			for row := range block.Rows {

@@ -23,7 +23,7 @@ const everyType = `SELECT number AS n, toInt256(number) AS wide, toBFloat16(numb
 
 // The server's remote() is the current C++ client, at the newest revision.
 func TestRemoteWithEveryType(t *testing.T) {
-	s := start(t)
+	s := startWith(t, testbed.Config{Version: testbed.AtLeast(testbed.Embedded)}) // the others lack some of the types
 	s.admin.Exec("CREATE TABLE d.typed ENGINE = MergeTree ORDER BY n AS "+everyType, "CREATE TABLE d.copy AS d.typed")
 	s.admin.Is("Sparse", "SELECT DISTINCT serialization_kind FROM system.parts_columns WHERE table = 'typed' AND column = 'sparse'")
 	digest := func(from string) string {

@@ -34,11 +34,13 @@ func ClickHouseClient(t testing.TB, addr, input string, args ...string) (string,
 // --query or --queries-file, input is a script, which ends at its first error.
 func LTSClient(t testing.TB, addr, input string, args ...string) (string, error) {
 	t.Helper()
-	_, wait := StartLTSClient(t, addr, input, args...)
+	// This build keeps results in memory, unless they go to a pager.
+	_, wait := StartLTSClient(t, addr, input, append([]string{"--pager", "cat"}, args...)...)
 	return wait()
 }
 
-// StartLTSClient is LTSClient for a test that acts while the client runs.
+// StartLTSClient is LTSClient for a test that interrupts the client, which it would ignore
+// under a pager. So it prints no rows.
 func StartLTSClient(t testing.TB, addr, input string, args ...string) (client *os.Process, wait func() (string, error)) {
 	t.Helper()
 	host, port, err := net.SplitHostPort(addr)
@@ -46,8 +48,7 @@ func StartLTSClient(t testing.TB, addr, input string, args ...string) (client *o
 	home := t.TempDir()
 	config := filepath.Join(home, "client.xml") // or it looks for the user's and the system's
 	require.NoError(t, os.WriteFile(config, []byte("<config/>"), 0o600))
-	// This build keeps results in memory, unless they go to a pager.
-	words := slices.Concat(LTS.Program(t, "client"), []string{"--config-file", config, "--pager", "cat", "--host", host, "--port", port}, args)
+	words := slices.Concat(LTS.Program(t, "client"), []string{"--config-file", config, "--host", host, "--port", port}, args)
 
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	t.Cleanup(cancel)
@@ -56,8 +57,13 @@ func StartLTSClient(t testing.TB, addr, input string, args ...string) (client *o
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "CLICKHOUSE_") || strings.HasPrefix(variable, "XDG_")
 	}), "HOME="+home)
+	// The client takes a pipe that is not filled yet for no data.
+	require.NoError(t, os.WriteFile(filepath.Join(home, "input"), []byte(input), 0o600))
+	stdin, err := os.Open(filepath.Join(home, "input"))
+	require.NoError(t, err)
+	defer stdin.Close()
 	var printed, complaints strings.Builder
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &printed, &complaints
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &printed, &complaints
 	require.NoError(t, cmd.Start())
 	return cmd.Process, func() (string, error) {
 		err := cmd.Wait()

@@ -1,0 +1,3 @@
+// Package statements holds the SQL that each way to publish sends to each kind of
+// server against golden files. "go test ./integration/statements -update" writes them.
+package statements
