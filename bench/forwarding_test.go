@@ -10,7 +10,7 @@ import (
 
 	"github.com/ClickHouse/ch-go"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 //nolint:gochecknoglobals // flags

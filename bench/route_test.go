@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // route is one way to the server. pid is that of the relay on it, if there is one.
@@ -51,7 +51,7 @@ func throughHaproxy(b *testing.B, server *testbed.Server) route {
 	require.Eventually(b, func() bool {
 		conn, err := new(net.Dialer).DialContext(b.Context(), "tcp", r.httpAddr)
 		return err == nil && conn.Close() == nil
-	}, testbed.Patience, 10*time.Millisecond)
+	}, testbed.Timeout, 10*time.Millisecond)
 	return r
 }
 

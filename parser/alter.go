@@ -1,6 +1,9 @@
 package parser
 
-import "github.com/chrefresh/chrefresh/internal/view"
+import (
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
 
 // ourModifications are the words after MODIFY that make an ALTER an *Alter.
 const ourModifications = "REFRESH QUERY COMMENT DEFINER SQL"
@@ -97,6 +100,6 @@ func (c *cursor) action(a *Alter) {
 		a.Others = append(a.Others, c.cut(start, c.at))
 	}
 	if repeated {
-		c.refuse(start, view.BadArguments, "the statement has this action twice")
+		c.refuse(start, chsql.BadArguments, "the statement has this action twice")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -47,7 +48,7 @@ func (c *cursor) clause(defaults view.Settings) (clause view.Clause) {
 	if s.Kind == view.Unscheduled && !c.sees("DEPENDS ON") {
 		c.expected("EVERY, AFTER or DEPENDS ON")
 	}
-	seen := map[view.Name]bool{}
+	seen := map[chsql.Name]bool{}
 	for more := c.accept("DEPENDS ON"); more; more = c.accept(",") {
 		if name := c.name(); !seen[name] {
 			seen[name] = true
@@ -119,13 +120,13 @@ func (c *cursor) interval() (sum view.Interval) {
 		case !isUnit:
 			c.expected("SECOND, MINUTE, HOUR, DAY, WEEK, MONTH, QUARTER or YEAR")
 		case !ok || negative && count > 0:
-			c.refuse(start, view.SyntaxError, "an interval takes a whole number that is not negative")
+			c.refuse(start, chsql.SyntaxError, "an interval takes a whole number that is not negative")
 		case slices.Contains(seen, u.name):
-			c.refuse(start, view.SyntaxError, "the interval has %s twice", u.name)
+			c.refuse(start, chsql.SyntaxError, "the interval has %s twice", u.name)
 		case u.length.IsZero():
-			c.refuse(start, view.BadArguments, "an interval has no unit below SECOND")
+			c.refuse(start, chsql.BadArguments, "an interval has no unit below SECOND")
 		case count > maxCount:
-			c.refuse(start, view.BadArguments, "the interval is too long")
+			c.refuse(start, chsql.BadArguments, "the interval is too long")
 		}
 		if c.err != nil {
 			return view.Interval{}

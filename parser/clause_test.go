@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -70,7 +71,7 @@ func TestBuiltInSettings(t *testing.T) {
 }
 
 func TestBadSettings(t *testing.T) {
-	for code, list := range map[view.Code][]string{
+	for code, list := range map[chsql.Code][]string{
 		27: {"refresh_retries = 'a'", "timeout = 'soon'", "lookback = '3 DAYZ'", "delay = '1 DAY; x'", "backoff_exponent = ''"},
 		36: {
 			"max_concurrency = 0", "max_retries = -2", "priority = 1.5", "priority = 99999999999999999999", "priority = NULL",
@@ -112,6 +113,6 @@ func TestParseTime(t *testing.T) {
 	}
 	for _, text := range []string{"", "20260101", "01.02.2026", "2026-13-01", "1969-12-31", "2107-01-01"} {
 		_, err := ParseTime(text, berlin)
-		assert.Equal(t, view.BadArguments, codeOf(err), text)
+		assert.Equal(t, chsql.BadArguments, codeOf(err), text)
 	}
 }

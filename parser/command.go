@@ -3,6 +3,7 @@ package parser
 import (
 	"strings"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -60,13 +61,13 @@ func (c *cursor) call() (Statement, error) {
 	count, usage := callUsage(call.Function)
 	usage = "the form is SELECT " + call.Function + "(" + usage + ")"
 	if c.at > 0 {
-		c.refuse(0, view.SyntaxError, "%s, without parentheses around it", usage)
+		c.refuse(0, chsql.SyntaxError, "%s, without parentheses around it", usage)
 	}
 	c.at += 2
 	name := c.at - 1
 	for _, arg := range c.list() {
 		if arg.stop != arg.at+1 || !arg.peek().isString() {
-			c.refuse(arg.at, view.BadArguments, "each argument must be a plain string or a query parameter: %s", usage)
+			c.refuse(arg.at, chsql.BadArguments, "each argument must be a plain string or a query parameter: %s", usage)
 		}
 		call.Args = append(call.Args, arg.text())
 		if c.fail(arg.err); c.err != nil {
@@ -74,7 +75,7 @@ func (c *cursor) call() (Statement, error) {
 		}
 	}
 	if len(call.Args) != count {
-		c.refuse(name, view.BadArguments, "the number of arguments is %d, but %s", len(call.Args), usage)
+		c.refuse(name, chsql.BadArguments, "the number of arguments is %d, but %s", len(call.Args), usage)
 	}
 	if c.accept("AS") || c.peek().isName() && !c.peek().among(afterOperand) {
 		call.Alias = c.identifier()

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -62,7 +63,7 @@ func TestCommands(t *testing.T) {
 }
 
 func TestAlterKeepsItsErrorForTheCaller(t *testing.T) {
-	for actions, code := range map[string]view.Code{
+	for actions, code := range map[string]chsql.Code{
 		"MODIFY REFRESH EVERY 0 HOUR":                           36,
 		"MODIFY REFRESH EVERY 1 HOUR SETTINGS all_replicas = 1": 48,
 		"MODIFY QUERY SELECT 1 PARALLEL WITH DROP TABLE t":      48,
@@ -81,27 +82,27 @@ func TestAlterKeepsItsErrorForTheCaller(t *testing.T) {
 func moves() map[string]Move {
 	a, b := name("", "a"), name("d", "b")
 	return map[string]Move{
-		"DROP TABLE IF EXISTS a, d.b ON CLUSTER c SYNC FORMAT Native": {Verb: "DROP", Cluster: "c", Names: []view.Name{a, b}},
+		"DROP TABLE IF EXISTS a, d.b ON CLUSTER c SYNC FORMAT Native": {Verb: "DROP", Cluster: "c", Names: []chsql.Name{a, b}},
 		"drop view {t:Identifier} no delay;": {
-			Verb: "DROP", Names: []view.Name{name("", "a`b")}, OfView: true,
+			Verb: "DROP", Names: []chsql.Name{name("", "a`b")}, OfView: true,
 			Text: "drop view `a\\`b` no delay", AsTable: "drop TABLE `a\\`b` no delay",
 		},
 		"DROP TABLE a PARALLEL WITH DROP VIEW d.b": {
-			Verb: "DROP", Names: []view.Name{a, b}, OfView: true, AsTable: "DROP TABLE a PARALLEL WITH DROP TABLE d.b",
+			Verb: "DROP", Names: []chsql.Name{a, b}, OfView: true, AsTable: "DROP TABLE a PARALLEL WITH DROP TABLE d.b",
 		},
 		"DROP DATABASE IF EXISTS d SETTINGS a = 1":     {Verb: "DROP", Databases: []string{"d"}},
-		"DETACH VIEW a PERMANENTLY":                    {Verb: "DETACH", Names: []view.Name{a}, OfView: true, AsTable: "DETACH TABLE a PERMANENTLY"},
-		"ATTACH TABLE IF NOT EXISTS d.b":               {Verb: "ATTACH", Names: []view.Name{b}},
-		"RENAME a TO d.b, IF EXISTS d.b TO a":          {Verb: "RENAME", Names: []view.Name{a, b, b, a}},
+		"DETACH VIEW a PERMANENTLY":                    {Verb: "DETACH", Names: []chsql.Name{a}, OfView: true, AsTable: "DETACH TABLE a PERMANENTLY"},
+		"ATTACH TABLE IF NOT EXISTS d.b":               {Verb: "ATTACH", Names: []chsql.Name{b}},
+		"RENAME a TO d.b, IF EXISTS d.b TO a":          {Verb: "RENAME", Names: []chsql.Name{a, b, b, a}},
 		"RENAME DATABASE d TO e":                       {Verb: "RENAME", Databases: []string{"d", "e"}},
-		"EXCHANGE TABLES a AND d.b ON CLUSTER c":       {Verb: "EXCHANGE", Cluster: "c", Names: []view.Name{a, b}},
-		"REPLACE TABLE a (x Int8) ENGINE = Log":        {Verb: "REPLACE", Names: []view.Name{a}},
-		"CREATE OR REPLACE TABLE a AS SELECT {n:Int8}": {Verb: "REPLACE", Names: []view.Name{a}, Text: "CREATE OR REPLACE TABLE a AS SELECT CAST('5', 'Int8')"},
+		"EXCHANGE TABLES a AND d.b ON CLUSTER c":       {Verb: "EXCHANGE", Cluster: "c", Names: []chsql.Name{a, b}},
+		"REPLACE TABLE a (x Int8) ENGINE = Log":        {Verb: "REPLACE", Names: []chsql.Name{a}},
+		"CREATE OR REPLACE TABLE a AS SELECT {n:Int8}": {Verb: "REPLACE", Names: []chsql.Name{a}, Text: "CREATE OR REPLACE TABLE a AS SELECT CAST('5', 'Int8')"},
 		"CREATE OR REPLACE VIEW a AS SELECT {n:Int8}": {
-			Verb: "REPLACE", Names: []view.Name{a}, OfView: true, AsTable: "CREATE OR REPLACE TABLE a AS SELECT {n:Int8}",
+			Verb: "REPLACE", Names: []chsql.Name{a}, OfView: true, AsTable: "CREATE OR REPLACE TABLE a AS SELECT {n:Int8}",
 		},
 		"CREATE OR REPLACE MATERIALIZED VIEW a TO t AS SELECT 1": {
-			Verb: "REPLACE", Names: []view.Name{a}, OfView: true, AsTable: "CREATE OR REPLACE TABLE a TO t AS SELECT 1",
+			Verb: "REPLACE", Names: []chsql.Name{a}, OfView: true, AsTable: "CREATE OR REPLACE TABLE a TO t AS SELECT 1",
 		},
 	}
 }
@@ -117,6 +118,6 @@ func TestMoves(t *testing.T) {
 func TestReplacingATableCanBeAReadToo(t *testing.T) {
 	got := mustParse[*Move](t, "CREATE OR REPLACE TABLE t ENGINE = Log AS SELECT * FROM system.view_refreshes")
 	require.NotNil(t, got.Read)
-	assert.Equal(t, []view.Name{name("system", "view_refreshes")}, got.Read.Tables())
+	assert.Equal(t, []chsql.Name{name("system", "view_refreshes")}, got.Read.Tables())
 	assert.Nil(t, mustParse[*Move](t, "CREATE OR REPLACE VIEW t AS SELECT * FROM system.view_refreshes").Read)
 }

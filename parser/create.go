@@ -1,6 +1,9 @@
 package parser
 
-import "github.com/chrefresh/chrefresh/internal/view"
+import (
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
 
 // definesView reports whether the cursor is at the definition of a refreshable
 // view, even a malformed one. It does not move.
@@ -47,7 +50,7 @@ func (c *cursor) createView() (Statement, error) {
 	c.expect("MATERIALIZED VIEW")
 	v.IfNotExists = !v.OrReplace && c.accept("IF NOT EXISTS")
 	if c.sees("IF NOT EXISTS") {
-		c.refuse(c.at, view.SyntaxError, "OR REPLACE and IF NOT EXISTS do not go together")
+		c.refuse(c.at, chsql.SyntaxError, "OR REPLACE and IF NOT EXISTS do not go together")
 	}
 	v.Name = c.name()
 	v.UUID = c.uuid()
@@ -72,7 +75,7 @@ func (c *cursor) createView() (Statement, error) {
 	}
 	v.Query = c.query()
 	if hasComment && c.sees("COMMENT") {
-		c.refuse(c.at, view.SyntaxError, "the view has a COMMENT already")
+		c.refuse(c.at, chsql.SyntaxError, "the view has a COMMENT already")
 	}
 	c.comment(&v.Table)
 	c.tail()
@@ -82,7 +85,7 @@ func (c *cursor) createView() (Statement, error) {
 // target reads what says where the rows go.
 func (c *cursor) target(v *CreateView) {
 	if c.sees("TO INNER UUID") {
-		c.refuse(c.at, view.NotImplemented, "chrefresh does not support TO INNER UUID: a view's rows are in a table of its own name")
+		c.refuse(c.at, chsql.NotImplemented, "chrefresh does not support TO INNER UUID: a view's rows are in a table of its own name")
 	}
 	if c.accept("TO") {
 		v.To = c.name()
@@ -91,13 +94,13 @@ func (c *cursor) target(v *CreateView) {
 	v.Table.Elements = c.elements()
 	start := c.at
 	if c.storage(&v.Table); !v.To.IsZero() && c.at > start {
-		c.refuse(start, view.SyntaxError, "a view with TO has no ENGINE or other storage clause of its own")
+		c.refuse(start, chsql.SyntaxError, "a view with TO has no ENGINE or other storage clause of its own")
 	}
 }
 
 func (c *cursor) population(v *CreateView) bool {
 	if c.sees("POPULATE") && !v.To.IsZero() {
-		c.refuse(c.at, view.SyntaxError, "TO and POPULATE do not go together")
+		c.refuse(c.at, chsql.SyntaxError, "TO and POPULATE do not go together")
 	}
 	v.Empty = c.accept("EMPTY")
 	return v.Empty || c.accept("POPULATE")
@@ -148,7 +151,7 @@ func (c *cursor) definer(user *cursor) string {
 		}
 	}
 	if name == "" && user.err == nil { // it would stand for CURRENT_USER
-		c.refuse(user.at-1, view.SyntaxError, "the definer's name is empty")
+		c.refuse(user.at-1, chsql.SyntaxError, "the definer's name is empty")
 	}
 	c.fail(user.err)
 	return name

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -24,7 +25,7 @@ func TestCreateWithEveryClause(t *testing.T) {
 				Kind: view.Every, Period: view.Interval{Seconds: 86400},
 				Offset: view.Interval{Seconds: 9000}, Spread: view.Interval{Seconds: 60},
 			},
-			DependsOn: []view.Name{name("", "a"), name("d", "b")}, Append: true,
+			DependsOn: []chsql.Name{name("", "a"), name("d", "b")}, Append: true,
 		},
 		Table: Table{
 			Elements: []Element{
@@ -133,7 +134,7 @@ func TestParseTable(t *testing.T) {
 		Engine: "Join", EngineArgs: []string{"ANY", "LEFT", "k"}, Storage: "ENGINE = Join(ANY, LEFT, k)", Comment: "a'b",
 	}, got)
 
-	for sql, code := range map[string]view.Code{
+	for sql, code := range map[string]chsql.Code{
 		"CREATE VIEW v AS SELECT 1": 48, "CREATE TABLE t (x Int8) AS url('u')": 48,
 		"": 62, "CREATE TABLE t (x Int8": 62, "CREATE TABLE t (x Int8) ENGINE = Log AS SELECT 1": 62,
 	} {

@@ -3,7 +3,7 @@ package parser
 import (
 	"strings"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // cursor reads a source from left to right. It keeps the first error and finds
@@ -80,7 +80,7 @@ func (c *cursor) fail(err error) {
 }
 
 // refuse fails at the token i.
-func (c *cursor) refuse(i int, code view.Code, format string, args ...any) {
+func (c *cursor) refuse(i int, code chsql.Code, format string, args ...any) {
 	if c.err == nil {
 		c.err = c.errorAt(i, code, format, args...)
 	}
@@ -112,12 +112,12 @@ func (c *cursor) identifierOrText() string {
 	return c.identifier()
 }
 
-func (c *cursor) name() view.Name {
+func (c *cursor) name() chsql.Name {
 	first := c.identifier()
 	if c.accept(".") {
-		return view.Name{Database: first, Table: c.identifier()}
+		return chsql.Name{Database: first, Table: c.identifier()}
 	}
-	return view.Name{Table: first}
+	return chsql.Name{Table: first}
 }
 
 func (c *cursor) uuid() string {

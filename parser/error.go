@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 type place struct{ line, column int }
@@ -28,15 +28,15 @@ func (s *source) place(i int) place {
 }
 
 func (s *source) unexpected(i int, expected string) error {
-	return s.errorAt(i, view.SyntaxError, "found %s, expected %s", s.token(i).describe(), expected)
+	return s.errorAt(i, chsql.SyntaxError, "found %s, expected %s", s.token(i).describe(), expected)
 }
 
-func (s *source) errorAt(i int, code view.Code, format string, args ...any) error {
+func (s *source) errorAt(i int, code chsql.Code, format string, args ...any) error {
 	what, p := "Error", s.place(i)
-	if code == view.SyntaxError {
+	if code == chsql.SyntaxError {
 		what = "Syntax error"
 	}
-	return view.Errorf(code, "%s at position %d (line %d, column %d): %s",
+	return chsql.Errorf(code, "%s at position %d (line %d, column %d): %s",
 		what, s.token(i).pos+1, p.line, p.column, fmt.Sprintf(format, args...))
 }
 

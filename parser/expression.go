@@ -1,6 +1,8 @@
 package parser
 
-import "github.com/chrefresh/chrefresh/internal/view"
+import (
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
 
 const (
 	binarySymbols = "+ - − * / % = == != <> < <= > >= <=> || -> :: ? : . ^ @"
@@ -102,7 +104,7 @@ func SplitSubqueries(expr string, replace func(subquery string) string) (string,
 	var edits []edit
 	for i := 0; i < len(s.tokens); i++ {
 		if s.keyword(i, "SELECT") {
-			return "", s.errorAt(i, view.SyntaxError, "a subquery needs parentheses of its own")
+			return "", s.errorAt(i, chsql.SyntaxError, "a subquery needs parentheses of its own")
 		}
 		if s.opensQuery(i) {
 			edits = append(edits, edit{from: i, to: s.over(i)})

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 func seeds() []string {
@@ -30,7 +30,7 @@ func FuzzLexer(f *testing.F) {
 			at = token.after()
 			token.value()
 		}
-		quotedForms := tokenize(view.Literal(sql)+" "+view.Identifier(sql), nil).tokens
+		quotedForms := tokenize(chsql.Literal(sql)+" "+chsql.Identifier(sql), nil).tokens
 		require.Len(t, quotedForms, 2)
 		require.Equal(t, []string{sql, sql}, []string{quotedForms[0].value(), quotedForms[1].value()})
 		if CheckQuery(sql) == nil {
@@ -58,7 +58,7 @@ func FuzzParse(f *testing.F) {
 			require.True(t, MayBeOurs([]byte(sql)))
 		}
 		if err != nil {
-			require.IsType(t, &view.Error{}, err)
+			require.IsType(t, &chsql.Error{}, err)
 		}
 		switch s := statement.(type) {
 		case *CreateView:
@@ -75,7 +75,7 @@ func FuzzParse(f *testing.F) {
 			}
 		case *Read:
 			require.Equal(t, sql, s.Rewrite(nil))
-			require.Contains(t, s.Rewrite(map[view.Name]string{s.Tables()[0]: "SELECT 7"}), "(SELECT 7)")
+			require.Contains(t, s.Rewrite(map[chsql.Name]string{s.Tables()[0]: "SELECT 7"}), "(SELECT 7)")
 		}
 	})
 }
@@ -108,7 +108,7 @@ func FuzzClause(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		clause, err := ParseClause(text)
 		if err != nil {
-			require.IsType(t, &view.Error{}, err)
+			require.IsType(t, &chsql.Error{}, err)
 			return
 		}
 		again, err := ParseClause(clause.String())

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // CheckEngine refuses an engine whose copy would share data with the original,
@@ -15,14 +15,14 @@ func CheckEngine(t Table) error {
 		"CollapsingMergeTree", "VersionedCollapsingMergeTree", "GraphiteMergeTree",
 		"Log", "TinyLog", "StripeLog", "Memory", "Join", "Set", "EmbeddedRocksDB",
 	}
-	engine := view.ShortIdentifier(t.Engine)
+	engine := chsql.ShortIdentifier(t.Engine)
 	switch {
 	case t.Engine == "EmbeddedRocksDB" && len(t.EngineArgs) > 1 && t.EngineArgs[1] != "''":
 		engine += " with a directory"
 	case t.Engine == "" || slices.Contains(allowed, t.Local().Engine):
 		return nil
 	}
-	return view.Errorf(view.NotImplemented, "chrefresh does not support the engine %s for a view's table. "+
+	return chsql.Errorf(chsql.NotImplemented, "chrefresh does not support the engine %s for a view's table. "+
 		"It supports %s without a directory, and the Replicated forms of the MergeTree engines", engine, strings.Join(allowed, ", "))
 }
 
@@ -79,7 +79,7 @@ func guard(text string, isElement bool) error {
 }
 
 func denied(cause string) error {
-	return view.Errorf(view.AccessDenied, "Not enough privileges: only a trusted user may have %s in a view's table "+
+	return chsql.Errorf(chsql.AccessDenied, "Not enough privileges: only a trusted user may have %s in a view's table "+
 		"or expressions, since chrefresh evaluates those with its own rights. Move it into the view's query", cause)
 }
 
@@ -88,7 +88,7 @@ func (s *source) hazard(i int) string {
 	t := s.token(i)
 	for _, called := range s.calledAt(i) {
 		if name := called.value(); isPrivileged(name) {
-			return "the function " + view.ShortIdentifier(name)
+			return "the function " + chsql.ShortIdentifier(name)
 		}
 	}
 	switch {

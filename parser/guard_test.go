@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 func tableOf(t *testing.T, definition string) Table {
@@ -27,13 +27,13 @@ func TestGuardRefusesExpressions(t *testing.T) {
 		"x IN true.t": "IN", "x IN ('t' AS a, 1) OR x IN a": "IN",
 	} {
 		err := CheckExpression(expr)
-		assert.Equal(t, view.AccessDenied, codeOf(err), expr)
+		assert.Equal(t, chsql.AccessDenied, codeOf(err), expr)
 		assert.ErrorContains(t, err, cause, expr)
 		for _, definition := range []string{
 			"(c UInt8 DEFAULT " + expr + ")", "(c UInt8, CONSTRAINT k CHECK " + expr + ")", "(INDEX i " + expr + " TYPE minmax)",
 			"(PROJECTION p (SELECT " + expr + " ORDER BY c))", "ORDER BY c TTL d WHERE (" + expr + ")", "ENGINE = Join(" + expr + ")",
 		} {
-			assert.Equal(t, view.AccessDenied, codeOf(CheckTable(tableOf(t, definition))), definition)
+			assert.Equal(t, chsql.AccessDenied, codeOf(CheckTable(tableOf(t, definition))), definition)
 		}
 	}
 }
@@ -43,7 +43,7 @@ func TestGuardRefusesTables(t *testing.T) {
 		"ORDER BY x SETTINGS disk = disk(type = local, path = '/')", "ORDER BY x SETTINGS disk = 'other', table_disk = 1",
 		"(PROJECTION p (SELECT x FROM o.t))", "(PROJECTION p (SELECT x UNION ALL SELECT y))",
 	} {
-		assert.Equal(t, view.AccessDenied, codeOf(CheckTable(tableOf(t, definition))), definition)
+		assert.Equal(t, chsql.AccessDenied, codeOf(CheckTable(tableOf(t, definition))), definition)
 	}
 }
 
@@ -71,7 +71,7 @@ func TestCheckEngine(t *testing.T) {
 		"ENGINE = EmbeddedRocksDB(0, '/x')": "EmbeddedRocksDB with a directory",
 	} {
 		err := CheckEngine(tableOf(t, definition))
-		assert.Equal(t, view.NotImplemented, codeOf(err), definition)
+		assert.Equal(t, chsql.NotImplemented, codeOf(err), definition)
 		assert.ErrorContains(t, err, "engine "+named+" ")
 		assert.ErrorContains(t, err, "StripeLog, Memory")
 	}

@@ -1,6 +1,8 @@
 package parser
 
-import "github.com/chrefresh/chrefresh/internal/view"
+import (
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
 
 // JobStatement proves that sql is one statement for the server, and gives it
 // without the blanks, comments and semicolon around it.
@@ -11,7 +13,7 @@ func JobStatement(sql string) (string, error) {
 	}
 	c := s.statement()
 	if c.done() {
-		return "", view.Errorf(view.SyntaxError, "The job's statement is empty")
+		return "", chsql.Errorf(chsql.SyntaxError, "The job's statement is empty")
 	}
 	if err := c.prove(0, c.stop); err != nil {
 		return "", err
@@ -24,7 +26,7 @@ func JobStatement(sql string) (string, error) {
 
 // Mutated gives the table of an ALTER, a DELETE or an UPDATE, which may go on in
 // the background after the statement has ended.
-func Mutated(sql string) (table view.Name, ok bool) {
+func Mutated(sql string) (table chsql.Name, ok bool) {
 	c := tokenize(sql, nil).statement()
 	if !c.accept("ALTER TABLE") && !c.accept("DELETE FROM") && !c.accept("UPDATE") {
 		return table, false

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 func TestJobStatement(t *testing.T) {
@@ -20,7 +20,7 @@ func TestJobStatement(t *testing.T) {
 }
 
 func TestMutated(t *testing.T) {
-	for sql, want := range map[string]view.Name{
+	for sql, want := range map[string]chsql.Name{
 		"alter table `a b`.t delete where 1": name("a b", "t"), "DELETE FROM t WHERE 1": name("", "t"),
 		"UPDATE d.t SET a = 1 WHERE 1": name("d", "t"), "INSERT INTO t SELECT 1": {},
 	} {

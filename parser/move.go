@@ -3,7 +3,7 @@ package parser
 import (
 	"slices"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 func (c *cursor) move() (Statement, error) {
@@ -33,7 +33,7 @@ func (c *cursor) move() (Statement, error) {
 		from = to + 2
 	}
 	edits, err := c.fillings(0, filled)
-	if err != nil && view.AsError(err).Code != view.UnknownQueryParameter {
+	if err != nil && chsql.AsError(err).Code != chsql.UnknownQueryParameter {
 		return nil, err
 	}
 	m.Text = c.edited(0, c.stop, edits)

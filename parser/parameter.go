@@ -1,6 +1,8 @@
 package parser
 
-import "github.com/chrefresh/chrefresh/internal/view"
+import (
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
 
 // joinParameters makes one token of each {name:Type}.
 func (s *source) joinParameters() {
@@ -73,9 +75,9 @@ func (s *source) value(i int) (string, error) {
 	value, ok := s.params[name]
 	switch {
 	case !ok:
-		return "", view.Errorf(view.UnknownQueryParameter, "Substitution %s is not set", view.Identifier(name))
+		return "", chsql.Errorf(chsql.UnknownQueryParameter, "Substitution %s is not set", chsql.Identifier(name))
 	case dataType == "Identifier" && value == "":
-		return "", view.Errorf(view.BadQueryParameter, "Substitution %s is empty, and a name cannot be", view.Identifier(name))
+		return "", chsql.Errorf(chsql.BadQueryParameter, "Substitution %s is empty, and a name cannot be", chsql.Identifier(name))
 	case dataType == "Identifier" || isComposite(dataType):
 		return value, nil // the server takes a name as it is; an array has escapes of its own
 	}
@@ -98,13 +100,13 @@ func (s *source) filling(i int, inSettings bool) (string, error) {
 	var text string
 	switch {
 	case dataType == "Identifier":
-		text = view.Identifier(value)
+		text = chsql.Identifier(value)
 	case dataType == "String" || inSettings: // a setting takes no expression
-		text = view.Literal(value)
+		text = chsql.Literal(value)
 	case s.params[name] == `\N`:
-		text = "CAST(NULL, " + view.Literal(dataType) + ")"
+		text = "CAST(NULL, " + chsql.Literal(dataType) + ")"
 	default:
-		text = "CAST(" + view.Literal(value) + ", " + view.Literal(dataType) + ")"
+		text = "CAST(" + chsql.Literal(value) + ", " + chsql.Literal(dataType) + ")"
 	}
 	// Touching a word or a quote, the text would join it.
 	if before := s.token(i - 1); before.after() == t.pos && before.kind != symbol {

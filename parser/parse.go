@@ -1,6 +1,8 @@
 package parser
 
-import "github.com/chrefresh/chrefresh/internal/view"
+import (
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
 
 // Parse returns nil and no error for a statement that is not ours, which
 // includes one that is malformed but not clearly ours: the server judges that.
@@ -79,7 +81,7 @@ func refuseHiddenView(c *cursor) error {
 			wrapper = "ATTACH"
 		}
 		if wrapper != "" && part.definesView() {
-			return view.Errorf(view.NotImplemented, "chrefresh does not support %s for the definition of a refreshable "+
+			return chsql.Errorf(chsql.NotImplemented, "chrefresh does not support %s for the definition of a refreshable "+
 				"view: send CREATE MATERIALIZED VIEW as a statement of its own", wrapper)
 		}
 		from = to + 2
@@ -97,20 +99,20 @@ func (s *source) findParallel(from, to int) int {
 // refuseParallel is for a statement of ours that has another one after it.
 func (c *cursor) refuseParallel(what string) {
 	if i := c.findParallel(c.at, c.stop); i < c.stop {
-		c.refuse(i, view.NotImplemented, "chrefresh does not support PARALLEL WITH after %s: send the statements one by one", what)
+		c.refuse(i, chsql.NotImplemented, "chrefresh does not support PARALLEL WITH after %s: send the statements one by one", what)
 	}
 }
 
 // ParseName reads "view" or "db.view", with or without quotes.
-func ParseName(text string) (view.Name, error) {
+func ParseName(text string) (chsql.Name, error) {
 	s, err := tokenizeWithin(text)
 	if err != nil {
-		return view.Name{}, err
+		return chsql.Name{}, err
 	}
 	c := s.within(0, len(s.tokens))
 	name := c.name()
 	if c.expectEnd("the end of the name"); c.err != nil {
-		return view.Name{}, c.err
+		return chsql.Name{}, c.err
 	}
 	return name, nil
 }

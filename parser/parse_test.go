@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -22,17 +23,17 @@ func testParams() map[string]string {
 	}
 }
 
-func name(database, table string) view.Name { return view.Name{Database: database, Table: table} }
+func name(database, table string) chsql.Name { return chsql.Name{Database: database, Table: table} }
 
 func everyHour() view.Clause {
 	return view.Clause{Schedule: view.Schedule{Kind: view.Every, Period: view.Interval{Seconds: 3600}}}
 }
 
-func codeOf(err error) view.Code {
+func codeOf(err error) chsql.Code {
 	if err == nil {
 		return 0
 	}
-	return view.AsError(err).Code
+	return chsql.AsError(err).Code
 }
 
 func mustParse[T Statement](t *testing.T, sql string) T {
@@ -76,8 +77,8 @@ func TestStatementsThatAreNotOurs(t *testing.T) {
 	}
 }
 
-func refusals() map[string]view.Code {
-	return map[string]view.Code{
+func refusals() map[string]chsql.Code {
+	return map[string]chsql.Code{
 		"SELECT 1 PARALLEL WITH " + hourly + "AS SELECT 1":                                      48,
 		"optimize table t parallel/**/with " + strings.ToLower(hourly) + "as select 1":          48,
 		"DROP TABLE t PARALLEL WITH DROP TABLE u PARALLEL WITH " + hourly + "AS SELECT 1":       48,
@@ -167,16 +168,16 @@ func TestLimits(t *testing.T) {
 	}
 	for _, c := range []struct {
 		sql  string
-		code view.Code
+		code chsql.Code
 	}{
 		{hourly + "AS SELECT " + nested(maxDepth), 0},
-		{hourly + "AS SELECT " + nested(maxDepth+1), view.TooDeepRecursion},
-		{hourly + "AS SELECT " + long, view.SyntaxError},
-		{hourly + "AS SELECT " + strings.Repeat("{big:String},", 3) + "1", view.SyntaxError},
-		{"SELECT " + long + " PARALLEL WITH " + hourly + "AS SELECT 1", view.SyntaxError},
-		{"SELECT " + tags.String() + "1 PARALLEL WITH " + hourly + "AS SELECT 1", view.SyntaxError},
-		{"SELECT 1 FROM system.view_refreshes WHERE x IN (" + long + ")", view.SyntaxError},
-		{"SELECT 1 FROM " + strings.Repeat("view_refreshes, ", maxReferences+1) + "t", view.BadArguments},
+		{hourly + "AS SELECT " + nested(maxDepth+1), chsql.TooDeepRecursion},
+		{hourly + "AS SELECT " + long, chsql.SyntaxError},
+		{hourly + "AS SELECT " + strings.Repeat("{big:String},", 3) + "1", chsql.SyntaxError},
+		{"SELECT " + long + " PARALLEL WITH " + hourly + "AS SELECT 1", chsql.SyntaxError},
+		{"SELECT " + tags.String() + "1 PARALLEL WITH " + hourly + "AS SELECT 1", chsql.SyntaxError},
+		{"SELECT 1 FROM system.view_refreshes WHERE x IN (" + long + ")", chsql.SyntaxError},
+		{"SELECT 1 FROM " + strings.Repeat("view_refreshes, ", maxReferences+1) + "t", chsql.BadArguments},
 		{"SELECT " + long, 0},
 		{"SELECT {column:Identifier}, 'view_refreshes', " + long, 0},
 		{"INSERT INTO t VALUES (" + long + ", 'view_refreshes')", 0},
@@ -187,7 +188,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestParseName(t *testing.T) {
-	for text, want := range map[string]view.Name{
+	for text, want := range map[string]chsql.Name{
 		"v": name("", "v"), "d . v": name("d", "v"), "`a.b`.\"c\"\"d\"": name("a.b", `c"d`), "d.1v": name("d", "1v"),
 	} {
 		got, err := ParseName(text)
@@ -196,6 +197,6 @@ func TestParseName(t *testing.T) {
 	}
 	for _, text := range []string{"", "a.b.c", "a b", "a.", "``", "a;", "'a'"} {
 		_, err := ParseName(text)
-		assert.Equal(t, view.SyntaxError, codeOf(err), text)
+		assert.Equal(t, chsql.SyntaxError, codeOf(err), text)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 func TestTimeFunctions(t *testing.T) {
@@ -57,7 +57,7 @@ func TestSources(t *testing.T) {
 		{"SELECT " + strings.Repeat("NOT ", 200_000) + "1 FROM a", "d.a", false},
 	} {
 		tables, complete := Sources(c.query, "d")
-		assert.Equal(t, c.tables, view.List(tables, view.Name.String), "%.80s", c.query)
+		assert.Equal(t, c.tables, chsql.List(tables, chsql.Name.String), "%.80s", c.query)
 		assert.Equal(t, c.complete, complete, "%.80s", c.query)
 	}
 }
@@ -86,7 +86,7 @@ func TestSplitSubqueries(t *testing.T) {
 		"f(1, SELECT x FROM t)", "1 + FROM t", "1 /*", "1 FORMAT TSV",
 	} {
 		_, err := SplitSubqueries(expr, mark)
-		assert.Equal(t, view.SyntaxError, codeOf(err), expr)
+		assert.Equal(t, chsql.SyntaxError, codeOf(err), expr)
 	}
 }
 
@@ -95,6 +95,6 @@ func TestCheckQuery(t *testing.T) {
 		assert.NoError(t, CheckQuery(query), query)
 	}
 	for _, query := range []string{"", "SELECT 1;", "SELECT 1) (", "SELECT [(])", `SELECT '\'`, "SELECT 1 #(", "SELECT $a", "SELECT {p:A)(}"} {
-		assert.Equal(t, view.SyntaxError, codeOf(CheckQuery(query)), query)
+		assert.Equal(t, chsql.SyntaxError, codeOf(CheckQuery(query)), query)
 	}
 }

@@ -3,7 +3,7 @@ package parser
 import (
 	"slices"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // Read is a query that reads system.view_refreshes or one of our two logs,
@@ -29,13 +29,13 @@ func findRead(s *source) (*Read, error) {
 			showsDefinitions = showsDefinitions || name == "create_table_query" || name == "as_select"
 		}
 	}
-	found := s.references(start, func(name view.Name) bool {
+	found := s.references(start, func(name chsql.Name) bool {
 		ours := name.Table == "view_refreshes" || name.Table == "view_refresh_log" || name.Table == "view_control_log" ||
 			name.Table == "tables" && showsDefinitions
 		return ours && (name.Database == "system" || name.Database == "")
 	})
 	if len(found) > maxReferences {
-		return nil, view.Errorf(view.BadArguments, "The query reads chrefresh's system tables more than %d times", maxReferences)
+		return nil, chsql.Errorf(chsql.BadArguments, "The query reads chrefresh's system tables more than %d times", maxReferences)
 	}
 	stop := s.findParallel(start, len(s.tokens))
 	found = slices.DeleteFunc(found, func(r reference) bool { return r.function || r.remote || r.common || r.from > stop })
@@ -72,7 +72,7 @@ func readStart(s *source) (start int, ok bool) {
 
 // Tables gives each table once. A name without a database is one of ours only
 // if the session's database is system.
-func (r *Read) Tables() (tables []view.Name) {
+func (r *Read) Tables() (tables []chsql.Name) {
 	for _, ref := range r.references {
 		if !slices.Contains(tables, ref.name) {
 			tables = append(tables, ref.name)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // reads maps a statement to its rewriting. % stands for system.view_refreshes.
@@ -50,7 +50,7 @@ func reads() map[string]string {
 func expand(sql string) string { return strings.ReplaceAll(sql, "%", "system.view_refreshes") }
 
 func TestRewrite(t *testing.T) {
-	subqueries := map[view.Name]string{
+	subqueries := map[chsql.Name]string{
 		name("system", "view_refreshes"): "R", name("system", "view_refresh_log"): "L", name("system", "tables"): "T",
 		name("", "view_refreshes"): "bare",
 	}
@@ -63,7 +63,7 @@ func TestRewrite(t *testing.T) {
 
 func TestTablesOfARead(t *testing.T) {
 	read := mustParse[*Read](t, expand("SELECT `create_table_query` FROM tables, %, % b, other.tables, system.databases"))
-	assert.Equal(t, []view.Name{name("", "tables"), name("system", "view_refreshes")}, read.Tables())
+	assert.Equal(t, []chsql.Name{name("", "tables"), name("system", "view_refreshes")}, read.Tables())
 }
 
 func TestWhatIsNoRead(t *testing.T) {

@@ -1,10 +1,12 @@
 package parser
 
-import "github.com/chrefresh/chrefresh/internal/view"
+import (
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
 
 // reference is a place where a query reads a table, by the indexes of its tokens.
 type reference struct {
-	name     view.Name
+	name     chsql.Name
 	from, to int
 	query    extent // the SELECT that reads it, up to the end of the brackets around that
 	// aliasable is false after IN and DESCRIBE, where no alias can follow.
@@ -30,7 +32,7 @@ type scope struct {
 const maxReferences = 1000
 
 // references finds the wanted tables that the tokens from start on read.
-func (s *source) references(start int, wanted func(view.Name) bool) (found []reference) {
+func (s *source) references(start int, wanted func(chsql.Name) bool) (found []reference) {
 	const endsFrom = "SELECT PREWHERE WHERE GROUP HAVING WINDOW QUALIFY ORDER LIMIT SETTINGS UNION EXCEPT INTERSECT"
 	scopes := []scope{{extent: extent{start, len(s.tokens)}}}
 	add := func(i int, aliasable bool) {
@@ -121,7 +123,7 @@ func (s *source) nameEnd(i int) int {
 	return i
 }
 
-func (s *source) referenceAt(i int, scopes []scope, wanted func(view.Name) bool) (reference, bool) {
+func (s *source) referenceAt(i int, scopes []scope, wanted func(chsql.Name) bool) (reference, bool) {
 	in := scopes[len(scopes)-1]
 	c := s.within(i, len(s.tokens))
 	if t := c.peek(); !t.isName() || t.among("SELECT WITH NULL TRUE FALSE") {

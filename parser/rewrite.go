@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // Rewrite returns the statement with a subquery in the place of each table that
 // has one, under its name from Tables. The rest stays as it was typed.
-func (r *Read) Rewrite(subqueries map[view.Name]string) string {
+func (r *Read) Rewrite(subqueries map[chsql.Name]string) string {
 	s := r.source
 	var edits []edit
 	var replaced []reference
@@ -22,7 +22,7 @@ func (r *Read) Rewrite(subqueries map[view.Name]string) string {
 		if ref.aliasable {
 			replaced = append(replaced, ref)
 			if s.alias(ref) == "" {
-				text += " AS " + view.ShortIdentifier(ref.name.Table)
+				text += " AS " + chsql.ShortIdentifier(ref.name.Table)
 			}
 		}
 		if next := s.token(ref.to); next.kind == word && next.pos == s.token(ref.to-1).after() {
@@ -36,8 +36,8 @@ func (r *Read) Rewrite(subqueries map[view.Name]string) string {
 }
 
 // ReplaceTable puts a subquery wherever a query that runs in database reads the table.
-func ReplaceTable(query, database string, table view.Name, subquery string) string {
-	isTable := func(name view.Name) bool { return name.In(database) == table }
+func ReplaceTable(query, database string, table chsql.Name, subquery string) string {
+	isTable := func(name chsql.Name) bool { return name.In(database) == table }
 	s := tokenize(query, nil)
 	var finals []edit // which a subquery does not take
 	for i := range s.tokens {
@@ -47,7 +47,7 @@ func ReplaceTable(query, database string, table view.Name, subquery string) stri
 	}
 	s = tokenize(s.apply(0, len(query), finals), nil)
 	r := &Read{source: s, references: slices.DeleteFunc(s.references(0, isTable), func(r reference) bool { return r.function || r.remote || r.common })}
-	subqueries := map[view.Name]string{}
+	subqueries := map[chsql.Name]string{}
 	for _, name := range r.Tables() {
 		subqueries[name] = subquery
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 var urlPassword = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]*@`)
@@ -19,7 +19,7 @@ func MaskSecrets(sql string) string {
 	s := tokenize(sql, nil)
 	var edits []edit
 	for _, i := range s.secrets(false) {
-		edits = append(edits, edit{i, i + 1, view.Literal(view.Masked)})
+		edits = append(edits, edit{i, i + 1, chsql.Literal(chsql.Masked)})
 	}
 	return s.apply(0, len(sql), edits)
 }
@@ -32,13 +32,13 @@ func MaskMessage(message, statement string) string {
 	for _, i := range s.secrets(false) {
 		value := s.token(i).value()
 		_, urlQuery, _ := strings.Cut(value, "?")
-		secrets = append(secrets, value, urlQuery, strings.Trim(view.Literal(value), "'"))
+		secrets = append(secrets, value, urlQuery, strings.Trim(chsql.Literal(value), "'"))
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, secret := range secrets {
 		message = maskWord(message, secret)
 	}
-	return urlPassword.ReplaceAllString(message, "${1}"+view.Masked+"@")
+	return urlPassword.ReplaceAllString(message, "${1}"+chsql.Masked+"@")
 }
 
 // maskWord spares longer words, or a secret of one letter would garble the message.
@@ -56,7 +56,7 @@ func maskWord(message, word string) string {
 		if before := parts[i]; joins(before, len(before)-1) && joins(word, 0) || joins(word, len(word)-1) && joins(after, 0) {
 			masked.WriteString(word + after)
 		} else {
-			masked.WriteString(view.Masked + after)
+			masked.WriteString(chsql.Masked + after)
 		}
 	}
 	return masked.String()

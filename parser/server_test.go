@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/integration/testbed"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 func TestAgainstTheServer(t *testing.T) {
@@ -72,7 +72,7 @@ func sameTokens(t *testing.T, server *testbed.Client) {
 		lines := strings.Split(server.Text(`SELECT arrayStringConcat(arrayMap(
 				t -> if(startsWith(toString(t.3), 'Error'), 'bad', concat(t.1, '-', t.2)),
 				arrayFilter(t -> toString(t.3) NOT IN ('Whitespace', 'Comment'), tokenizeQuery(unhex(text)))), ' ')
-			FROM system.one ARRAY JOIN [`+view.List(texts, func(s string) string { return fmt.Sprintf("'%x'", s) })+`] AS text`), "\n")
+			FROM system.one ARRAY JOIN [`+chsql.List(texts, func(s string) string { return fmt.Sprintf("'%x'", s) })+`] AS text`), "\n")
 		require.Len(t, lines, batch)
 		for i, text := range texts {
 			var got []string
@@ -139,8 +139,8 @@ func readsStoredTables(t *testing.T, server *testbed.Client) {
 		require.NoError(t, err)
 		require.NoError(t, CheckTable(table))
 		duplicate := fmt.Sprintf("d.t%d", i)
-		server.Exec("CREATE TABLE " + duplicate + " (" + view.List(table.Elements, func(e Element) string { return e.Text }) + ") " +
-			table.Storage + " COMMENT " + view.Literal(table.Comment))
+		server.Exec("CREATE TABLE " + duplicate + " (" + chsql.List(table.Elements, func(e Element) string { return e.Text }) + ") " +
+			table.Storage + " COMMENT " + chsql.Literal(table.Comment))
 		server.Is(strings.Replace(server.Text("SHOW CREATE d.t"), "d.t", duplicate, 1), "SHOW CREATE "+duplicate)
 	}
 }
@@ -161,12 +161,12 @@ func knowsTheFunctions(t *testing.T, server *testbed.Client) {
 			assert.Equal(t, isPrivileged(aliasOf), isPrivileged(function), "%s is %s", function, aliasOf)
 		}
 	}
-	server.Is("", "SELECT name FROM system.functions WHERE name IN ("+view.List(refused, view.Literal)+") AND alias_to = '' "+
+	server.Is("", "SELECT name FROM system.functions WHERE name IN ("+chsql.List(refused, chsql.Literal)+") AND alias_to = '' "+
 		"AND categories NOT IN ("+reviewed+", 'Other', 'Internal', 'Machine Learning') AND name != 'naiveBayesNgrams'")
 }
 
 func rewritesToValidSQL(t *testing.T, server *testbed.Client) {
-	subqueries := map[view.Name]string{name("system", "view_refreshes"): "SELECT 'v' AS view"}
+	subqueries := map[chsql.Name]string{name("system", "view_refreshes"): "SELECT 'v' AS view"}
 	for _, sql := range []string{
 		"SELECT %.view FROM %", "SELECT %.* FROM % AS r", "SELECT view_refreshes.view FROM system.one, %",
 		"SELECT view_refreshes.view FROM % r", "SELECT 'v' WHERE 'v' IN % AND 'v' IN (%)",

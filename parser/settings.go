@@ -9,6 +9,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -63,7 +64,7 @@ func setters(clause *view.Clause) map[string]func(setting) {
 		"prefer_dependency_replica_delay_ms": func(v setting) { v.milliseconds() },
 		"all_replicas": func(v setting) {
 			if v.flag() {
-				v.reject(view.NotImplemented, "= 1 is not supported by chrefresh")
+				v.reject(chsql.NotImplemented, "= 1 is not supported by chrefresh")
 			}
 		},
 	}
@@ -79,8 +80,8 @@ func (c *cursor) settings(clause *view.Clause) {
 		}
 		v := c.setting(a)
 		if known[v.name] == nil {
-			c.refuse(a.name, view.UnknownSetting, "the REFRESH clause has no setting %.64s. The nearest name is %s. "+
-				"A setting of the query goes after the SELECT", view.ShortIdentifier(v.name), nearest(v.name, known))
+			c.refuse(a.name, chsql.UnknownSetting, "the REFRESH clause has no setting %.64s. The nearest name is %s. "+
+				"A setting of the query goes after the SELECT", chsql.ShortIdentifier(v.name), nearest(v.name, known))
 		}
 		list = slices.DeleteFunc(list, func(earlier setting) bool { return earlier.name == v.name })
 		if !c.token(a.from).is("DEFAULT") {
@@ -104,7 +105,7 @@ func (c *cursor) settings(clause *view.Clause) {
 			list[i].value = clause.Settings.CompleteUntil
 		}
 	}
-	clause.Settings.Text = view.List(list, setting.String)
+	clause.Settings.Text = chsql.List(list, setting.String)
 }
 
 func nearest(name string, known map[string]func(setting)) string {
@@ -127,9 +128,9 @@ func ParseTime(text string, loc *time.Location) (time.Time, error) {
 	t, ok := parseTime(strings.Replace(text, "T", " ", 1), loc)
 	switch {
 	case !ok:
-		return time.Time{}, view.Errorf(view.BadArguments, "Cannot read a time: write it as '2026-01-31' or '2026-01-31 23:59:00'")
+		return time.Time{}, chsql.Errorf(chsql.BadArguments, "Cannot read a time: write it as '2026-01-31' or '2026-01-31 23:59:00'")
 	case t.Year() < 1970 || t.Unix() > math.MaxUint32:
-		return time.Time{}, view.Errorf(view.BadArguments, "The time %s is outside the range of DateTime, 1970 to 2106", t.Format(time.DateTime))
+		return time.Time{}, chsql.Errorf(chsql.BadArguments, "The time %s is outside the range of DateTime, 1970 to 2106", t.Format(time.DateTime))
 	}
 	// East of Greenwich, 1970 began before the first DateTime.
 	return time.Unix(max(0, t.Unix()), 0).UTC(), nil

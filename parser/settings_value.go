@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -47,19 +48,19 @@ func (c *cursor) setting(a assignment) setting {
 
 func (v setting) String() string {
 	if v.isString {
-		return v.name + " = " + view.Literal(v.value)
+		return v.name + " = " + chsql.Literal(v.value)
 	}
 	return v.name + " = " + v.value
 }
 
 // reject never shows the value, since a query in it may hold a password.
-func (v setting) reject(code view.Code, format string, args ...any) {
+func (v setting) reject(code chsql.Code, format string, args ...any) {
 	v.c.refuse(v.at, code, "the setting "+v.name+" "+format, args...)
 }
 
 func (v setting) text() string {
 	if !v.isString || v.value == "" {
-		v.reject(view.BadArguments, "takes a string that is not empty")
+		v.reject(chsql.BadArguments, "takes a string that is not empty")
 	}
 	return v.value
 }
@@ -70,7 +71,7 @@ func (v setting) flag() bool {
 		return true
 	case "0", "false":
 	default:
-		v.reject(view.BadArguments, "takes 0 or 1")
+		v.reject(chsql.BadArguments, "takes 0 or 1")
 	}
 	return false
 }
@@ -81,17 +82,17 @@ func (v setting) whole(least, most int64) int64 {
 	case errors.Is(err, strconv.ErrSyntax):
 		v.reject(v.malformed(), "takes a whole number")
 	case err != nil || n < least || n > most:
-		v.reject(view.BadArguments, "must be between %d and %d", least, most)
+		v.reject(chsql.BadArguments, "must be between %d and %d", least, most)
 	}
 	return n
 }
 
 // malformed is the built-in's code for a value that is not of the setting's type.
-func (v setting) malformed() view.Code {
+func (v setting) malformed() chsql.Code {
 	if v.isString {
-		return view.CannotParseInput
+		return chsql.CannotParseInput
 	}
-	return view.BadArguments
+	return chsql.BadArguments
 }
 
 func (v setting) real(least float64) float64 {
@@ -100,7 +101,7 @@ func (v setting) real(least float64) float64 {
 	case errors.Is(err, strconv.ErrSyntax):
 		v.reject(v.malformed(), "takes a number")
 	case math.IsNaN(x) || math.IsInf(x, 0) || x < least:
-		v.reject(view.BadArguments, "must be a finite number, %v or more", least)
+		v.reject(chsql.BadArguments, "must be a finite number, %v or more", least)
 	default:
 		return x
 	}
@@ -119,9 +120,9 @@ func (v setting) length() (months int64, seconds float64) {
 	c := tokenize(v.value, nil).statement()
 	i := c.interval()
 	if c.expectEnd(""); c.err != nil {
-		code := view.AsError(c.err).Code
-		if code != view.BadArguments {
-			code = view.CannotParseInput
+		code := chsql.AsError(c.err).Code
+		if code != chsql.BadArguments {
+			code = chsql.CannotParseInput
 		}
 		v.reject(code, "takes a number of seconds, or whole units from SECOND up, as in '3 DAY' or '1 HOUR 30 MINUTE'")
 	}
@@ -133,9 +134,9 @@ func (v setting) duration() time.Duration {
 	months, seconds := v.length()
 	switch {
 	case months > 0:
-		v.reject(view.BadArguments, "needs a fixed length, and months have none: use days")
+		v.reject(chsql.BadArguments, "needs a fixed length, and months have none: use days")
 	case seconds > maxYears*365*86400:
-		v.reject(view.BadArguments, "must be under %d years", maxYears)
+		v.reject(chsql.BadArguments, "must be under %d years", maxYears)
 	}
 	return time.Duration(math.Round(seconds * float64(time.Second)))
 }
@@ -144,9 +145,9 @@ func (v setting) interval() view.Interval {
 	months, seconds := v.length()
 	switch {
 	case seconds != math.Trunc(seconds):
-		v.reject(view.BadArguments, "takes whole seconds")
+		v.reject(chsql.BadArguments, "takes whole seconds")
 	case seconds > 1<<53:
-		v.reject(view.BadArguments, "is too long")
+		v.reject(chsql.BadArguments, "is too long")
 	}
 	return view.Interval{Months: months, Seconds: int64(seconds)}
 }
@@ -154,7 +155,7 @@ func (v setting) interval() view.Interval {
 func (v setting) step() view.Interval {
 	i := v.interval()
 	if i.IsZero() {
-		v.reject(view.BadArguments, "must be more than zero")
+		v.reject(chsql.BadArguments, "must be more than zero")
 	}
 	return i
 }
@@ -178,7 +179,7 @@ func (v setting) sql(check func(string) error) string {
 }
 
 func (v setting) wrap(err error) {
-	if e := view.AsError(err); e != nil {
+	if e := chsql.AsError(err); e != nil {
 		v.reject(e.Code, "has a bad value. %s", e.Message)
 	}
 }

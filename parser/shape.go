@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // Shape is the table's column list and storage clause.
 func (t Table) Shape() string {
-	return strings.TrimSpace("(" + view.List(t.Elements, func(e Element) string { return e.Text }) + ") " + t.Storage)
+	return strings.TrimSpace("(" + chsql.List(t.Elements, func(e Element) string { return e.Text }) + ") " + t.Storage)
 }
 
 // IsReplicated reports whether the engine is of the ReplicatedMergeTree family.

@@ -3,7 +3,7 @@ package parser
 import (
 	"strings"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 const (
@@ -42,7 +42,7 @@ func tokenizeWithin(sql string) (*source, error) {
 }
 
 func tooLong() error {
-	return view.Errorf(view.SyntaxError, "Max query size exceeded: chrefresh reads statements of up to %d bytes", maxSize)
+	return chsql.Errorf(chsql.SyntaxError, "Max query size exceeded: chrefresh reads statements of up to %d bytes", maxSize)
 }
 
 func (s *source) pairBrackets() {
@@ -144,15 +144,15 @@ func (s *source) prove(from, to int) error {
 			return s.unexpected(i, "the rest of the statement")
 		case t.kind != literal && strings.HasPrefix(t.text, "$"):
 			// A later $ in the text around it could turn this into the start of a string.
-			return s.errorAt(i, view.SyntaxError, "a $tag$ string is not closed, or a name that starts with $ is not quoted")
+			return s.errorAt(i, chsql.SyntaxError, "a $tag$ string is not closed, or a name that starts with $ is not quoted")
 		case t.opens():
 			if len(closers) == maxDepth {
-				return s.errorAt(i, view.TooDeepRecursion, "brackets are nested more than %d deep", maxDepth)
+				return s.errorAt(i, chsql.TooDeepRecursion, "brackets are nested more than %d deep", maxDepth)
 			}
 			n := strings.Index("([{", t.text)
 			closers = append(closers, ")]}"[n:n+1])
 		case t.closes() && len(closers) == 0:
-			return s.errorAt(i, view.SyntaxError, "found %s, which closes nothing", t.text)
+			return s.errorAt(i, chsql.SyntaxError, "found %s, which closes nothing", t.text)
 		case t.closes():
 			if want := closers[len(closers)-1]; t.text != want {
 				return s.unexpected(i, want)

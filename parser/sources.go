@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	ast "github.com/AfterShip/clickhouse-sql-parser/parser"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	ast "github.com/AfterShip/clickhouse-sql-parser/parser"
 )
 
 // The syntax tree's parser recurses without a limit of its own.
@@ -18,15 +18,15 @@ const (
 // Sources gives the tables that a query reads, each once and qualified with
 // database. complete is false if it may read more: through a table function or
 // a dictionary, or in syntax that is not understood here.
-func Sources(query, database string) (tables []view.Name, complete bool) {
+func Sources(query, database string) (tables []chsql.Name, complete bool) {
 	s, err := tokenizeWithin(query)
 	if err != nil {
 		return nil, false
 	}
 	// The tokens know IN table and the scope of WITH. The tree vouches that no table was missed.
 	inTree, complete := treeTables(s)
-	seen, named := map[view.Name]bool{}, map[view.Name]bool{}
-	references := s.references(0, func(view.Name) bool { return true })
+	seen, named := map[chsql.Name]bool{}, map[chsql.Name]bool{}
+	references := s.references(0, func(chsql.Name) bool { return true })
 	for _, r := range references {
 		named[r.name] = true
 		switch name := r.name.In(database); {
@@ -40,7 +40,7 @@ func Sources(query, database string) (tables []view.Name, complete bool) {
 			tables = append(tables, name)
 		}
 	}
-	missed := slices.ContainsFunc(inTree, func(name view.Name) bool { return !named[name] })
+	missed := slices.ContainsFunc(inTree, func(name chsql.Name) bool { return !named[name] })
 	return tables, complete && !missed && len(references) <= maxReferences && !s.readsThroughFunction()
 }
 
@@ -57,7 +57,7 @@ func (s *source) readsThroughFunction() bool {
 	return false
 }
 
-func treeTables(s *source) (tables []view.Name, ok bool) {
+func treeTables(s *source) (tables []chsql.Name, ok bool) {
 	text, ok := plainText(s)
 	if !ok {
 		return nil, false
@@ -76,7 +76,7 @@ func treeTables(s *source) (tables []view.Name, ok bool) {
 		case *ast.TableFunctionExpr:
 			ok = false
 		case *ast.TableIdentifier:
-			name := view.Name{Table: n.Table.Name}
+			name := chsql.Name{Table: n.Table.Name}
 			if n.Database != nil {
 				name.Database = n.Database.Name
 			}
@@ -99,7 +99,7 @@ func plainText(s *source) (string, bool) {
 		case t.isString():
 			t.text = "'s'"
 		case t.kind == quoted:
-			t.text = view.Identifier(t.value())
+			t.text = chsql.Identifier(t.value())
 		case t.kind == parameter || t.kind == invalid || t.kind == excess:
 			return "", false
 		case t.opens():
@@ -121,5 +121,5 @@ func HasUnqualifiedTable(sql string) bool {
 		sql = "SELECT " + sql
 	}
 	tables, _ := Sources(sql, "")
-	return slices.ContainsFunc(tables, func(n view.Name) bool { return n.Database == "" })
+	return slices.ContainsFunc(tables, func(n chsql.Name) bool { return n.Database == "" })
 }

@@ -7,7 +7,10 @@
 // promise to other programs.
 package parser
 
-import "github.com/chrefresh/chrefresh/internal/view"
+import (
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
 
 // Statement is a statement that is ours, or that is ours if it names one of our views.
 type Statement interface{ statement() }
@@ -15,10 +18,10 @@ type Statement interface{ statement() }
 // CreateView is CREATE MATERIALIZED VIEW … REFRESH.
 type CreateView struct {
 	OrReplace, IfNotExists bool
-	Name                   view.Name
+	Name                   chsql.Name
 	UUID, Cluster          string
 	Refresh                view.Clause
-	To                     view.Name
+	To                     chsql.Name
 	Table                  Table
 	Empty                  bool
 	Security               Security
@@ -53,7 +56,7 @@ type Security struct {
 
 // Alter is an ALTER TABLE with at least one of the actions below.
 type Alter struct {
-	Name     view.Name
+	Name     chsql.Name
 	Cluster  string
 	Refresh  *view.Clause
 	Query    *string
@@ -70,7 +73,7 @@ type Alter struct {
 
 // Reshape is any other ALTER TABLE that changes a table's definition, rather
 // than its rows.
-type Reshape struct{ Name view.Name }
+type Reshape struct{ Name chsql.Name }
 
 // Move is a statement that can take a table away from its name, or bring one
 // there: DROP, RENAME, EXCHANGE, DETACH and ATTACH of tables, views and
@@ -80,7 +83,7 @@ type Move struct {
 	Verb    string // "DROP", "RENAME", "EXCHANGE", "DETACH", "ATTACH" or "REPLACE"
 	Cluster string
 	// Names and Databases hold every name in the statement, in its order.
-	Names     []view.Name
+	Names     []chsql.Name
 	Databases []string
 	// OfView says that the statement has the word VIEW where it could have TABLE.
 	OfView bool
@@ -93,20 +96,20 @@ type Move struct {
 
 // ShowCreate is SHOW CREATE [TABLE | VIEW].
 type ShowCreate struct {
-	Name view.Name
+	Name chsql.Name
 	Tail string // its FORMAT and SETTINGS clauses
 }
 
 // ExistsView is EXISTS VIEW.
 type ExistsView struct {
-	Name view.Name
+	Name chsql.Name
 	Tail string // its FORMAT and SETTINGS clauses
 }
 
 // System is SYSTEM … VIEW or VIEWS, in any of the server's spellings.
 type System struct {
 	Verb view.Verb
-	Name view.Name // zero for all views
+	Name chsql.Name // zero for all views
 	// Bare marks the spellings without the word VIEW, which reach other kinds of table too.
 	Bare bool
 }

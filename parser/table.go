@@ -1,6 +1,8 @@
 package parser
 
-import "github.com/chrefresh/chrefresh/internal/view"
+import (
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
 
 // ParseTable reads a table's create_table_query or SHOW CREATE.
 func ParseTable(createTableQuery string) (Table, error) {
@@ -15,7 +17,7 @@ func ParseTable(createTableQuery string) (Table, error) {
 		c.expected("CREATE TABLE")
 	}
 	if !c.accept("TABLE") {
-		c.fail(view.Errorf(view.NotImplemented, "Expected a table, but this is a view, a dictionary or the like"))
+		c.fail(chsql.Errorf(chsql.NotImplemented, "Expected a table, but this is a view, a dictionary or the like"))
 	}
 	c.accept("IF NOT EXISTS")
 	c.name()
@@ -23,7 +25,7 @@ func ParseTable(createTableQuery string) (Table, error) {
 	c.cluster()
 	t.Elements = c.elements()
 	if c.sees("AS") {
-		c.fail(view.Errorf(view.NotImplemented, "Expected a table with an engine, but this one stands for a table function"))
+		c.fail(chsql.Errorf(chsql.NotImplemented, "Expected a table with an engine, but this one stands for a table function"))
 	}
 	c.storage(&t)
 	c.comment(&t)
@@ -121,7 +123,7 @@ func (c *cursor) rules() {
 
 // MaterializedView is the head of such a view's definition, be it refreshable or not.
 type MaterializedView struct {
-	To      view.Name // zero if it has an inner table
+	To      chsql.Name // zero if it has an inner table
 	Appends bool
 }
 

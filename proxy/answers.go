@@ -156,14 +156,14 @@ func (c *conn) probe() bool {
 	for start := time.Now(); ; {
 		moves := c.up.moves.Load()
 		time.Sleep(probePause)
-		if moves == c.up.moves.Load() && c.up.gate.TryLock() {
+		if moves == c.up.moves.Load() && c.up.relaying.TryLock() {
 			break
 		}
 		if time.Since(start) > probeTime {
 			return false
 		}
 	}
-	defer c.up.gate.Unlock()
+	defer c.up.relaying.Unlock()
 	deadline := time.Now().Add(probeTime)
 	c.setAnswerDeadline(deadline)
 	defer c.setAnswerDeadline(time.Time{})

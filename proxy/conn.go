@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/protocol"
 )
 
@@ -86,12 +86,12 @@ func (c *conn) serve(ctx context.Context) {
 		<-c.answers
 	}
 	if errors.Is(err, protocol.ErrMalformed) || errors.Is(err, errTooLarge) {
-		err = view.Errorf(view.UnexpectedPacket, "chrefresh cannot read this connection: %v", err)
+		err = chsql.Errorf(chsql.UnexpectedPacket, "chrefresh cannot read this connection: %v", err)
 	}
 	c.mu.Lock()
 	leaving, midResult := c.leaving, c.phase == result
 	c.mu.Unlock()
-	refusal, refused := errors.AsType[*view.Error](err)
+	refusal, refused := errors.AsType[*chsql.Error](err)
 	if refused && !leaving && !midResult {
 		c.proxy.options.Log.Debug().Stringer("client", c.client.RemoteAddr()).Int32("code", int32(refusal.Code)).Msg("closing a connection")
 		_ = c.client.SetWriteDeadline(time.Now().Add(lingerTime))
@@ -132,7 +132,7 @@ func (c *conn) linger() {
 }
 
 func exception(err error) []byte {
-	e := view.AsError(err)
+	e := chsql.AsError(err)
 	return protocol.AppendException(nil, protocol.Exception{Code: int32(e.Code), Message: e.Message})
 }
 

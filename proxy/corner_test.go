@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
 	"github.com/chrefresh/chrefresh/protocol"
 	"github.com/chrefresh/chrefresh/proxy"
 )

@@ -19,10 +19,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/session"
-	"github.com/chrefresh/chrefresh/internal/testbed"
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/integration/testbed"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/proxy"
+	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
 // seen is a statement that gives "the proxy" only if the handler gets it.
@@ -48,7 +48,7 @@ func (h *script) Handle(ctx context.Context, s session.Session, statement sessio
 		return session.Reply{}, nil
 	case "fail":
 		code, _ := strconv.Atoi(argument)
-		return session.Reply{}, view.Errorf(view.Code(code), "as ordered")
+		return session.Reply{}, chsql.Errorf(chsql.Code(code), "as ordered")
 	case "panic":
 		panic("as ordered")
 	case "rewrite":
@@ -61,7 +61,7 @@ func (h *script) Handle(ctx context.Context, s session.Session, statement sessio
 	case "recover":
 		_, err := s.Run(ctx, "", "SELECT throwIf(number = 70000) FROM numbers(100000)")
 		rows, again := s.Run(ctx, "our-id", "SELECT queryID()")
-		return showing(append(rows, []string{fmt.Sprint(view.AsError(err).Code)})), again
+		return showing(append(rows, []string{fmt.Sprint(chsql.AsError(err).Code)})), again
 	case "outlive":
 		h.wait(ctx)
 		_, err := s.Run(context.WithoutCancel(ctx), "", argument)
@@ -91,7 +91,7 @@ func (h *script) wait(ctx context.Context) {
 }
 
 func showing(rows [][]string) session.Reply {
-	return session.Reply{Query: "SELECT " + view.Literal(fmt.Sprint(rows))}
+	return session.Reply{Query: "SELECT " + chsql.Literal(fmt.Sprint(rows))}
 }
 
 // fixture is a proxy in this process, with a script for its handler.
@@ -150,7 +150,7 @@ func startProxy(t *testing.T, server *testbed.Server, o proxy.Options) *fixture 
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	require.Eventually(t, holds, testbed.Patience, 5*time.Millisecond, what)
+	require.Eventually(t, holds, testbed.Timeout, 5*time.Millisecond, what)
 }
 
 func (h *script) awaitWaiting(t *testing.T, n int64) {
@@ -163,7 +163,7 @@ func dial(t *testing.T, addr string) net.Conn {
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(addr, "http://"))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	require.NoError(t, conn.SetDeadline(time.Now().Add(testbed.Patience)))
+	require.NoError(t, conn.SetDeadline(time.Now().Add(testbed.Timeout)))
 	return conn
 }
 

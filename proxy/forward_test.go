@@ -18,7 +18,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
 	"github.com/chrefresh/chrefresh/protocol"
 	"github.com/chrefresh/chrefresh/proxy"
 )
@@ -53,7 +53,7 @@ func (c oneConn) Query(ctx context.Context, sql string, args ...any) (driver.Row
 
 func (r oneConnRows) Close() error {
 	err := r.Rows.Close()
-	for deadline := time.Now().Add(testbed.Patience); err == nil && r.of.Stats().Idle == 0; runtime.Gosched() {
+	for deadline := time.Now().Add(testbed.Timeout); err == nil && r.of.Stats().Idle == 0; runtime.Gosched() {
 		require.True(r.of.t, time.Now().Before(deadline), "the connection is lost")
 	}
 	return err

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/session"
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
 // handle calls the handler. A panic there costs one statement, not every
@@ -19,7 +19,7 @@ func (p *Proxy) handle(ctx context.Context, s session.Session, statement session
 	defer func() {
 		if cause := recover(); cause != nil {
 			p.logPanic(cause)
-			err = view.Errorf(view.UnknownException, "chrefresh failed on this statement; its log has the cause")
+			err = chsql.Errorf(chsql.UnknownException, "chrefresh failed on this statement; its log has the cause")
 		}
 	}()
 	return p.options.Handler.Handle(ctx, s, statement)
@@ -63,16 +63,16 @@ func shapesResult(setting string) bool {
 }
 
 func (p *Proxy) tooLong() error {
-	return view.Errorf(view.SyntaxError, "Max query size exceeded: chrefresh takes statements of up to %d bytes, "+
+	return chsql.Errorf(chsql.SyntaxError, "Max query size exceeded: chrefresh takes statements of up to %d bytes, "+
 		"not counting an INSERT's data", p.options.MaxStatementSize)
 }
 
 func (p *Proxy) tooMany() error {
-	return view.Errorf(view.TooManySimultaneous, "Too many connections: chrefresh takes %d at once", p.options.MaxConnections)
+	return chsql.Errorf(chsql.TooManySimultaneous, "Too many connections: chrefresh takes %d at once", p.options.MaxConnections)
 }
 
 func (p *Proxy) unreachable(err error) error {
 	p.dialErrors.Add(1)
 	p.options.Log.Warn().Err(err).Msg("cannot reach ClickHouse")
-	return view.Errorf(view.NetworkError, "chrefresh cannot reach ClickHouse: %v", err)
+	return chsql.Errorf(chsql.NetworkError, "chrefresh cannot reach ClickHouse: %v", err)
 }

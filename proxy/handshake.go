@@ -10,7 +10,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/protocol"
 )
 
@@ -52,11 +52,11 @@ func (c *conn) readHello() error {
 	case kind == 'G' || kind == 'P': // also a client's own PROXY line, which must not reach the server
 		return c.leave([]byte(wrongPort))
 	case kind != protocol.ClientHello:
-		return view.Errorf(view.UnexpectedPacket, "Unexpected packet from client (expected Hello, got %d)", kind)
+		return chsql.Errorf(chsql.UnexpectedPacket, "Unexpected packet from client (expected Hello, got %d)", kind)
 	}
 	c.hello = protocol.ReadClientHello(r)
 	if errors.Is(r.Err(), os.ErrDeadlineExceeded) {
-		return view.Errorf(view.TimeoutExceeded, "chrefresh got no Hello within %s", c.proxy.options.HandshakeTimeout)
+		return chsql.Errorf(chsql.TimeoutExceeded, "chrefresh got no Hello within %s", c.proxy.options.HandshakeTimeout)
 	}
 	return r.Err()
 }

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/session"
 	"github.com/chrefresh/chrefresh/protocol"
+	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
 // progressInterval keeps a waiting client inside a receive timeout of a second.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
 	"github.com/chrefresh/chrefresh/protocol"
 )
 
@@ -83,7 +83,7 @@ func checkLeaks(t *testing.T, connections int) {
 		return open == 0 && more <= 0 && moreFiles <= sparePipes
 	}
 	for tries := 0; !settled(); tries++ {
-		require.Less(t, tries, int(testbed.Patience.Seconds()*10), state)
+		require.Less(t, tries, int(testbed.Timeout.Seconds()*10), state)
 		direct.Exec("SELECT sleep(0.1)")
 	}
 	require.EqualValues(t, connections, f.Stats().TotalConnections)

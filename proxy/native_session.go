@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/protocol"
 )
 
@@ -92,7 +92,7 @@ func (s *nativeSession) ping() bool {
 }
 
 func (s *nativeSession) lose(cause error) error {
-	s.lost = view.Errorf(view.NetworkError, "chrefresh lost its connection to ClickHouse: %v", cause)
+	s.lost = chsql.Errorf(chsql.NetworkError, "chrefresh lost its connection to ClickHouse: %v", cause)
 	return s.lost
 }
 
@@ -106,7 +106,7 @@ func (s *nativeSession) end() error {
 }
 
 // collect reads the answer to a query of ours, of which the client sees nothing.
-func (c *conn) collect(format protocol.Format) (rows [][]string, failure *view.Error, err error) {
+func (c *conn) collect(format protocol.Format) (rows [][]string, failure *chsql.Error, err error) {
 	for {
 		r := c.down.next()
 		kind := r.Uvarint()
@@ -117,7 +117,7 @@ func (c *conn) collect(format protocol.Format) (rows [][]string, failure *view.E
 			protocol.ReadRows(r, format, nil)
 		case protocol.ServerException:
 			e := protocol.ReadException(r)
-			failure = &view.Error{Code: view.Code(e.Code), Message: e.Message}
+			failure = &chsql.Error{Code: chsql.Code(e.Code), Message: e.Message}
 		default:
 			if !protocol.SkipServerPacket(r, kind, format) && r.Err() == nil {
 				return nil, nil, fmt.Errorf("unexpected packet %d", kind)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
 // The limits that a zero in Options stands for.

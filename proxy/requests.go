@@ -3,7 +3,7 @@ package proxy
 import (
 	"context"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/protocol"
 )
 
@@ -53,7 +53,7 @@ func (c *conn) readRequest(ctx context.Context) error {
 		fallthrough
 	default:
 		if r.Err() == nil {
-			return view.Errorf(view.UnexpectedPacket, "Unexpected packet %d received from client", kind)
+			return chsql.Errorf(chsql.UnexpectedPacket, "Unexpected packet %d received from client", kind)
 		}
 	}
 	if r.Err() == nil {
@@ -84,7 +84,7 @@ func (c *conn) expectRows() error {
 		c.leaving = true
 		return errLeaving
 	case result:
-		return view.Errorf(view.UnexpectedPacket, "Unexpected packet Data received from client")
+		return chsql.Errorf(chsql.UnexpectedPacket, "Unexpected packet Data received from client")
 	case running:
 		c.up.blind.Store(true)
 	}
@@ -95,12 +95,12 @@ func (c *conn) beginQuery(format protocol.Format) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.phase == running || c.leaving {
-		return view.Errorf(view.UnexpectedPacket, "Unexpected packet Query received from client")
+		return chsql.Errorf(chsql.UnexpectedPacket, "Unexpected packet Query received from client")
 	}
 	c.phase, c.format.Compressed, c.sawData = running, format.Compressed, false
 	c.down.blind.Store(false)
 	if c.draining {
-		return view.Errorf(view.NetworkError, "chrefresh is shutting down, and did not start this query")
+		return chsql.Errorf(chsql.NetworkError, "chrefresh is shutting down, and did not start this query")
 	}
 	return nil
 }

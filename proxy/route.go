@@ -36,25 +36,25 @@ func (o *Options) Routes() []Route {
 	return append(up, down...)
 }
 
-// course is where the requests go that one request of a client causes. They stay
+// destination is where the requests go that one request of a client causes. They stay
 // with the first server that could be reached.
-type course struct {
-	routes  []Route
-	settled bool
+type destination struct {
+	routes []Route
+	chosen bool
 }
 
-type courseKey struct{}
+type destinationKey struct{}
 
 func (s *webServer) withCourse(r *http.Request) *http.Request {
 	if len(s.proxy.options.Fallbacks) == 0 {
 		return r
 	}
-	return r.WithContext(context.WithValue(r.Context(), courseKey{}, &course{routes: s.proxy.options.Routes()}))
+	return r.WithContext(context.WithValue(r.Context(), destinationKey{}, &destination{routes: s.proxy.options.Routes()}))
 }
 
 // serverOf numbers the server that a client's request has reached.
 func serverOf(ctx context.Context) int {
-	if c, ok := ctx.Value(courseKey{}).(*course); ok {
+	if c, ok := ctx.Value(destinationKey{}).(*destination); ok {
 		return c.routes[0].number
 	}
 	return 0
@@ -67,19 +67,19 @@ func (e dialError) Unwrap() error { return e.error }
 
 // RoundTrip implements http.RoundTripper.
 func (s *webServer) RoundTrip(r *http.Request) (*http.Response, error) {
-	c, ok := r.Context().Value(courseKey{}).(*course)
+	c, ok := r.Context().Value(destinationKey{}).(*destination)
 	for ok {
 		out := r.WithContext(r.Context())
 		out.URL = new(*r.URL)
 		out.URL.Host = c.routes[0].HTTP
-		if c.settled {
+		if c.chosen {
 			return s.transport.RoundTrip(out)
 		}
 		if r.Body != nil && r.GetBody == nil {
 			out.Body = io.NopCloser(r.Body) // the transport closes it after a failure too
 		}
 		response, err := s.transport.RoundTrip(out)
-		if c.settled = len(c.routes) == 1 || !errors.As(err, new(dialError)); c.settled {
+		if c.chosen = len(c.routes) == 1 || !errors.As(err, new(dialError)); c.chosen {
 			return response, err
 		}
 		c.routes = c.routes[1:]

@@ -57,8 +57,8 @@ func (s *stream) splice() error {
 		s.buf = s.buf[:n]
 		return nil
 	}
-	s.gate.Lock()
-	defer s.gate.Unlock()
+	s.relaying.Lock()
+	defer s.relaying.Unlock()
 	if s.blind.Load() {
 		s.to.writing.Lock()
 		defer s.to.writing.Unlock()

@@ -39,8 +39,8 @@ type stream struct {
 	// blind says that bytes are relayed unread. The other direction clears it,
 	// maybe during a read, so it is consulted after each read.
 	blind atomic.Bool
-	// gate is held from that look until the blind bytes are written.
-	gate sync.Mutex
+	// relaying is held from that look until the blind bytes are written.
+	relaying sync.Mutex
 
 	moves    atomic.Int64 // counts writes
 	writing  atomic.Bool
@@ -161,8 +161,8 @@ func (s *stream) relay() (bool, error) {
 	if !s.blind.Load() {
 		return false, nil
 	}
-	s.gate.Lock()
-	defer s.gate.Unlock()
+	s.relaying.Lock()
+	defer s.relaying.Unlock()
 	if !s.blind.Load() {
 		return false, nil
 	}

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/session"
+	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
 // webIdleTime is how long an HTTP client may be silent between requests, or in

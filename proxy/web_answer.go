@@ -9,7 +9,7 @@ import (
 
 	"github.com/ClickHouse/ch-go/proto"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/protocol"
 )
 
@@ -86,9 +86,9 @@ func (a *webAnswer) send(status int, body []byte) {
 
 // fail writes an exception in the server's shape.
 func (a *webAnswer) fail(err error) {
-	e := view.AsError(err)
+	e := chsql.AsError(err)
 	body := fmt.Appendf(nil, "Code: %d. DB::Exception: %s.", e.Code, strings.TrimSuffix(e.Message, "."))
-	if e.Code == view.RefreshFailed { // newer than ch-go's list
+	if e.Code == chsql.RefreshFailed { // newer than ch-go's list
 		body = append(body, " (REFRESH_FAILED)"...)
 	} else if name := proto.Error(e.Code); name.IsAError() {
 		body = fmt.Appendf(body, " (%s)", name.String())
@@ -102,26 +102,26 @@ func (a *webAnswer) fail(err error) {
 
 // statusOf is the status that that version of ClickHouse gives a code, but for the
 // two codes with which a load balancer should try another instance.
-func statusOf(code view.Code, version string) int {
+func statusOf(code chsql.Code, version string) int {
 	switch code {
 	case 6, 8, 15, 25, 26, 27, 36, 38, 41, 44, 53, 62, 72, 117, 167, 168, 223, 321, 376, 427, 675, 676:
 		return http.StatusBadRequest
 	case 192, 193, 516:
 		return http.StatusForbidden
-	case view.AccessDenied:
+	case chsql.AccessDenied:
 		var year, month int
 		if _, err := fmt.Sscanf(version, "%d.%d", &year, &month); err == nil && (year > 26 || year == 26 && month > 7) {
 			return http.StatusForbidden
 		}
 	case 46, 47, 50, 56, 60, 63, 73, 81, 115, 336, 511:
 		return http.StatusNotFound
-	case view.TimeoutExceeded:
+	case chsql.TimeoutExceeded:
 		return http.StatusRequestTimeout
-	case view.NotImplemented:
+	case chsql.NotImplemented:
 		return http.StatusNotImplemented
-	case view.NetworkError:
+	case chsql.NetworkError:
 		return http.StatusBadGateway
-	case view.TooManySimultaneous:
+	case chsql.TooManySimultaneous:
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError

@@ -16,7 +16,7 @@ import (
 	"github.com/mikelolasagasti/xz"
 	"github.com/pierrec/lz4/v4"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/protocol"
 )
 
@@ -123,7 +123,7 @@ func decode(body io.Reader, encoding string, framed bool, limit int) (content []
 		}
 		body = decoder
 	default:
-		err = view.Errorf(view.NotImplemented, "Unknown compression method %s", view.Literal(encoding))
+		err = chsql.Errorf(chsql.NotImplemented, "Unknown compression method %s", chsql.Literal(encoding))
 	}
 	switch {
 	case err != nil:

@@ -15,8 +15,8 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/integration/testbed"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/proxy"
 )
 
@@ -65,7 +65,7 @@ func TestWebCompressedBodies(t *testing.T) {
 			return b.String()
 		}
 		got := direct.form("enable_http_compression=1&e_structure=s+String&e_format=RawBLOB", "@e", content, "query",
-			fmt.Sprintf("INSERT INTO FUNCTION file('body', RawBLOB, 's String', %s) SELECT s FROM e SETTINGS engine_file_truncate_on_insert = 1", view.Literal(encoding)))
+			fmt.Sprintf("INSERT INTO FUNCTION file('body', RawBLOB, 's String', %s) SELECT s FROM e SETTINGS engine_file_truncate_on_insert = 1", chsql.Literal(encoding)))
 		require.Empty(t, got.body)
 		return direct.post("", "SELECT concat(s, '\n') FROM file('body', RawBLOB, 's String', 'none') FORMAT RawBLOB").body
 	}

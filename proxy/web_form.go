@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chrefresh/chrefresh/internal/session"
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
 // formStep is how much of a part is read at a time, and how far the server stays
@@ -115,7 +115,7 @@ func (f *form) Read(p []byte) (int, error) {
 	case !r.whole:
 		p = p[:min(len(p), f.source.at-formStep)]
 	case f.parts != nil && r.mayBeOurs():
-		return 0, view.Errorf(view.BadArguments, "chrefresh found a statement of its own behind large external tables: send the statement first")
+		return 0, chsql.Errorf(chsql.BadArguments, "chrefresh found a statement of its own behind large external tables: send the statement first")
 	default:
 		f.parts = nil // the statement has been judged
 	}
@@ -133,7 +133,7 @@ func buildForm(r *webRequest, reply session.Reply) (body []byte, contentType str
 		_ = w.WriteField("query", string(piece))
 	}
 	for _, table := range reply.Tables {
-		structure := view.List(table.Columns, func(column string) string { return view.ShortIdentifier(column) + " String" })
+		structure := chsql.List(table.Columns, func(column string) string { return chsql.ShortIdentifier(column) + " String" })
 		_ = w.WriteField(table.Name+"_structure", structure)
 		_ = w.WriteField(table.Name+"_format", "RowBinary")
 		part, _ := w.CreateFormFile(table.Name, table.Name)

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // upstreamIdleTime is below 3 s, after which older servers close a connection
@@ -130,7 +130,7 @@ func (s *webServer) forwardFailed(w http.ResponseWriter, r *http.Request, err er
 	if r.Context().Err() != nil || answer.client.hasStarted() {
 		panic(http.ErrAbortHandler) // a whole response would pass for a success
 	}
-	if !view.IsException(err) {
+	if !chsql.IsException(err) {
 		err = s.proxy.unreachable(err)
 	}
 	answer.Header().Set("Connection", "close") // the body may be half read

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // takesStatement tells the requests that ClickHouse's standard handler runs.
@@ -97,10 +97,10 @@ func (r *webRequest) read(limit int) error {
 }
 
 func unreadable(err error) error {
-	if err == nil || view.IsException(err) {
+	if err == nil || chsql.IsException(err) {
 		return err
 	}
-	return view.Errorf(view.CannotParseInput, "chrefresh cannot read the request's body: %v", err)
+	return chsql.Errorf(chsql.CannotParseInput, "chrefresh cannot read the request's body: %v", err)
 }
 
 func (r *webRequest) queryParameters() map[string]string {

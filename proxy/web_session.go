@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/session"
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/protocol"
+	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
 // exceptionText takes the code and the message from an error's body, without what
@@ -66,10 +66,10 @@ func (s *webSession) run(ctx context.Context, method, sql string, more ...param)
 	}
 	match := exceptionText.FindSubmatch(response.body)
 	if match == nil {
-		return nil, view.Errorf(view.UnknownException, "ClickHouse answered with status %d: %.1000s", response.status, response.body)
+		return nil, chsql.Errorf(chsql.UnknownException, "ClickHouse answered with status %d: %.1000s", response.status, response.body)
 	}
 	code, _ := strconv.ParseInt(string(match[1]), 10, 32)
-	return nil, &view.Error{Code: view.Code(code), Message: string(match[2])}
+	return nil, &chsql.Error{Code: chsql.Code(code), Message: string(match[2])}
 }
 
 type webResult struct {

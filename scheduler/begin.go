@@ -68,7 +68,7 @@ func (c *Core) skipEmpty(e *entry, a *view.Attempt, w *work) {
 	c.logSkips(e, first, a.Slot, reasonNoRange)
 	e.Parks = false
 	c.succeed(e, a, view.Result{Outcome: view.Skipped})
-	c.settleChildren(e.node)
+	c.updateChildren(e.node)
 }
 
 // abort ends a view's attempt, unless it is publishing. The reason is stored

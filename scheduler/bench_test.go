@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler"
 )
@@ -39,7 +40,7 @@ func fleetViews(n int, now time.Time) []scheduler.Stored {
 			d.Refresh.Settings = view.Settings{Group: fmt.Sprint("g", i%100), Priority: new(random.Int64N(5))}
 		case 5:
 			d.Refresh.Schedule = views[i-1].Definition.Refresh.Schedule
-			d.Refresh.DependsOn = []view.Name{views[i-1].Definition.Name}
+			d.Refresh.DependsOn = []chsql.Name{views[i-1].Definition.Name}
 		}
 		views[i] = scheduler.Stored{Definition: d, State: view.State{Status: view.Scheduled, Served: served, Salt: random.Uint64()}}
 	}
@@ -123,17 +124,17 @@ func BenchmarkLoad10k(b *testing.B) {
 // BenchmarkExplain10k explains views that all wait, in chains of four, for one that failed.
 func BenchmarkExplain10k(b *testing.B) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	views, byName := fleetViews(10_000, now), map[view.Name]scheduler.Stored{}
+	views, byName := fleetViews(10_000, now), map[chsql.Name]scheduler.Stored{}
 	for i := range views {
 		v := &views[i]
 		v.State = view.State{Status: view.Scheduled, Failing: true, Exception: "Code: 60. Unknown table", NextRefresh: now}
 		if i%4 != 0 {
-			v.Definition.Refresh.DependsOn = []view.Name{views[i-1].Definition.Name}
+			v.Definition.Refresh.DependsOn = []chsql.Name{views[i-1].Definition.Name}
 			v.State = view.State{Status: view.WaitingForDependencies, WaitsFor: 1}
 		}
 		byName[v.Definition.Name] = *v
 	}
-	lookup := func(name view.Name) (scheduler.Stored, scheduler.Visibility) { return byName[name], scheduler.Visible }
+	lookup := func(name chsql.Name) (scheduler.Stored, scheduler.Visibility) { return byName[name], scheduler.Visible }
 	for b.Loop() {
 		for _, v := range views {
 			scheduler.Explain(v, lookup, now)

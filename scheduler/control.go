@@ -77,5 +77,5 @@ func (c *Core) rewind(e *entry, watermark time.Time) {
 	c.abort(e, view.Outdated)
 	set(c, e, &e.Watermark, watermark.UTC())
 	c.pruneBackfills(e)
-	c.settleChildren(e.node)
+	c.updateChildren(e.node)
 }

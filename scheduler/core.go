@@ -9,6 +9,7 @@ package scheduler
 import (
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -45,7 +46,7 @@ func New(o Options) *Core {
 	return &Core{
 		seed:   o.Seed,
 		byID:   map[view.ID]*entry{},
-		graph:  graph{nodes: map[view.Name]*node{}},
+		graph:  graph{nodes: map[chsql.Name]*node{}},
 		queue:  newQueue(o.MaxConcurrency),
 		timers: heap{places: new(places)},
 		zones:  map[string]*time.Location{},
@@ -67,7 +68,7 @@ func (c *Core) Step(now time.Time, e Event) []Action {
 		if !ok || timer.first > c.now.UnixMicro() {
 			break
 		}
-		c.settle(c.entries.items[timer.member])
+		c.update(c.entries.items[timer.member])
 	}
 	c.dispatch()
 	c.saves = append(c.saves, c.actions...)
@@ -121,7 +122,7 @@ func (c *Core) apply(event Event) {
 	case Staged:
 		if e := c.attempting(event.View, event.Serial); e != nil && e.phase == computing {
 			e.phase = staged
-			c.settle(e)
+			c.update(e)
 		}
 	case Finished:
 		if e := c.attempting(event.View, event.Serial); e != nil {
@@ -141,7 +142,7 @@ func (c *Core) find(id view.ID) *entry {
 func (c *Core) with(id view.ID, change func(*entry)) {
 	if e := c.find(id); e != nil {
 		change(e)
-		c.settle(e)
+		c.update(e)
 	}
 }
 
@@ -164,7 +165,7 @@ func (c *Core) setClock(now time.Time) {
 		if e != nil {
 			e.began -= back.Microseconds()
 			c.shortenWaits(e)
-			c.settle(e)
+			c.update(e)
 		}
 	}
 }

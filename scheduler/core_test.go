@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler"
 )
@@ -132,13 +133,13 @@ func TestAnUnusableClauseStopsOnlyItsView(t *testing.T) {
 }
 
 func TestCycle(t *testing.T) {
-	defs := map[view.Name]*view.Definition{}
+	defs := map[chsql.Name]*view.Definition{}
 	for name, parents := range map[string]string{"a": "gone, b", "b": "x, c", "x": "y", "y": "x"} {
 		defs[simName(name)] = simDefinition(t, name, "DEPENDS ON "+parents)
 	}
 	path := func(name, parents string) string {
-		cycle := scheduler.Cycle(simDefinition(t, name, "DEPENDS ON "+parents), func(n view.Name) *view.Definition { return defs[n] })
-		return view.List(cycle, view.Name.String)
+		cycle := scheduler.Cycle(simDefinition(t, name, "DEPENDS ON "+parents), func(n chsql.Name) *view.Definition { return defs[n] })
+		return chsql.List(cycle, chsql.Name.String)
 	}
 	assert.Equal(t, "d.c, d.a, d.b, d.c", path("c", "a"))
 	assert.Equal(t, "d.c, d.c", path("c", "c"))
@@ -158,7 +159,7 @@ func TestExplainRevealsNothingOfAHiddenView(t *testing.T) {
 	assert.Contains(t, open, "d.secret, which failed")
 	assert.Contains(t, open, "two lines")
 	assert.True(t, strings.HasSuffix(open, "é..."), open)
-	assert.Equal(t, "The view waits for d.hidden.", scheduler.Explain(mine, func(name view.Name) (scheduler.Stored, scheduler.Visibility) {
+	assert.Equal(t, "The view waits for d.hidden.", scheduler.Explain(mine, func(name chsql.Name) (scheduler.Stored, scheduler.Visibility) {
 		stored, _ := s.lookup(name)
 		return stored, scheduler.Hidden
 	}, s.now))
@@ -175,7 +176,7 @@ func TestExplainPicksTheParentInTrouble(t *testing.T) {
 	lookups := 0
 	explain := func(name string) string {
 		v, _ := s.lookup(simName(name))
-		return scheduler.Explain(v, func(n view.Name) (scheduler.Stored, scheduler.Visibility) {
+		return scheduler.Explain(v, func(n chsql.Name) (scheduler.Stored, scheduler.Visibility) {
 			lookups++
 			return s.lookup(n)
 		}, s.now)

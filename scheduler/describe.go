@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -133,7 +134,7 @@ func lastFailure(s *view.State) string {
 func describeQueue(v *Stored) string {
 	text := "is queued for a place under --max-concurrency"
 	if name := v.Definition.Refresh.Settings.GroupName(); name != "" {
-		text = "is queued for a place in concurrency group " + view.Literal(name) + " and under --max-concurrency"
+		text = "is queued for a place in concurrency group " + chsql.Literal(name) + " and under --max-concurrency"
 	}
 	if len(v.State.Backfills) > 0 {
 		text += ", and " + describeBackfill(&v.State)

@@ -75,7 +75,7 @@ func (c *Core) load(l Load) {
 	}
 	c.graph.findCycles(loaded)
 	for _, e := range loaded {
-		c.settle(e)
+		c.update(e)
 	}
 }
 
@@ -222,19 +222,19 @@ func (c *Core) detach(e *entry, detached bool) {
 // presence can matter. old is the node of the name that it had.
 func (c *Core) relinked(e *entry, old *node) {
 	for _, member := range c.graph.findCycles(append(old.heirs(), e)) {
-		c.settle(member)
+		c.update(member)
 	}
-	c.settle(e)
-	c.settleChildren(e.node)
+	c.update(e)
+	c.updateChildren(e.node)
 	if old != e.node {
-		c.settleChildren(old)
+		c.updateChildren(old)
 	}
 }
 
-func (c *Core) settleChildren(n *node) {
+func (c *Core) updateChildren(n *node) {
 	if n != nil {
 		for _, child := range n.children {
-			c.settle(child)
+			c.update(child)
 		}
 	}
 }

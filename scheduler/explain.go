@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -28,9 +29,9 @@ const (
 
 // Explain is one sentence on why a view is not running or is behind, or "" if
 // all is well. It follows DEPENDS ON to the root cause.
-func Explain(v Stored, lookup func(view.Name) (Stored, Visibility), now time.Time) string {
+func Explain(v Stored, lookup func(chsql.Name) (Stored, Visibility), now time.Time) string {
 	s := &v.State
-	search := causeSearch{lookup: lookup, now: now, path: []view.Name{v.Definition.Name}}
+	search := causeSearch{lookup: lookup, now: now, path: []chsql.Name{v.Definition.Name}}
 	if !waitsForParents(s) {
 		if condition, _ := describe(&v, now); condition != "" {
 			return sentence(subject(&v) + condition)
@@ -75,9 +76,9 @@ const (
 )
 
 type causeSearch struct {
-	lookup  func(view.Name) (Stored, Visibility)
+	lookup  func(chsql.Name) (Stored, Visibility)
 	now     time.Time
-	path    []view.Name
+	path    []chsql.Name
 	lookups int
 
 	cause  string
@@ -104,7 +105,7 @@ func (c *causeSearch) above(v *Stored) {
 	}
 }
 
-func (c *causeSearch) visit(name view.Name) {
+func (c *causeSearch) visit(name chsql.Name) {
 	c.lookups++
 	parent, visibility := c.lookup(name)
 	switch {
@@ -171,7 +172,7 @@ func (c *causeSearch) foundCycle(start int) {
 	c.cause = chain(c.path[1:max(2, start+1)]) + ", which is in a cycle of dependencies: " + strings.Join(names, " -> ")
 }
 
-func chain(names []view.Name) string {
+func chain(names []chsql.Name) string {
 	if len(names) > maxNamed {
 		return fmt.Sprintf("%s, which through %d more views waits for %s", names[0], len(names)-2, names[len(names)-1])
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -19,7 +20,7 @@ func (c *Core) finish(e *entry, result view.Result) {
 	e.Attempt = nil
 	e.Parks = e.Parks && again && a.Request != 0 && e.Requested.IsZero()
 	if a.Ending == view.Disowned {
-		c.settle(e)
+		c.update(e)
 		return
 	}
 	e.LastRefresh, e.yields = c.now, !a.Backfill && !again
@@ -39,9 +40,9 @@ func (c *Core) finish(e *entry, result view.Result) {
 		c.succeed(e, a, r)
 	}
 	c.pruneBackfills(e)
-	c.settle(e)
+	c.update(e)
 	if e.Failing != failing || c.stamp != stamp {
-		c.settleChildren(e.node)
+		c.updateChildren(e.node)
 	}
 }
 
@@ -67,7 +68,7 @@ func (e *entry) interpret(r view.Result) (_ view.Result, again bool) {
 		return ended("a manual refresh took the place of this paused one"), true
 	case a.Ending == view.TimedOut:
 		r.Outcome, r.Reason = view.Failed, ""
-		r.Exception = view.Errorf(view.TimeoutExceeded,
+		r.Exception = chsql.Errorf(chsql.TimeoutExceeded,
 			"Timeout exceeded: the attempt ran longer than its timeout of %g seconds", e.settings().Timeout.Seconds()).Error()
 	case a.Ending == view.ByStop:
 		return ended("SYSTEM STOP VIEW"), false

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -34,13 +35,13 @@ func (n *node) heirs() []*entry {
 
 // graph links views by DEPENDS ON, which goes by name.
 type graph struct {
-	nodes map[view.Name]*node
+	nodes map[chsql.Name]*node
 	// cycles gives the views that lie on a cycle, and a number that those of one
 	// cycle share. CREATE and ALTER refuse a cycle, but a rename can make one.
 	cycles map[*entry]int
 }
 
-func (g *graph) node(name view.Name) *node {
+func (g *graph) node(name chsql.Name) *node {
 	n := g.nodes[name]
 	if n == nil {
 		n = &node{}
@@ -63,7 +64,7 @@ func (g *graph) unlink(e *entry) {
 	if e.node == nil {
 		return
 	}
-	leave := func(name view.Name, n *node, list *[]*entry) {
+	leave := func(name chsql.Name, n *node, list *[]*entry) {
 		*list = slices.DeleteFunc(*list, func(other *entry) bool { return other == e })
 		if len(n.owners)+len(n.children) == 0 {
 			delete(g.nodes, name)
@@ -129,9 +130,9 @@ func (s *cycleSearch) visit(e *entry) int {
 
 // Cycle is the path from d back to d that its DEPENDS ON would close, with d's
 // name at both ends, or nil. lookup gives nil for an unknown name.
-func Cycle(d *view.Definition, lookup func(view.Name) *view.Definition) []view.Name {
-	visited := map[view.Name]bool{}
-	path := []view.Name{d.Name}
+func Cycle(d *view.Definition, lookup func(chsql.Name) *view.Definition) []chsql.Name {
+	visited := map[chsql.Name]bool{}
+	path := []chsql.Name{d.Name}
 	var leadsBack func(from *view.Definition) bool
 	leadsBack = func(from *view.Definition) bool {
 		for _, name := range from.Refresh.DependsOn {

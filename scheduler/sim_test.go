@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler"
@@ -50,7 +51,7 @@ func newSim(t *testing.T, o scheduler.Options) *sim {
 	return s
 }
 
-func simName(table string) view.Name { return view.Name{Database: "d", Table: table} }
+func simName(table string) chsql.Name { return chsql.Name{Database: "d", Table: table} }
 
 func simDefinition(t testing.TB, name, clause string) *view.Definition {
 	t.Helper()
@@ -65,7 +66,7 @@ func simDefinition(t testing.TB, name, clause string) *view.Definition {
 
 func (s *sim) ids() []view.ID { return slices.Sorted(maps.Keys(s.defs)) }
 
-func (s *sim) lookup(name view.Name) (scheduler.Stored, scheduler.Visibility) {
+func (s *sim) lookup(name chsql.Name) (scheduler.Stored, scheduler.Visibility) {
 	for id, d := range s.defs {
 		if d.Name == name && !s.states[id].Detached {
 			return scheduler.Stored{Definition: d, State: s.states[id]}, scheduler.Visible

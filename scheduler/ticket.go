@@ -1,6 +1,9 @@
 package scheduler
 
-import "github.com/chrefresh/chrefresh/internal/view"
+import (
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
 
 // Ticket is the work that a SYSTEM WAIT VIEW waits for: what was running, queued
 // or asked for when it came. Later work does not prolong the wait.
@@ -44,7 +47,7 @@ func Awaited(s view.State) Ticket {
 // fails ends the wait. A paused attempt is waited for until it is started.
 func (t Ticket) Done(s view.State) (done bool, err error) {
 	failed := func(cause string) (bool, error) {
-		return true, view.Errorf(view.RefreshFailed, "Refresh failed: %s", cause)
+		return true, chsql.Errorf(chsql.RefreshFailed, "Refresh failed: %s", cause)
 	}
 	if s.Detached {
 		return failed("the view was detached")

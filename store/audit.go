@@ -3,16 +3,17 @@ package store
 import (
 	"context"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/store/message"
 )
 
 // AuditTable holds the control log: AuditColumns, then what tells a row from one
 // that was written twice. Read it with FINAL.
-func (s *Store) AuditTable() view.Name { return s.Name("control_log") }
+func (s *Store) AuditTable() chsql.Name { return s.Name("control_log") }
 
 // AuditColumns are the columns of system.view_control_log.
-func AuditColumns() []view.Column {
-	return []view.Column{
+func AuditColumns() []chsql.Column {
+	return []chsql.Column{
 		{Name: "event_time", Type: "DateTime64(3)"},
 		{Name: "user", Type: "String"},
 		{Name: "database", Type: "String"},
@@ -21,17 +22,17 @@ func AuditColumns() []view.Column {
 	}
 }
 
-func auditTableColumns() []view.Column {
-	return append(AuditColumns(), view.Column{Name: "number", Type: "UInt64"}, view.Column{Name: "expires", Type: "DateTime"})
+func auditTableColumns() []chsql.Column {
+	return append(AuditColumns(), chsql.Column{Name: "number", Type: "UInt64"}, chsql.Column{Name: "expires", Type: "DateTime"})
 }
 
 // AppendAudit adds a row to the control log for each view of each statement.
-func (s *Store) AppendAudit(ctx context.Context, audits []view.Audit) error {
+func (s *Store) AppendAudit(ctx context.Context, audits []message.Audit) error {
 	conn, in := s.Conn(), insertion{table: s.AuditTable(), columns: auditTableColumns(), durable: true}
 	for _, a := range audits {
 		for _, name := range a.Views {
 			in.rows = append(in.rows, []string{
-				conn.Dialect().Moment(a.At), view.Literal(a.User), view.Literal(name.Database), view.Literal(name.Table), view.Literal(a.Action),
+				conn.Dialect().Moment(a.At), chsql.Literal(a.User), chsql.Literal(name.Database), chsql.Literal(name.Table), chsql.Literal(a.Action),
 				number(a.At.UnixNano()), number(a.At.Add(s.retention).Unix()),
 			})
 		}

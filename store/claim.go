@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // On several servers the Keeper elects: an epoch is a key that only one instance
@@ -26,8 +26,8 @@ const (
 func (s *Store) probeElection(ctx context.Context, conn *upstream.Conn, path string) (election, error) {
 	const unknownStorage = 56
 	err := conn.Exec(ctx, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (epoch UInt64, holder String) ENGINE = KeeperMap(%s) PRIMARY KEY epoch",
-		s.Name(terms).SQL(), view.Literal(path+"/"+terms)))
-	if view.HasCode(err, unknownStorage, view.BadArguments, view.SyntaxError) {
+		s.Name(terms).SQL(), chsql.Literal(path+"/"+terms)))
+	if chsql.HasCode(err, unknownStorage, chsql.BadArguments, chsql.SyntaxError) {
 		return byReplica, nil
 	}
 	return byKeeperMap, err
@@ -42,7 +42,7 @@ func (s *Store) claimed(ctx context.Context, conn *upstream.Conn) (uint64, error
 	query := "SELECT max(epoch) FROM " + s.Name(terms).SQL()
 	if m.election == byReplica {
 		query = fmt.Sprintf("SELECT max(toUInt64OrZero(substring(name, %d))) FROM system.zookeeper WHERE path = %s",
-			len(termPrefix)+1, view.Literal(m.path))
+			len(termPrefix)+1, chsql.Literal(m.path))
 	}
 	rows, err := poll(ctx, conn, query)
 	if err != nil {
@@ -64,7 +64,7 @@ func (s *Store) claim(ctx context.Context, conn *upstream.Conn, epoch uint64) er
 	if m.election == byReplica {
 		needs = nil
 		table := termPrefix + number(epoch)
-		path := view.Literal(m.path + "/" + table)
+		path := chsql.Literal(m.path + "/" + table)
 		claim = fmt.Sprintf("CREATE TABLE %s (%s UInt8) ENGINE = ReplicatedMergeTree(%s, 'holder') ORDER BY %[2]s", s.Name(table).SQL(), holder, path)
 		readBack = "SELECT value FROM system.zookeeper WHERE name = 'columns' AND path = " + path
 	}

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // Compact removes the rows that nobody will read again. Those that marked
@@ -43,11 +43,11 @@ func (t *Term) expire(ctx context.Context) error {
 		return nil
 	}
 	s := t.store
-	for table, expiry := range map[view.Name]string{s.Name("commands"): commandExpiry, s.LogTable(): "expires", s.AuditTable(): "expires"} {
+	for table, expiry := range map[chsql.Name]string{s.Name("commands"): commandExpiry, s.LogTable(): "expires", s.AuditTable(): "expires"} {
 		rows, err := t.conn.Rows(ctx, "SELECT _partition_id FROM "+table.SQL()+" GROUP BY _partition_id HAVING max("+expiry+") < now()")
 		for _, row := range rows {
 			if err == nil {
-				err = t.conn.Exec(ctx, "ALTER TABLE "+table.SQL()+" DROP PARTITION ID "+view.Literal(row[0]))
+				err = t.conn.Exec(ctx, "ALTER TABLE "+table.SQL()+" DROP PARTITION ID "+chsql.Literal(row[0]))
 			}
 		}
 		if err != nil {
@@ -59,7 +59,7 @@ func (t *Term) expire(ctx context.Context) error {
 
 // Object is a hidden object, a table in the staging database, or what is left of an earlier term.
 type Object struct {
-	Name view.Name // without a table for a whole database
+	Name chsql.Name // without a table for a whole database
 	Age  time.Duration
 	// Stale marks what an earlier term left, whatever its age.
 	Stale bool
@@ -76,17 +76,17 @@ func (t *Term) Objects(ctx context.Context, conn *upstream.Conn) ([]Object, erro
 	}
 	var objects []Object
 	for _, epoch := range earlier {
-		objects = append(objects, Object{Name: view.Name{Database: t.store.staging(epoch)}, Stale: true})
+		objects = append(objects, Object{Name: chsql.Name{Database: t.store.staging(epoch)}, Stale: true})
 	}
-	database, staging := view.Literal(t.store.database), view.Literal(t.Staging())
+	database, staging := chsql.Literal(t.store.database), chsql.Literal(t.Staging())
 	rows, err := conn.Rows(ctx, fmt.Sprintf(
 		"SELECT database, name, now() - metadata_modification_time, "+
 			"database = %[1]s AND startsWith(name, '%[5]s') AND toUInt64OrZero(substring(name, %[6]d)) < %[7]d AS stale FROM system.tables "+
 			"WHERE database IN (%[1]s, %[2]s) AND (stale OR if(database = %[1]s, startsWith(name, '%[3]s'), name != '%[4]s'))",
-		database, staging, hiddenPrefix, gate, termPrefix, len(termPrefix)+1, t.Epoch()))
+		database, staging, hiddenPrefix, stateView, termPrefix, len(termPrefix)+1, t.Epoch()))
 	for _, r := range rows {
 		seconds, _ := strconv.Atoi(r[2])
-		objects = append(objects, Object{view.Name{Database: r[0], Table: r[1]}, time.Duration(seconds) * time.Second, r[3] == "1"})
+		objects = append(objects, Object{chsql.Name{Database: r[0], Table: r[1]}, time.Duration(seconds) * time.Second, r[3] == "1"})
 	}
 	return objects, err
 }

@@ -6,35 +6,36 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/store/message"
 )
 
 // CommandLife is how long a command waits for the leader before it is void.
 const CommandLife = 20 * time.Second
 
-func commandColumns() []view.Column {
-	return []view.Column{{Name: "epoch", Type: "UInt64"}, {Name: "id", Type: "String"}, {Name: "command", Type: "String"}}
+func commandColumns() []chsql.Column {
+	return []chsql.Column{{Name: "epoch", Type: "UInt64"}, {Name: "id", Type: "String"}, {Name: "command", Type: "String"}}
 }
 
 // Send leaves a command for the leader of one epoch. No other leader reads it,
 // so it runs at most once.
-func (s *Store) Send(ctx context.Context, epoch uint64, id string, command view.Command) error {
+func (s *Store) Send(ctx context.Context, epoch uint64, id string, command message.Command) error {
 	text, err := json.Marshal(command)
 	if err != nil {
 		return err
 	}
-	row := []string{number(epoch), view.Literal(id), view.Literal(string(text))}
+	row := []string{number(epoch), chsql.Literal(id), chsql.Literal(string(text))}
 	return s.insert(ctx, s.Conn(), insertion{table: s.Name("commands"), columns: commandColumns(), rows: [][]string{row}})
 }
 
 // Commands returns, by id, the term's commands that are not void yet.
-func (t *Term) Commands(ctx context.Context) (map[string]*view.Command, error) {
+func (t *Term) Commands(ctx context.Context) (map[string]*message.Command, error) {
 	rows, err := poll(ctx, t.conn, fmt.Sprintf("SELECT id, command FROM %s WHERE epoch = %d AND at > now() - %d",
 		t.store.Name("commands").SQL(), t.Epoch(), int(CommandLife.Seconds())))
 	if err != nil {
 		return nil, err
 	}
-	commands := map[string]*view.Command{}
+	commands := map[string]*message.Command{}
 	for _, r := range rows {
 		if err := decode(commands, r[0], []byte(r[1])); err != nil {
 			return nil, fmt.Errorf("reading command %s: %w", r[0], err)

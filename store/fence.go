@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // The staging database's name ends in the epoch, and is the fence. A new leader
@@ -25,7 +25,7 @@ func (s *Store) staging(epoch uint64) string { return s.stagingPrefix() + number
 
 // stagings gives the epochs of a server's staging databases, in order.
 func (s *Store) stagings(ctx context.Context, conn *upstream.Conn) (epochs []uint64, err error) {
-	rows, err := poll(ctx, conn, "SELECT name FROM system.databases WHERE startsWith(name, "+view.Literal(s.stagingPrefix())+")")
+	rows, err := poll(ctx, conn, "SELECT name FROM system.databases WHERE startsWith(name, "+chsql.Literal(s.stagingPrefix())+")")
 	for _, row := range rows {
 		if epoch, err := strconv.ParseUint(strings.TrimPrefix(row[0], s.stagingPrefix()), 10, 64); err == nil {
 			epochs = append(epochs, epoch)
@@ -50,7 +50,7 @@ func (t *Term) earlierStagings(ctx context.Context, conn *upstream.Conn) ([]uint
 }
 
 func (t *Term) renameStaging(from uint64) string {
-	return "RENAME DATABASE " + view.Identifier(t.store.staging(from)) + " TO " + view.Identifier(t.Staging())
+	return "RENAME DATABASE " + chsql.Identifier(t.store.staging(from)) + " TO " + chsql.Identifier(t.Staging())
 }
 
 // Enter fences a server that was down when the term began. It must come before
@@ -94,7 +94,7 @@ func (t *Term) shut(ctx context.Context, conn *upstream.Conn) error {
 	}
 	for _, earlier := range epochs {
 		if err == nil {
-			err = conn.Drop(ctx, view.Name{Database: t.store.staging(earlier), Table: gate})
+			err = conn.Drop(ctx, chsql.Name{Database: t.store.staging(earlier), Table: stateView})
 		}
 	}
 	if err != nil {
@@ -112,7 +112,7 @@ const isDecisive = "endsWith(query_id, '" + Decisive + "')"
 func (t *Term) queries() string { return upstream.QueryIDs(t.store.database + ":") }
 
 func (t *Term) awaitDecisive(ctx context.Context, conn *upstream.Conn) error {
-	return conn.AwaitEnd(ctx, t.queries()+" AND "+isDecisive+" AND user = "+view.Literal(conn.User()))
+	return conn.AwaitEnd(ctx, t.queries()+" AND "+isDecisive+" AND user = "+chsql.Literal(conn.User()))
 }
 
 // carry moves the stages that have an intent into the term's database. The others
@@ -123,7 +123,7 @@ func (t *Term) carry(ctx context.Context, conn *upstream.Conn) error {
 		if err != nil {
 			return err
 		}
-		databases := view.List(append(earlier, 0), func(epoch uint64) string { return view.Literal(t.store.staging(epoch)) })
+		databases := chsql.List(append(earlier, 0), func(epoch uint64) string { return chsql.Literal(t.store.staging(epoch)) })
 		rows, err := conn.Rows(ctx, fmt.Sprintf("SELECT database, name FROM system.tables WHERE database IN (%s) ORDER BY name", databases))
 		if err != nil {
 			return err
@@ -135,7 +135,7 @@ func (t *Term) carry(ctx context.Context, conn *upstream.Conn) error {
 			return t.awaitDecisive(ctx, conn)
 		}
 		for _, row := range rows {
-			from, to := view.Name{Database: row[0], Table: row[1]}, view.Name{Database: t.Staging(), Table: row[1]}
+			from, to := chsql.Name{Database: row[0], Table: row[1]}, chsql.Name{Database: t.Staging(), Table: row[1]}
 			// The old leader may publish or drop it until this very statement.
 			if err := conn.Exec(ctx, "RENAME TABLE "+from.SQL()+" TO "+to.SQL()); err != nil && !isMissing(err) {
 				return err
@@ -146,7 +146,7 @@ func (t *Term) carry(ctx context.Context, conn *upstream.Conn) error {
 }
 
 func isMissing(err error) bool {
-	return view.HasCode(err, view.UnknownDatabase, view.UnknownTable, view.TableIsDropped)
+	return chsql.HasCode(err, chsql.UnknownDatabase, chsql.UnknownTable, chsql.TableIsDropped)
 }
 
 func fenced(err error) error {

@@ -8,12 +8,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 )
 
-// catchUpPatience is how long an instance waits for a replica before it tries the next.
-const catchUpPatience = 3 * time.Second
+// catchUpTimeout is how long an instance waits for a replica before it tries the next.
+const catchUpTimeout = 3 * time.Second
 
 // ErrDeposed says that another instance leads.
 var ErrDeposed = errors.New("another instance has taken the lead")
@@ -95,7 +95,7 @@ func (t *Term) seizeStaging(ctx context.Context) error {
 		sql = t.renameStaging(t.Epoch() - 1)
 	}
 	err := t.conn.Exec(ctx, sql)
-	if view.HasCode(err, view.UnknownDatabase, view.DatabaseAlreadyExists) {
+	if chsql.HasCode(err, chsql.UnknownDatabase, chsql.DatabaseAlreadyExists) {
 		return ErrDeposed
 	} else if err != nil {
 		return err
@@ -112,7 +112,7 @@ func (t *Term) seizeInKeeper(ctx context.Context) (err error) {
 		return err
 	}
 	// A replica that lags shows an old lease, and could not give the term its state.
-	if err := t.conn.CatchUp(ctx, s.Name("state"), catchUpPatience); err != nil {
+	if err := t.conn.CatchUp(ctx, s.Name("state"), catchUpTimeout); err != nil {
 		return err
 	}
 	last, err := s.lease(ctx, t.conn)

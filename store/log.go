@@ -4,16 +4,17 @@ import (
 	"context"
 	"slices"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // LogTable holds the refresh log: the view's id, then LogColumns. Read it with
 // FINAL, since recovery may write an attempt's row a second time.
-func (s *Store) LogTable() view.Name { return s.Name("refresh_log") }
+func (s *Store) LogTable() chsql.Name { return s.Name("refresh_log") }
 
 // LogColumns are the columns of system.view_refresh_log.
-func LogColumns() []view.Column {
-	return []view.Column{
+func LogColumns() []chsql.Column {
+	return []chsql.Column{
 		{Name: "database", Type: "String"},
 		{Name: "view", Type: "String"},
 		{Name: "scheduled_time", Type: "DateTime"},
@@ -33,8 +34,8 @@ func LogColumns() []view.Column {
 	}
 }
 
-func logTableColumns() []view.Column {
-	return slices.Concat([]view.Column{{Name: "id", Type: "UUID"}}, LogColumns(), []view.Column{{Name: "expires", Type: "DateTime"}})
+func logTableColumns() []chsql.Column {
+	return slices.Concat([]chsql.Column{{Name: "id", Type: "UUID"}}, LogColumns(), []chsql.Column{{Name: "expires", Type: "DateTime"}})
 }
 
 // AppendLog adds rows to the refresh log.
@@ -52,11 +53,11 @@ func (s *Store) AppendLog(ctx context.Context, entries []view.LogEntry) error {
 			e.Outcome = view.Cancelled
 		}
 		in.rows = append(in.rows, []string{
-			view.Literal(string(e.View)), view.Literal(e.Name.Database), view.Literal(e.Name.Table),
+			chsql.Literal(string(e.View)), chsql.Literal(e.Name.Database), chsql.Literal(e.Name.Table),
 			number(e.Slot.Unix()), conn.Dialect().Moment(e.Started), conn.Dialect().Moment(e.Finished), number(e.Attempt),
-			view.Literal(string(e.Outcome)), view.Literal(e.Reason), view.Literal(e.Exception), from, to,
+			chsql.Literal(string(e.Outcome)), chsql.Literal(e.Reason), chsql.Literal(e.Exception), from, to,
 			number(e.Progress.ReadRows), number(e.Progress.WrittenRows), number(e.Progress.WrittenBytes),
-			view.Literal(e.QueryID), view.Literal(e.Host), number(e.Finished.Add(s.retention).Unix()),
+			chsql.Literal(e.QueryID), chsql.Literal(e.Host), number(e.Finished.Add(s.retention).Unix()),
 		})
 	}
 	return s.insert(ctx, conn, in)

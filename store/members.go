@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // ErrGone says that no upstream is the server that something stored names.
@@ -31,7 +31,7 @@ func (s *Store) join(ctx context.Context, conn *upstream.Conn) (member, error) {
 	}
 	for _, other := range s.servers {
 		if known, ok := s.members.Load(other); ok && other != conn && known.(member).layout != m.layout {
-			return m, view.Errorf(view.NotImplemented, "The upstreams %s and %s differ in the macro {shard}, or in having Atomic databases or KeeperMap, "+
+			return m, chsql.Errorf(chsql.NotImplemented, "The upstreams %s and %s differ in the macro {shard}, or in having Atomic databases or KeeperMap, "+
 				"so they cannot share a store", other.Addr(), conn.Addr())
 		}
 	}
@@ -47,15 +47,15 @@ func (s *Store) Servers() upstream.Servers { return s.servers }
 func (s *Store) Conn() *upstream.Conn {
 	home := s.home.Load()
 	if !home.IsUp() {
-		s.Doubt()
+		s.Failed()
 		return s.home.Load()
 	}
 	return home
 }
 
-// Doubt says that the server in use has failed. The store is opened there again,
+// Failed says that the server in use has failed. The store is opened there again,
 // and the next server that is up takes its place.
-func (s *Store) Doubt() {
+func (s *Store) Failed() {
 	home := s.home.Load()
 	s.members.Delete(home)
 	at := slices.Index(s.servers, home)
@@ -82,7 +82,7 @@ func (s *Store) Server(ctx context.Context, name string) (*upstream.Conn, error)
 	for _, conn := range s.servers {
 		switch found, err := s.ServerName(ctx, conn); {
 		case err != nil || !conn.IsUp():
-			failure = view.Errorf(view.NetworkError, "The upstream %s is down", conn.Addr())
+			failure = chsql.Errorf(chsql.NetworkError, "The upstream %s is down", conn.Addr())
 		case found == name:
 			return conn, nil
 		}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // layout is what a store was made for. It is recorded beside the format, since
@@ -30,10 +30,10 @@ const (
 )
 
 // writtenAt is a column that the server fills, so that ages go by one clock.
-func writtenAt() view.Column { return view.Column{Name: "at", Type: "DateTime DEFAULT now()"} }
+func writtenAt() chsql.Column { return chsql.Column{Name: "at", Type: "DateTime DEFAULT now()"} }
 
 func createDatabase(conn *upstream.Conn, clause, name string) string {
-	return "CREATE DATABASE " + clause + view.Identifier(name) + " ENGINE = " + conn.Dialect().DatabaseEngine()
+	return "CREATE DATABASE " + clause + chsql.Identifier(name) + " ENGINE = " + conn.Dialect().DatabaseEngine()
 }
 
 // keeperPath has the shard in it, or a deployment for each shard would share one store.
@@ -81,7 +81,7 @@ func (s *Store) begin(ctx context.Context, conn *upstream.Conn) (err error) {
 	m := member{layout: layout{databases: databasesOf(conn), election: byDatabase}}
 	if s.servers.Several() {
 		for _, other := range s.servers.Up() { // an empty store beside one that is in use would hide its views
-			if _, err := s.readLayout(ctx, other); view.HasCode(err, view.NotImplemented) {
+			if _, err := s.readLayout(ctx, other); chsql.HasCode(err, chsql.NotImplemented) {
 				return err
 			}
 		}
@@ -103,7 +103,7 @@ func (s *Store) begin(ctx context.Context, conn *upstream.Conn) (err error) {
 		}
 	}
 	return conn.Exec(ctx, fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s AS SELECT '%s' AS databases, '%s' AS election, %s AS path, %s AS server",
-		s.Name("layout").SQL(), m.databases, m.election, view.Literal(m.path), view.Literal(m.name)))
+		s.Name("layout").SQL(), m.databases, m.election, chsql.Literal(m.path), chsql.Literal(m.name)))
 }
 
 func databasesOf(conn *upstream.Conn) string { return strings.ToLower(conn.Dialect().DatabaseEngine()) }
@@ -131,23 +131,23 @@ func (s *Store) readLayout(ctx context.Context, conn *upstream.Conn) (m member, 
 }
 
 func (s *Store) misfit(conn *upstream.Conn, made string) error {
-	return view.Errorf(view.NotImplemented, "The store in database %s on %s was made %s. "+
+	return chsql.Errorf(chsql.NotImplemented, "The store in database %s on %s was made %s. "+
 		"To move its views, run chrefresh export, and create them again under another --database", s.database, conn.Addr(), made)
 }
 
 // tables gives the statements that make the tables, as replicas if the server has a name.
 func (s *Store) tables(dialect upstream.Dialect, m member) []string {
-	table := func(name view.Name, columns []view.Column, engine string, arguments []string, keys, ttl, settings string) string {
+	table := func(name chsql.Name, columns []chsql.Column, engine string, arguments []string, keys, ttl, settings string) string {
 		if m.name != "" {
 			engine = "Replicated" + engine
-			arguments = append([]string{view.Literal(m.path + "/" + name.Table), view.Literal(m.name)}, arguments...)
+			arguments = append([]string{chsql.Literal(m.path + "/" + name.Table), chsql.Literal(m.name)}, arguments...)
 		}
 		if ttl != "" && dialect.HasTTL() { // or Compact drops the partitions
 			keys += " TTL " + ttl
 		}
 		// Merged parts leave the disk soon, since there are many writes and no long readers.
 		return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = %s(%s) %s SETTINGS old_parts_lifetime = 10%s",
-			name.SQL(), view.List(dialect.Fit(columns), view.Column.SQL), engine, strings.Join(arguments, ", "), keys, settings)
+			name.SQL(), chsql.List(dialect.Fit(columns), chsql.Column.SQL), engine, strings.Join(arguments, ", "), keys, settings)
 	}
 	commandKeys, logSettings := "ORDER BY (epoch, at)", ", ttl_only_drop_parts = 1"
 	logKeys := "PARTITION BY toDate(finish_time, 'UTC') ORDER BY (database, view, id, scheduled_time, start_time, attempt"

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/store/message"
 )
 
 // The state table holds JSON values by kind and key. One table makes one INSERT
@@ -21,8 +23,8 @@ const (
 	answerKind     = "answer"
 )
 
-func stateColumns() []view.Column {
-	return []view.Column{
+func stateColumns() []chsql.Column {
+	return []chsql.Column{
 		{Name: "kind", Type: "String"}, {Name: "key", Type: "String"}, {Name: "version", Type: "UInt64"},
 		{Name: "deleted", Type: "UInt8"}, {Name: "value", Type: "String"},
 	}
@@ -32,18 +34,18 @@ func stateColumns() []view.Column {
 type Batch struct {
 	Definitions map[view.ID]*view.Definition
 	Records     map[view.ID]*view.Record // without their definitions
-	Changes     map[string]*view.Change
+	Changes     map[string]*message.Change
 	Answers     map[string]*Answer // by command id
 }
 
 // Answer is the leader's reply to a command.
 type Answer struct {
-	Err *view.Error `json:"error,omitempty"`
+	Err *chsql.Error `json:"error,omitempty"`
 }
 
 // NewBatch returns an empty batch.
 func NewBatch() Batch {
-	return Batch{map[view.ID]*view.Definition{}, map[view.ID]*view.Record{}, map[string]*view.Change{}, map[string]*Answer{}}
+	return Batch{map[view.ID]*view.Definition{}, map[view.ID]*view.Record{}, map[string]*message.Change{}, map[string]*Answer{}}
 }
 
 func (b Batch) rows(lease Lease, version uint64) ([][]string, error) {
@@ -69,7 +71,7 @@ func encode[K ~string, V any](rows *[][]string, kind string, version uint64, val
 		if value == nil || kind == answerKind {
 			deleted = 1
 		}
-		*rows = append(*rows, []string{view.Literal(kind), view.Literal(string(key)), number(version), number(deleted), view.Literal(string(text))})
+		*rows = append(*rows, []string{chsql.Literal(kind), chsql.Literal(string(key)), number(version), number(deleted), chsql.Literal(string(text))})
 	}
 	return nil
 }

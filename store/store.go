@@ -19,8 +19,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // format is the version of everything stored: the tables below, the JSON in
@@ -46,7 +46,9 @@ func New(servers upstream.Servers, database string, retention time.Duration) *St
 }
 
 // Name is the full name of an object in the store's database.
-func (s *Store) Name(object string) view.Name { return view.Name{Database: s.database, Table: object} }
+func (s *Store) Name(object string) chsql.Name {
+	return chsql.Name{Database: s.database, Table: object}
+}
 
 // Owns reports whether a database is the store's or its staging database.
 func (s *Store) Owns(database string) bool {
@@ -66,7 +68,7 @@ func (s *Store) Check(ctx context.Context) (err error) {
 		if err = s.Conn().Probe(ctx); err == nil {
 			return s.checkFormat(ctx, s.Conn())
 		}
-		s.Doubt()
+		s.Failed()
 	}
 	return err
 }
@@ -77,7 +79,7 @@ func (s *Store) checkFormat(ctx context.Context, conn *upstream.Conn) error {
 		return err
 	}
 	if found != strconv.Itoa(format) {
-		return view.Errorf(view.NotImplemented, "The store in database %s has format %s, and this chrefresh reads format %d: upgrade it",
+		return chsql.Errorf(chsql.NotImplemented, "The store in database %s has format %s, and this chrefresh reads format %d: upgrade it",
 			s.database, found, format)
 	}
 	return nil
@@ -85,8 +87,8 @@ func (s *Store) checkFormat(ctx context.Context, conn *upstream.Conn) error {
 
 // insertion is rows of SQL literals for the columns of a table.
 type insertion struct {
-	table   view.Name
-	columns []view.Column
+	table   chsql.Name
+	columns []chsql.Column
 	rows    [][]string
 	queryID string
 	// durable waits a while for a second replica to have the rows too. One that lacks
@@ -94,8 +96,8 @@ type insertion struct {
 	durable bool
 }
 
-// quorumPatience is how long a write waits for a second replica.
-const quorumPatience = 2 * time.Second
+// quorumTimeout is how long a write waits for a second replica.
+const quorumTimeout = 2 * time.Second
 
 // insert sends the rows inside the statement, so that the server either has all
 // of them or has not begun: a frozen process cannot finish a write later.
@@ -107,8 +109,8 @@ func (s *Store) insert(ctx context.Context, conn *upstream.Conn, in insertion) e
 	}}
 	if in.durable && len(s.servers.Up()) > 1 {
 		const tooFewLiveReplicas, quorumPending, quorumTimedOut = 285, 286, 319
-		r.Settings["insert_quorum"], r.Settings["insert_quorum_timeout"] = "2", fmt.Sprint(quorumPatience.Milliseconds())
-		if err := conn.Do(ctx, r); !view.HasCode(err, tooFewLiveReplicas, quorumPending, quorumTimedOut) {
+		r.Settings["insert_quorum"], r.Settings["insert_quorum_timeout"] = "2", fmt.Sprint(quorumTimeout.Milliseconds())
+		if err := conn.Do(ctx, r); !chsql.HasCode(err, tooFewLiveReplicas, quorumPending, quorumTimedOut) {
 			return err
 		}
 		r.Settings["insert_quorum"] = "0"
@@ -117,14 +119,14 @@ func (s *Store) insert(ctx context.Context, conn *upstream.Conn, in insertion) e
 }
 
 func (in insertion) sql(asValues bool) string {
-	names := view.List(in.columns, func(c view.Column) string { return view.Identifier(c.Name) })
+	names := chsql.List(in.columns, func(c chsql.Column) string { return chsql.Identifier(c.Name) })
 	head := "INSERT INTO " + in.table.SQL() + " (" + names + ") "
 	if asValues {
-		return head + "VALUES " + view.List(in.rows, func(row []string) string { return "(" + strings.Join(row, ", ") + ")" })
+		return head + "VALUES " + chsql.List(in.rows, func(row []string) string { return "(" + strings.Join(row, ", ") + ")" })
 	}
 	arrays := make([]string, len(in.columns))
 	for i, c := range in.columns {
-		arrays[i] = "[" + view.List(in.rows, func(row []string) string { return row[i] }) + "] AS " + view.Identifier(c.Name)
+		arrays[i] = "[" + chsql.List(in.rows, func(row []string) string { return row[i] }) + "] AS " + chsql.Identifier(c.Name)
 	}
 	return head + "SELECT " + names + " FROM system.one ARRAY JOIN " + strings.Join(arrays, ", ")
 }

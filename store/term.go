@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
@@ -16,9 +17,9 @@ import (
 const (
 	// A row's version is the epoch, then a count of the term's writes.
 	epochShift = 40
-	// gate is the materialized view in the staging database through which state
+	// stateView is the materialized view in the staging database through which state
 	// is written, which puts those writes behind the fence.
-	gate = "state"
+	stateView = "state"
 	// Decisive ends the query id of a statement that others see the effect of.
 	// A new leader waits for those, and kills the rest.
 	Decisive = ":decisive"
@@ -68,7 +69,7 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 			others = append(others, conn)
 		}
 	}
-	if err := t.conn.CatchUp(ctx, t.store.Name("state"), catchUpPatience); err != nil {
+	if err := t.conn.CatchUp(ctx, t.store.Name("state"), catchUpTimeout); err != nil {
 		return Snapshot{}, err
 	}
 	stored, err := t.store.read(ctx, t.conn, 0)
@@ -88,7 +89,7 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 	if err := t.carry(ctx, t.conn); err != nil {
 		return Snapshot{}, err
 	}
-	if err := t.openGate(ctx); err != nil {
+	if err := t.createStateView(ctx); err != nil {
 		return Snapshot{}, err
 	}
 	// A restart resumes at once only if the lease has its name, so that precedes any
@@ -97,17 +98,17 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 	return stored, nil
 }
 
-func (t *Term) gate() view.Name { return view.Name{Database: t.Staging(), Table: gate} }
+func (t *Term) stateView() chsql.Name { return chsql.Name{Database: t.Staging(), Table: stateView} }
 
-func (t *Term) openGate(ctx context.Context) error {
+func (t *Term) createStateView(ctx context.Context) error {
 	service := view.Body{Definer: t.conn.User(), Inline: !t.conn.Has(upstream.Definers)}
 	// Some servers fill in the defaults of the view, and not those of its table.
-	shown := view.List(append(stateColumns(), writtenAt()), view.Column.SQL)
+	shown := chsql.List(append(stateColumns(), writtenAt()), chsql.Column.SQL)
 	// A renamed database has the gate of the term before, perhaps under another account.
-	if err := t.conn.Drop(ctx, t.gate()); err != nil {
+	if err := t.conn.Drop(ctx, t.stateView()); err != nil {
 		return fenced(err)
 	}
-	if err := t.conn.Exec(ctx, "CREATE MATERIALIZED VIEW "+t.gate().SQL()+" "+service.Passage(t.store.Name("state"), shown, stateColumns())); err != nil {
+	if err := t.conn.Exec(ctx, "CREATE MATERIALIZED VIEW "+t.stateView().SQL()+" "+service.ForwardingView(t.store.Name("state"), shown, stateColumns())); err != nil {
 		return fenced(err)
 	}
 	// A later leader may have looked for this gate before it was there.
@@ -124,7 +125,7 @@ func (t *Term) Write(ctx context.Context, b Batch) error {
 	}
 	if err = t.Confirm(ctx, t.conn); err == nil {
 		err = fenced(t.store.insert(ctx, t.conn, insertion{
-			table: t.gate(), columns: stateColumns(), rows: rows, queryID: t.QueryID("state") + Decisive, durable: true,
+			table: t.stateView(), columns: stateColumns(), rows: rows, queryID: t.QueryID("state") + Decisive, durable: true,
 		}))
 	}
 	switch {

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // stack is one server, reached through chrefresh and directly.

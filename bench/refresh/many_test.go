@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 //nolint:gochecknoglobals // flags

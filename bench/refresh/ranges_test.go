@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 var years = flag.Int("years", 10, "the longer history of the range refresh") //nolint:gochecknoglobals // a flag

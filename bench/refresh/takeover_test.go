@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // BenchmarkTakeover gives the longest time from a leader's end to its successor's

@@ -9,8 +9,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/chrefresh/chrefresh/internal/demo"
-	"github.com/chrefresh/chrefresh/internal/engine"
+	"github.com/chrefresh/chrefresh/cmd/internal/demo"
+	"github.com/chrefresh/chrefresh/integration/engine"
 )
 
 // asServer is the argument that makes this program ClickHouse's process.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/chrefresh/chrefresh/internal/app"
+	"github.com/chrefresh/chrefresh/cmd/internal/app"
 	"github.com/chrefresh/chrefresh/proxy"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v3"
 
-	"github.com/chrefresh/chrefresh/internal/app"
+	"github.com/chrefresh/chrefresh/cmd/internal/app"
 )
 
 func main() {

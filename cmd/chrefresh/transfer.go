@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/chrefresh/chrefresh/internal/app"
+	"github.com/chrefresh/chrefresh/cmd/internal/app"
 )
 
 func export() *cli.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/integration/testbed"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 func commandLine(t *testing.T, e endpoint, statements []string) (results []string) {
@@ -25,7 +25,7 @@ func commandLine(t *testing.T, e endpoint, statements []string) (results []strin
 	return results
 }
 
-func wrapped(sql string) string { return "SELECT chrefresh(" + view.Literal(sql) + ")" }
+func wrapped(sql string) string { return "SELECT chrefresh(" + chsql.Literal(sql) + ")" }
 
 func TestClickHouseClient(t *testing.T) {
 	s := start(t)

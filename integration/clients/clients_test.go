@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // endpoint is the server, or the proxy before it.

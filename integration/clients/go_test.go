@@ -14,7 +14,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/ext"
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 func openGo(t *testing.T, e endpoint, protocol clickhouse.Protocol, method clickhouse.CompressionMethod) *testbed.Client {

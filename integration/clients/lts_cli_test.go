@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // validating makes the server compare each Query with the Hello.
@@ -116,7 +116,7 @@ func ltsCancels(t *testing.T, s setup) {
 	require.Eventually(t, func() bool {
 		s.admin.Exec("SYSTEM FLUSH LOGS")
 		return s.admin.Text("SELECT count() FROM system.query_log WHERE log_comment = 'waiting'") != "0"
-	}, testbed.Patience, testbed.Patience/1000)
+	}, testbed.Timeout, testbed.Timeout/1000)
 	require.NoError(t, client.Signal(os.Interrupt))
 	_, err = wait()
 	require.NoError(t, err)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 func TestPython(t *testing.T) {

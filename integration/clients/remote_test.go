@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 const everyType = `SELECT number AS n, toInt256(number) AS wide, toBFloat16(number) AS brain, toDecimal128(number, 3) AS exact,

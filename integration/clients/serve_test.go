@@ -11,7 +11,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // get gives the status 0 if nothing answers.
@@ -61,7 +61,7 @@ func TestSigtermLetsAnInsertEnd(t *testing.T) {
 		require.Eventually(t, func() bool {
 			got, _ := get(t, http.DefaultTransport, url)
 			return got == status
-		}, testbed.Patience, 10*time.Millisecond, url)
+		}, testbed.Timeout, 10*time.Millisecond, url)
 	}
 	await(http.StatusOK, "http://"+p.AdminAddr+"/readyz")
 	batch, err := c.Conn.PrepareBatch(t.Context(), "INSERT INTO d.t")

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 const chaosWrite = "INSERT INTO d.events SELECT now() - rand() % 30, number FROM numbers(3)"

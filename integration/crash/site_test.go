@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // site is the servers on which faults are tried.
@@ -12,6 +12,7 @@ type site string
 
 const (
 	current  site = "current"
+	lts      site = "lts"
 	old      site = "old"      // one ClickHouse 18.16
 	replicas site = "replicas" // two of those, as two upstreams
 )
@@ -29,6 +30,8 @@ func (s site) start(t *testing.T) ground {
 	switch s {
 	case current:
 		g.Stack = tb.Start(t, tb.Config{})
+	case lts:
+		g.Stack = tb.Start(t, tb.Config{Version: tb.LTS})
 	case old:
 		g.Stack = tb.StartOld(t)
 	case replicas:
@@ -45,7 +48,7 @@ func (s site) start(t *testing.T) ground {
 
 // flags lead a proxy to the servers by the addresses.
 func (g ground) flags(addrs []string) []string {
-	if g.site == current {
+	if g.site == current || g.site == lts {
 		return []string{tb.Upstream(addrs[0])}
 	}
 	return []string{"--upstream=clickhouse://default@" + strings.Join(addrs, ","), "--http-listen=", "--http-upstream="}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 func leads(t *testing.T, p *tb.Proxy) bool {
@@ -26,7 +26,7 @@ func leads(t *testing.T, p *tb.Proxy) bool {
 
 func awaitLead(t *testing.T, p *tb.Proxy, wanted bool) {
 	t.Helper()
-	require.Eventually(t, func() bool { return leads(t, p) == wanted }, tb.Patience, tb.Patience/3000)
+	require.Eventually(t, func() bool { return leads(t, p) == wanted }, tb.Timeout, tb.Timeout/3000)
 }
 
 // startPair gives a stack whose proxy leads, and a standby.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 const (
@@ -68,7 +68,7 @@ func (r *rig) atEachStatement(prepare func(), act func(*tb.Client) error, check 
 	}
 }
 
-var varying = regexp.MustCompile(`VALUES.*|'[^']*'?|[0-9a-f]{8,}|\d+|` + "`")
+var varying = regexp.MustCompile(`VALUES.*|'[^']*'?|[0-9a-f]{8}[0-9a-f-]*|\d+|` + "`")
 
 // firstNew picks the first statement that has not been struck. Statements are told
 // apart by their form and by how often it has come, since their order varies.
@@ -112,13 +112,17 @@ func publishings(g ground) map[string]publishing {
 	own, target := g.engine("v")+keys, "CREATE TABLE "+g.name("t")+" (ts DateTime, round UInt32, part UInt8)"+g.engine("t")+keys
 	replaces := map[site]string{current: "EXCHANGE", old: "RENAME TABLE", replicas: "REPLACE PARTITION"}[g.site]
 	appends := map[site]string{current: "MOVE PARTITION", old: "INSERT INTO d.v", replicas: "INSERT INTO d.v"}[g.site]
+	feeds := "passage"
+	if g.Server.Version.Before(tb.LTS) {
+		feeds = "INSERT INTO d.t"
+	}
 	return map[string]publishing{
 		"replace": {view: own + query, statement: replaces},
 		"to":      {setup: []string{target}, view: "TO d.t" + query, statement: replaces},
 		"append":  {view: "APPEND" + own + query, statement: appends, keepsOld: true},
 		"append-feeding": {
 			setup: []string{target + " SETTINGS non_replicated_deduplication_window = 100", mv + "d.fed ENGINE = Null AS SELECT ts FROM d.t"},
-			view:  "APPEND TO d.t" + query, statement: "passage", keepsOld: true,
+			view:  "APPEND TO d.t" + query, statement: feeds, keepsOld: true,
 		},
 		"range": {
 			view:      "SETTINGS range_column = 'ts', lookback = '1 DAY', start_from = '2001-01-01'" + own + query + " WHERE ts >= refresh_from() AND ts < refresh_to()",
@@ -187,12 +191,16 @@ func changes(s site) map[string]change {
 		query = "SELECT as_select LIKE '%max(x)%' FROM system.tables WHERE database = 'd' AND name = 'v'"
 	)
 	return map[string]change{
-		"create":   {"", create, names, "[] []", "[v] [v]"},
-		"drop":     {create, "DROP VIEW d.v", names, "[v] [v]", "[] []"},
-		"rename":   {create, "RENAME TABLE d.v TO d.w", names, "[v] [v]", "[w] [w]"},
-		"detach":   {create, "DETACH TABLE d.v PERMANENTLY", names, "[v] [v]", "[] []"},
-		"modify":   {create, "ALTER TABLE d.v MODIFY QUERY SELECT max(x) AS m FROM d.src", query, "0", "1"},
-		"replace":  {create, "CREATE OR REPLACE MATERIALIZED VIEW d.v" + yearly + "AS SELECT max(x) AS m FROM d.src", query, "0", "1"},
+		"create":  {"", create, names, "[] []", "[v] [v]"},
+		"drop":    {create, "DROP VIEW d.v", names, "[v] [v]", "[] []"},
+		"rename":  {create, "RENAME TABLE d.v TO d.w", names, "[v] [v]", "[w] [w]"},
+		"detach":  {create, "DETACH TABLE d.v PERMANENTLY", names, "[v] [v]", "[] []"},
+		"modify":  {create, "ALTER TABLE d.v MODIFY QUERY SELECT max(x) AS m FROM d.src", query, "0", "1"},
+		"replace": {create, "CREATE OR REPLACE MATERIALIZED VIEW d.v" + yearly + "AS SELECT max(x) AS m FROM d.src", query, "0", "1"},
+		"replace-to": {
+			mv + "d.v" + yearly + "TO d.src AS SELECT x FROM d.src", "CREATE OR REPLACE MATERIALIZED VIEW d.v" + yearly + "TO d.src AS SELECT max(x) AS x FROM d.src",
+			"SELECT (" + query + "), (SELECT count() FROM system.tables WHERE database = 'd')", "0 2", "1 2",
+		},
 		"rollback": {create, "SELECT chrefresh_rollback('d.v')", "SELECT n, (SELECT status FROM system.view_refreshes) FROM d.v", "4 Scheduled", "3 Disabled"},
 	}
 }
@@ -236,4 +244,9 @@ func TestACutAtEachStatementOfARefresh(t *testing.T) {
 
 func TestACutAtEachStatementOfAChange(t *testing.T) {
 	testChanges(t, current, cutConnection, "create", "drop", "rename", "rollback")
+}
+
+// That server puts the new view in place with three statements.
+func TestACutAtEachStatementOfOrReplaceWithTo(t *testing.T) {
+	testChanges(t, lts, cutConnection, "replace-to")
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 const (

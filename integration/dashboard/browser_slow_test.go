@@ -16,8 +16,9 @@ import (
 	"github.com/go-rod/rod/lib/proto"
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
+
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // chromium can reach no host but this one.
@@ -34,12 +35,12 @@ func chromium(t *testing.T) *rod.Browser {
 
 func TestSlowInChromium(t *testing.T) {
 	s := tb.Start(t, tb.Config{Users: []tb.User{{Name: "operator", Password: "sesame", Grants: []string{"SELECT, SYSTEM VIEWS ON d.*"}}}})
-	gate, odd := tb.NewGate(t), "d."+view.Identifier(markup)
+	gate, odd := tb.NewGate(t), "d."+chsql.Identifier(markup)
 	s.Exec(mv+"d.slow"+yearly+"EMPTY AS SELECT x FROM "+gate.Table,
-		mv+odd+" REFRESH DEPENDS ON d.slow SETTINGS max_retries = 0 AS SELECT throwIf(x > 0, "+view.Literal(markup)+") AS x FROM d.src")
+		mv+odd+" REFRESH DEPENDS ON d.slow SETTINGS max_retries = 0 AS SELECT throwIf(x > 0, "+chsql.Literal(markup)+") AS x FROM d.src")
 
 	browser, base := chromium(t), "http://"+s.Proxy.AdminAddr+"/"
-	p := browser.MustPage().Timeout(2 * tb.Patience)
+	p := browser.MustPage().Timeout(2 * tb.Timeout)
 	complaints := make(chan string, 100) // a broken policy, or a script's error
 	go p.EachEvent(func(e *proto.LogEntryAdded) {
 		if e.Entry.Source == proto.LogLogEntrySourceSecurity {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // scrape gives our series, without the prefix of their names.
@@ -54,7 +54,7 @@ func TestMetrics(t *testing.T) {
 	} {
 		assert.Positive(t, series[name], name)
 	}
-	assert.InDelta(t, 3600, series["view_watermark_lag_seconds"+good], tb.Patience.Seconds())
+	assert.InDelta(t, 3600, series["view_watermark_lag_seconds"+good], tb.Timeout.Seconds())
 	s.Is(strconv.Itoa(int(series["view_last_success_timestamp_seconds"+good])), tb.State("d.good", "toUInt32(last_success_time)"))
 	assert.NotContains(t, series, "view_last_success_timestamp_seconds"+bad)
 

@@ -12,10 +12,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/dashboard"
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/admin/dashboard"
+	"github.com/chrefresh/chrefresh/internal/chsql"
+
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/proxy"
 )
 
@@ -35,7 +36,7 @@ func TestPagesAndButtons(t *testing.T) {
 		mv+"d.child REFRESH DEPENDS ON private.parent AS SELECT 'in the query' AS x",
 		mv+"d.slow"+yearly+"EMPTY AS SELECT x FROM "+gate.Table,
 		mv+"d.steps"+yearly+"APPEND AS SELECT refresh_to() AS t",
-		mv+"d."+view.Identifier(markup)+yearly+"SETTINGS max_retries = 0 AS SELECT throwIf(x > 0, "+view.Literal(markup)+") AS x FROM d.src")
+		mv+"d."+chsql.Identifier(markup)+yearly+"SETTINGS max_retries = 0 AS SELECT throwIf(x > 0, "+chsql.Literal(markup)+") AS x FROM d.src")
 	s.Await("4", "SELECT count() FROM system.view_refresh_log")
 
 	check := func(t *testing.T) {
@@ -114,7 +115,7 @@ func TestAJobThatRunIfHoldsBackIsNotLate(t *testing.T) {
 	require.Eventually(t, func() bool {
 		list := visit(t, s.Proxy, "default", "").get("")
 		return strings.Contains(list, "run_if") && strings.Contains(list, "Everything is fresh")
-	}, tb.Patience, tb.Patience/1000)
+	}, tb.Timeout, tb.Timeout/1000)
 	require.Contains(t, visit(t, s.Proxy, "default", "").get(page("d.job")), "TRUNCATE TABLE d.src")
 }
 

@@ -12,14 +12,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/admin"
-	"github.com/chrefresh/chrefresh/internal/catalog"
-	"github.com/chrefresh/chrefresh/internal/control"
-	"github.com/chrefresh/chrefresh/internal/dashboard"
-	"github.com/chrefresh/chrefresh/internal/instance"
-	"github.com/chrefresh/chrefresh/internal/leader"
-	"github.com/chrefresh/chrefresh/internal/refresh"
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/admin"
+	"github.com/chrefresh/chrefresh/admin/dashboard"
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/proxy/control"
+	"github.com/chrefresh/chrefresh/scheduler/instance"
+	"github.com/chrefresh/chrefresh/scheduler/leader"
+	"github.com/chrefresh/chrefresh/scheduler/refresh"
+	"github.com/chrefresh/chrefresh/store/catalog"
+
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/proxy"
@@ -37,13 +39,13 @@ func BenchmarkTenThousandViews(b *testing.B) {
 	done := make(chan struct{})
 	go func() { i.Run(b.Context()); close(done) }()
 	b.Cleanup(func() { <-done; _ = conn.Close() })
-	require.Eventually(b, i.Leads, tb.Patience, 10*time.Millisecond)
+	require.Eventually(b, i.Leads, tb.Timeout, 10*time.Millisecond)
 
 	records := make([]view.Record, 10_000)
 	for n := range records {
-		d := &view.Definition{ID: view.ID(uuid.NewString()), Name: view.Name{Database: "d", Table: fmt.Sprint("v", n)}, Body: &view.Body{}}
+		d := &view.Definition{ID: view.ID(uuid.NewString()), Name: chsql.Name{Database: "d", Table: fmt.Sprint("v", n)}, Body: &view.Body{}}
 		if n%4 > 0 {
-			d.Refresh.DependsOn = []view.Name{records[n-1].Definition.Name}
+			d.Refresh.DependsOn = []chsql.Name{records[n-1].Definition.Name}
 		}
 		records[n] = view.Record{Definition: d, State: view.State{Status: view.Scheduled, LastSuccess: time.Now(), NextRefresh: time.Now().Add(time.Hour)}}
 	}

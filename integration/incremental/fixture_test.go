@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 const (

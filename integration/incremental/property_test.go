@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // history disturbs a chain of two range views and an appending one.

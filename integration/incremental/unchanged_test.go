@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // A request is never skipped, so these views follow one that the test refreshes.

@@ -6,8 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
+
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 const (
@@ -30,7 +31,7 @@ func restart(t *testing.T, s *tb.Stack, flags ...string) {
 }
 
 func schedule(name, clause, statement string) string {
-	return "SELECT chrefresh_schedule(" + view.List([]string{name, clause, statement}, view.Literal) + ")"
+	return "SELECT chrefresh_schedule(" + chsql.List([]string{name, clause, statement}, chsql.Literal) + ")"
 }
 
 func TestAJobRunsEachSlotOnce(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 func recipe(t *testing.T, title string) []string {

@@ -12,8 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
+
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 func TestAMySQLTableUnderADirectDictionary(t *testing.T) {
@@ -47,11 +48,11 @@ func TestAMySQLTableUnderADirectDictionary(t *testing.T) {
 	s.Await("2 2", lookup)
 
 	// The settings that hold SQL, as people type them.
-	condition := view.Literal(" count() = (SELECT count() FROM " + prices + ") -- all of them\n")
-	until := view.Literal("SELECT toDateTime(max(id)) FROM " + prices + ";")
+	condition := chsql.Literal(" count() = (SELECT count() FROM " + prices + ") -- all of them\n")
+	until := chsql.Literal("SELECT toDateTime(max(id)) FROM " + prices + ";")
 	s.Exec("ALTER TABLE d.prices MODIFY REFRESH EVERY 1 SECOND SETTINGS publish_if = "+condition,
 		"ALTER TABLE d.prices MODIFY QUERY SELECT id, price FROM "+prices+" WHERE id > 0",
-		"SELECT chrefresh("+view.Literal(mv+"d.log"+rarely+"SETTINGS complete_until = "+until+" APPEND AS SELECT refresh_to() AS until")+")",
+		"SELECT chrefresh("+chsql.Literal(mv+"d.log"+rarely+"SETTINGS complete_until = "+until+" APPEND AS SELECT refresh_to() AS until")+")",
 		"SYSTEM WAIT VIEW d.log")
 	s.Is("100", "SELECT toUInt32(until) FROM d.log")
 	s.Refresh("d.prices")
@@ -60,7 +61,7 @@ func TestAMySQLTableUnderADirectDictionary(t *testing.T) {
 	gate := tb.NewGate(t)
 	gate.Open()
 	web := strings.Replace(gate.Table, "//", "//reader:"+tb.MariaPassword+"@", 1)
-	create(s.Client, "d.web", "SETTINGS publish_if = "+view.Literal("(SELECT x FROM "+web+") = 7")+" AS SELECT x FROM "+web)
+	create(s.Client, "d.web", "SETTINGS publish_if = "+chsql.Literal("(SELECT x FROM "+web+") = 7")+" AS SELECT x FROM "+web)
 
 	maria.Kill()
 	s.Await("1 1", tb.State("d.prices", "exception ILIKE '%mysql%', reason ILIKE '%mysql%'"))

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 var update = flag.Bool("update", false, "write the golden files") //nolint:gochecknoglobals // a flag

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 	"github.com/chrefresh/chrefresh/protocol"
 )
 

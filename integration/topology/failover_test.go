@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 const replicaName = "SELECT substitution FROM system.macros WHERE macro = 'replica'"

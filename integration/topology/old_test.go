@@ -12,8 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
+
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 func TestAViewsLifeOnAnOldServerWithItsOwnClient(t *testing.T) {
@@ -27,7 +28,7 @@ func TestAViewsLifeOnAnOldServerWithItsOwnClient(t *testing.T) {
 	ours := func(statements ...string) {
 		t.Helper()
 		for _, sql := range statements {
-			require.Equal(t, "Ok", run("SELECT chrefresh("+view.Literal(sql)+")"))
+			require.Equal(t, "Ok", run("SELECT chrefresh("+chsql.Literal(sql)+")"))
 		}
 	}
 	ours(mv+"v"+yearly+"AS SELECT sum(x) AS n, count() FROM src COMMENT 'a total'", "SYSTEM WAIT VIEW v")

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // feature is a row of the manual's table. Where that says no, without shows what happens instead.

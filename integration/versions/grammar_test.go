@@ -9,9 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/internal/chsql"
+
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // deaf is an LTS version of which no build listens.
@@ -34,7 +35,7 @@ func checkOnDeaf(t *testing.T, server *tb.Server) {
 		text := direct.Text("SELECT DISTINCT hex(arrayJoin(" + values + ")) FROM system.query_log WHERE exception_code != 62")
 		require.Greater(t, strings.Count(text, "\n"), 30, values)
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-		return "(SELECT unhex(line) AS value FROM file(" + view.Literal(path) + ", LineAsString))"
+		return "(SELECT unhex(line) AS value FROM file(" + chsql.Literal(path) + ", LineAsString))"
 	}
 	for what, strangers := range map[string]string{
 		"statements": lines("[query]") + " WHERE formatQueryOrNull(value) IS NULL",

@@ -3,7 +3,7 @@ package versions
 import (
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // statementFeatures are the statements about views.

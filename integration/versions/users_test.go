@@ -3,7 +3,7 @@ package versions
 import (
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // userFeatures are about the rights of a user who is not trusted.

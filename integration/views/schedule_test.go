@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	tb "github.com/chrefresh/chrefresh/internal/testbed"
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 const statuses = "SELECT countIf(status = 'Running'), countIf(status = 'Queued') FROM system.view_refreshes"

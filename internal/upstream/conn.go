@@ -16,6 +16,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -25,7 +26,7 @@ type Conn struct {
 	options clickhouse.Options
 	pool    clickhouse.Conn
 	server  atomic.Pointer[Server]
-	spell   atomic.Pointer[spell]
+	uptime  atomic.Pointer[uptime]
 }
 
 // Open makes the pool. It connects at its first statement.
@@ -41,7 +42,7 @@ func Open(options clickhouse.Options) (*Conn, error) {
 	}
 	c := &Conn{options: options, pool: pool}
 	c.server.Store(&Server{})
-	c.spell.Store(newSpell(0))
+	c.uptime.Store(newUptime(0))
 	return c, nil
 }
 
@@ -87,7 +88,7 @@ func (c *Conn) send(ctx context.Context, r Request, run func(context.Context, cl
 	if err == nil {
 		err = c.sendWith(ctx, r, settings, run)
 	}
-	if before.Host == "" || !view.HasCode(err, view.SettingConstraintViolation, view.Readonly) {
+	if before.Host == "" || !chsql.HasCode(err, chsql.SettingConstraintViolation, chsql.Readonly) {
 		return err
 	}
 	if failure := c.Probe(ctx); failure != nil {
@@ -151,7 +152,7 @@ func (c *Conn) Value(ctx context.Context, r Request) (string, error) {
 		return "", err
 	}
 	if len(rows) != 1 {
-		return "", view.Errorf(view.BadArguments, "A query gave %d rows where one was expected", len(rows))
+		return "", chsql.Errorf(chsql.BadArguments, "A query gave %d rows where one was expected", len(rows))
 	}
 	return rows[0][0], nil
 }
@@ -203,7 +204,7 @@ func queryText(ctx context.Context, conn clickhouse.Conn, sql string) ([][]strin
 // max_execution_time and so override a definer's limit.
 func (c *Conn) prepare(parent context.Context, r Request, settings map[string]string) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop, stopWatching := context.AfterFunc(parent, cancel), context.AfterFunc(c.spell.Load().lasting, cancel)
+	stop, stopWatching := context.AfterFunc(parent, cancel), context.AfterFunc(c.uptime.Load().lasting, cancel)
 	if parent.Err() != nil || !c.IsUp() {
 		cancel()
 	}
@@ -226,7 +227,7 @@ func (c *Conn) translate(ctx context.Context, err error) error {
 	case err == nil:
 		return nil
 	case isException:
-		return &view.Error{Code: view.Code(e.Code), Message: e.Message}
+		return &chsql.Error{Code: chsql.Code(e.Code), Message: e.Message}
 	case !c.IsUp():
 		return fmt.Errorf("the upstream %s is down", c.Addr())
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // Dialect holds all that ClickHouse 18.16 spells otherwise than current servers.
@@ -16,10 +16,10 @@ type Dialect interface {
 	DatabaseEngine() string
 	// UUIDClause follows a new table's name, and Marker its columns. One of the two gives it its uuid.
 	UUIDClause(tableUUID string) string
-	Marker(tableUUID string) []view.Column
+	Marker(tableUUID string) []chsql.Column
 
 	// Fit gives columns the nearest types that the server has.
-	Fit(columns []view.Column) []view.Column
+	Fit(columns []chsql.Column) []chsql.Column
 	// Moment is a value for a DateTime64(3), as Fit leaves that type.
 	Moment(t time.Time) string
 	// Bound is the end of a range, to compare a time column with.
@@ -32,7 +32,7 @@ type Dialect interface {
 	// MutationFailure is the column of system.mutations that says why one fails.
 	MutationFailure() string
 	// PendingMutations counts what mutations have left to do in the partitions, or without any in the table.
-	PendingMutations(table view.Name, partitions []string) string
+	PendingMutations(table chsql.Name, partitions []string) string
 	// AfterReplace ends an ALTER that replaces partitions of a table which is not replicated.
 	AfterReplace() string
 
@@ -42,8 +42,8 @@ type Dialect interface {
 	HasInsertProgress() bool
 	HasExplain() bool
 
-	table(ctx context.Context, c *Conn, name view.Name) (Table, error)
-	uuids(ctx context.Context, c *Conn, names []view.Name, databases []string) (map[view.Name]string, error)
+	table(ctx context.Context, c *Conn, name chsql.Name) (Table, error)
+	uuids(ctx context.Context, c *Conn, names []chsql.Name, databases []string) (map[chsql.Name]string, error)
 	isMarker(column string) bool
 	sync() string // has a DROP wait
 	wire(settings map[string]string) clickhouse.Settings
@@ -54,11 +54,11 @@ type current struct{}
 
 func (current) DatabaseEngine() string { return "Atomic" }
 
-func (current) UUIDClause(tableUUID string) string { return " UUID " + view.Literal(tableUUID) }
+func (current) UUIDClause(tableUUID string) string { return " UUID " + chsql.Literal(tableUUID) }
 
-func (current) Marker(string) []view.Column { return nil }
+func (current) Marker(string) []chsql.Column { return nil }
 
-func (current) Fit(columns []view.Column) []view.Column { return columns }
+func (current) Fit(columns []chsql.Column) []chsql.Column { return columns }
 
 func (current) Moment(t time.Time) string {
 	return fmt.Sprintf("'%d.%03d'", t.Unix(), t.UnixMilli()%1000)
@@ -68,7 +68,7 @@ func (current) Moment(t time.Time) string {
 func (current) Bound(t time.Time) string { return fmt.Sprintf("toDateTime64(%d, 0)", t.Unix()) }
 
 func (current) Milliseconds(value, zone string) string {
-	return "ifNull(toUnixTimestamp64Milli(toDateTime64(" + value + ", 3, " + view.Literal(zone) + ")), 0)"
+	return "ifNull(toUnixTimestamp64Milli(toDateTime64(" + value + ", 3, " + chsql.Literal(zone) + ")), 0)"
 }
 
 func (current) Identify() (queryID, sql string) {
@@ -77,7 +77,7 @@ func (current) Identify() (queryID, sql string) {
 
 func (current) MutationFailure() string { return "latest_fail_reason" }
 
-func (current) PendingMutations(table view.Name, partitions []string) string {
+func (current) PendingMutations(table chsql.Name, partitions []string) string {
 	return "SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE " + Is("table", table) +
 		Among("splitByChar('_', part)[1]", partitions)
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // Feature is one thing that some servers cannot do. Its text is its name in the manual.
@@ -94,7 +94,7 @@ func Probes() []FeatureProbe {
 // error, such as a missing grant, says nothing of the server and is returned.
 func (c *Conn) succeeds(ctx context.Context, sql string) (bool, error) {
 	_, err := c.Rows(ctx, sql)
-	if view.HasCode(err, view.SyntaxError, view.UnknownFunction, view.UnknownIdentifier, view.UnknownTable, view.UnknownSetting, view.ThrowIf) {
+	if chsql.HasCode(err, chsql.SyntaxError, chsql.UnknownFunction, chsql.UnknownIdentifier, chsql.UnknownTable, chsql.UnknownSetting, chsql.ThrowIf) {
 		return false, nil
 	}
 	return err == nil, err

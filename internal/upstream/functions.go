@@ -3,7 +3,7 @@ package upstream
 import (
 	"context"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // HasFunction reports whether one of the names is a function whose row in
@@ -19,7 +19,7 @@ func (c *Conn) functions(ctx context.Context, names []string, condition string) 
 		return nil, nil
 	}
 	return c.Rows(ctx, "SELECT DISTINCT if(alias_to = '', name, alias_to) FROM system.functions "+
-		"WHERE has(arrayMap(n -> lower(n), ["+view.List(names, view.Literal)+"]), lower(name)) AND ("+condition+")")
+		"WHERE has(arrayMap(n -> lower(n), ["+chsql.List(names, chsql.Literal)+"]), lower(name)) AND ("+condition+")")
 }
 
 // AreDeterministic reports whether the functions among the names are known to
@@ -43,11 +43,11 @@ func (c *Conn) AreDeterministic(ctx context.Context, names []string) (bool, erro
 	// The cache looks at the names in a query, and nothing evaluates an alias that is not used.
 	const refused = 704
 	_, err = c.Query(ctx, Request{
-		SQL: "WITH (" + view.List(plain, func(row []string) string { return view.Identifier(row[0]) + "(1, 'UInt8')" }) + ") AS unused SELECT 1 " +
+		SQL: "WITH (" + chsql.List(plain, func(row []string) string { return chsql.Identifier(row[0]) + "(1, 'UInt8')" }) + ") AS unused SELECT 1 " +
 			"SETTINGS use_query_cache = 1, enable_writes_to_query_cache = 1, enable_reads_from_query_cache = 0, query_cache_nondeterministic_function_handling = 'throw'",
 		Settings: map[string]string{"log_queries": "0"},
 	})
-	if view.HasCode(err, refused) {
+	if chsql.HasCode(err, refused) {
 		return false, nil
 	}
 	return err == nil, err

@@ -10,11 +10,11 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/google/uuid"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // noMetadata is the code CANNOT_GET_CREATE_TABLE_QUERY.
-const noMetadata view.Code = 390
+const noMetadata chsql.Code = 390
 
 const (
 	markerPattern = `_chrefresh_([0-9a-fA-F-]{36})`
@@ -43,11 +43,11 @@ func (old) UUIDClause(string) string { return "" }
 // Marker holds no data, and SELECT * leaves it out. A table without one has a uuid
 // that is made of its name. A column's comment would show less, but ClickHouse
 // 18.16 cannot replicate a table that has one.
-func (old) Marker(tableUUID string) []view.Column {
-	return []view.Column{{Name: "_chrefresh_" + tableUUID, Type: markerType}}
+func (old) Marker(tableUUID string) []chsql.Column {
+	return []chsql.Column{{Name: "_chrefresh_" + tableUUID, Type: markerType}}
 }
 
-func (old) Fit(columns []view.Column) []view.Column {
+func (old) Fit(columns []chsql.Column) []chsql.Column {
 	columns = slices.Clone(columns)
 	for i, c := range columns {
 		if c.Type == "DateTime64(3)" {
@@ -62,7 +62,7 @@ func (old) Moment(t time.Time) string { return strconv.FormatInt(t.Unix(), 10) }
 func (old) Bound(t time.Time) string { return strconv.FormatInt(max(0, t.Unix()), 10) }
 
 func (old) Milliseconds(value, zone string) string {
-	return "1000 * toInt64(ifNull(toUInt32(toDateTime(" + value + ", " + view.Literal(zone) + ")), 0))"
+	return "1000 * toInt64(ifNull(toUInt32(toDateTime(" + value + ", " + chsql.Literal(zone) + ")), 0))"
 }
 
 // Identify has the query find itself among those that run.
@@ -74,7 +74,7 @@ func (old) Identify() (queryID, sql string) {
 func (old) MutationFailure() string { return "''" }
 
 // PendingMutations cannot tell which parts are left to do.
-func (old) PendingMutations(table view.Name, _ []string) string {
+func (old) PendingMutations(table chsql.Name, _ []string) string {
 	return "SELECT count() FROM system.mutations WHERE NOT is_done AND " + Is("table", table)
 }
 
@@ -106,13 +106,13 @@ func (old) wire(settings map[string]string) clickhouse.Settings {
 }
 
 // table does not ask system.tables, which may miss a table that is being swapped.
-func (old) table(ctx context.Context, c *Conn, name view.Name) (Table, error) {
+func (old) table(ctx context.Context, c *Conn, name chsql.Name) (Table, error) {
 	// SHOW CREATE shows a detached table too.
 	if exists, err := c.Value(ctx, Request{SQL: "EXISTS TABLE " + name.SQL()}); exists != "1" {
 		return Table{Name: name}, err
 	}
 	create, err := c.Value(ctx, Request{SQL: "SHOW CREATE TABLE " + name.SQL()})
-	if view.HasCode(err, view.UnknownTable, view.UnknownDatabase, noMetadata) {
+	if chsql.HasCode(err, chsql.UnknownTable, chsql.UnknownDatabase, noMetadata) {
 		return Table{Name: name}, nil
 	} else if err != nil {
 		return Table{Name: name}, err
@@ -129,8 +129,8 @@ func (old) table(ctx context.Context, c *Conn, name view.Name) (Table, error) {
 	return t, nil
 }
 
-func (o old) uuids(ctx context.Context, c *Conn, names []view.Name, databases []string) (map[view.Name]string, error) {
-	uuids := map[view.Name]string{}
+func (o old) uuids(ctx context.Context, c *Conn, names []chsql.Name, databases []string) (map[chsql.Name]string, error) {
+	uuids := map[chsql.Name]string{}
 	for _, name := range names {
 		t, err := o.table(ctx, c, name)
 		if err != nil {
@@ -143,15 +143,15 @@ func (o old) uuids(ctx context.Context, c *Conn, names []view.Name, databases []
 	if len(databases) == 0 {
 		return uuids, nil
 	}
-	rows, err := c.Rows(ctx, "SELECT database, name, create_table_query FROM system.tables WHERE database IN ("+view.List(databases, view.Literal)+")")
+	rows, err := c.Rows(ctx, "SELECT database, name, create_table_query FROM system.tables WHERE database IN ("+chsql.List(databases, chsql.Literal)+")")
 	for _, r := range rows {
-		name := view.Name{Database: r[0], Table: r[1]}
+		name := chsql.Name{Database: r[0], Table: r[1]}
 		uuids[name] = markedUUID(name, r[2])
 	}
 	return uuids, err
 }
 
-func markedUUID(name view.Name, create string) string {
+func markedUUID(name chsql.Name, create string) string {
 	if marked := firstGroup(shownMarker, create); marked != "" {
 		return marked
 	}

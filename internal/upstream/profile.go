@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // Need is a setting without which a statement could give a wrong result or lose
@@ -164,8 +164,8 @@ func (s *Server) check(name Need, value string) error {
 	if n, ok := s.needs[name]; ok {
 		purpose = n.purpose
 	}
-	return view.Errorf(view.SettingConstraintViolation, "chrefresh needs the setting %s = %s %s, and the profile of its account forbids that: "+
-		"lift the constraint for that account", name, view.Literal(value), purpose)
+	return chsql.Errorf(chsql.SettingConstraintViolation, "chrefresh needs the setting %s = %s %s, and the profile of its account forbids that: "+
+		"lift the constraint for that account", name, chsql.Literal(value), purpose)
 }
 
 // Allows reports whether a setting can be given the value, or does not exist.

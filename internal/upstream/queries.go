@@ -5,17 +5,17 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // Kill ends our queries whose query_id meets the condition, without waiting.
 func (c *Conn) Kill(ctx context.Context, condition string) error {
 	const nothingToKill = 785 // if the profile holds kill_throw_if_noop
 	err := c.Do(ctx, Request{
-		SQL:      fmt.Sprintf("KILL QUERY WHERE user = %s AND (%s) ASYNC", view.Literal(c.User()), condition),
+		SQL:      fmt.Sprintf("KILL QUERY WHERE user = %s AND (%s) ASYNC", chsql.Literal(c.User()), condition),
 		Settings: map[string]string{"kill_throw_if_noop": "0"},
 	})
-	if view.HasCode(err, nothingToKill) {
+	if chsql.HasCode(err, nothingToKill) {
 		return nil
 	}
 	return err
@@ -40,10 +40,10 @@ func (c *Conn) AwaitEnd(ctx context.Context, condition string) error {
 }
 
 // QueryID is the condition, for Kill and AwaitEnd, that picks one query.
-func QueryID(id string) string { return "query_id = " + view.Literal(id) }
+func QueryID(id string) string { return "query_id = " + chsql.Literal(id) }
 
 // QueryIDs is the condition that picks the queries whose ids have a prefix.
-func QueryIDs(prefix string) string { return "startsWith(query_id, " + view.Literal(prefix) + ")" }
+func QueryIDs(prefix string) string { return "startsWith(query_id, " + chsql.Literal(prefix) + ")" }
 
 // Pause waits before asking the server again.
 func Pause(ctx context.Context, d time.Duration) error {

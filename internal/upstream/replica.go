@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // tableIsReadOnly is the server's code for a replica that has lost its Keeper.
-const tableIsReadOnly view.Code = 242
+const tableIsReadOnly chsql.Code = 242
 
 // Replica is a row of system.replicas. Its Path is "" if the table is not replicated.
 type Replica struct {
@@ -22,7 +22,7 @@ type Replica struct {
 }
 
 // Replica looks a table's replication up. It fails if the Keeper is out of reach.
-func (c *Conn) Replica(ctx context.Context, name view.Name) (r Replica, err error) {
+func (c *Conn) Replica(ctx context.Context, name chsql.Name) (r Replica, err error) {
 	rows, err := c.Query(ctx, Request{
 		SQL: "SELECT zookeeper_path, total_replicas, replica_path, log_max_index, log_pointer, is_readonly OR is_session_expired " +
 			"FROM system.replicas WHERE " + Is("table", name),
@@ -37,7 +37,7 @@ func (c *Conn) Replica(ctx context.Context, name view.Name) (r Replica, err erro
 	r.lastEntry, _ = strconv.ParseUint(row[3], 10, 64)
 	r.pulled, _ = strconv.ParseUint(row[4], 10, 64)
 	if row[5] == "1" {
-		err = view.Errorf(tableIsReadOnly, "The replica of %s on %s is read-only: it has no session with its Keeper", name, c.Addr())
+		err = chsql.Errorf(tableIsReadOnly, "The replica of %s on %s is read-only: it has no session with its Keeper", name, c.Addr())
 	}
 	return r, err
 }
@@ -45,7 +45,7 @@ func (c *Conn) Replica(ctx context.Context, name view.Name) (r Replica, err erro
 // CatchUp waits until the server's replica of a table has all that was written to
 // any replica before. SYSTEM SYNC REPLICA would need one more grant, wait for
 // merges too, and on old servers never give up.
-func (c *Conn) CatchUp(ctx context.Context, name view.Name, patience time.Duration) error {
+func (c *Conn) CatchUp(ctx context.Context, name chsql.Name, patience time.Duration) error {
 	start, err := c.Replica(ctx, name)
 	if err != nil || start.Path == "" {
 		return err
@@ -70,23 +70,23 @@ func (c *Conn) CatchUp(ctx context.Context, name view.Name, patience time.Durati
 			return err
 		}
 	}
-	return view.Errorf(view.TimeoutExceeded, "The replica of %s on %s lacks rows that another replica has, perhaps one that is down: "+
+	return chsql.Errorf(chsql.TimeoutExceeded, "The replica of %s on %s lacks rows that another replica has, perhaps one that is down: "+
 		"see system.replication_queue", name, c.Addr())
 }
 
 // lastQueued names the last entry, up to limit if there is one, that brings the replica
 // rows. It asks the Keeper, whose queue moves with the pointer: the server's copy comes later.
-func (c *Conn) lastQueued(ctx context.Context, name view.Name, r Replica, limit string) (string, error) {
+func (c *Conn) lastQueued(ctx context.Context, name chsql.Name, r Replica, limit string) (string, error) {
 	condition := "name NOT IN (SELECT node_name FROM system.replication_queue WHERE " + Is("table", name) + " AND type IN ('MERGE_PARTS', 'MUTATE_PART'))"
 	if limit != "" {
-		condition += " AND name <= " + view.Literal(limit)
+		condition += " AND name <= " + chsql.Literal(limit)
 	}
 	return c.keeper(ctx, "max(name)", r.ownPath+"/queue", condition)
 }
 
 func (c *Conn) keeper(ctx context.Context, value, path, condition string) (string, error) {
 	return c.Value(ctx, Request{
-		SQL:      fmt.Sprintf("SELECT %s FROM system.zookeeper WHERE path = %s AND %s", value, view.Literal(path), condition),
+		SQL:      fmt.Sprintf("SELECT %s FROM system.zookeeper WHERE path = %s AND %s", value, chsql.Literal(path), condition),
 		Settings: map[string]string{"log_queries": "0"},
 	})
 }
@@ -95,5 +95,5 @@ func (c *Conn) keeper(ctx context.Context, value, path, condition string) (strin
 // It may have taken effect, and a repeat may succeed.
 func MayHaveReplicated(err error) bool {
 	const noKeeper, unknownStatusOfInsert = 225, 319
-	return view.HasCode(err, noKeeper, tableIsReadOnly, unknownStatusOfInsert, view.KeeperException)
+	return chsql.HasCode(err, noKeeper, tableIsReadOnly, unknownStatusOfInsert, chsql.KeeperException)
 }

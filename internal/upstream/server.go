@@ -43,7 +43,7 @@ func (c *Conn) Probe(ctx context.Context) error {
 		return err
 	}
 	defer fresh.Close()
-	fresh.spell.Store(c.spell.Load())
+	fresh.uptime.Store(c.uptime.Load())
 
 	// A profile that caches results would have the server refuse the other probes.
 	if caches, err := fresh.succeeds(ctx, "SELECT 1 SETTINGS use_query_cache = 0"); err != nil {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // checkEvery is the pause between two health checks of a server.
@@ -57,8 +57,8 @@ func (s Servers) Host(name string) (*Conn, error) {
 		return !slices.ContainsFunc([]string{c.Addr(), host, c.Server().Host}, func(n string) bool { return strings.EqualFold(n, name) })
 	})
 	if len(found) != 1 {
-		return nil, view.Errorf(view.BadArguments, "host = %s must name one of the upstreams, and names %d of %s",
-			view.Literal(name), len(found), view.List(s, (*Conn).Addr))
+		return nil, chsql.Errorf(chsql.BadArguments, "host = %s must name one of the upstreams, and names %d of %s",
+			chsql.Literal(name), len(found), chsql.List(s, (*Conn).Addr))
 	}
 	return found[0], nil
 }
@@ -92,24 +92,24 @@ func (s Servers) Watch(ctx context.Context, patience time.Duration, report func(
 	checks.Wait()
 }
 
-// spell is a stretch of time in which a server is up. Its end ends the statements
+// uptime is a stretch of time in which a server is up. Its end ends the statements
 // that wait for the server, which a frozen one would hold for ever.
-type spell struct {
+type uptime struct {
 	number  uint64
 	lasting context.Context //nolint:containedctx // statements come and go within it
 	end     context.CancelFunc
 }
 
-func newSpell(number uint64) *spell {
+func newUptime(number uint64) *uptime {
 	lasting, end := context.WithCancel(context.Background())
-	return &spell{number, lasting, end}
+	return &uptime{number, lasting, end}
 }
 
 // IsUp reports whether the server passed its last health check.
-func (c *Conn) IsUp() bool { return c.spell.Load().lasting.Err() == nil }
+func (c *Conn) IsUp() bool { return c.uptime.Load().lasting.Err() == nil }
 
 // Returns counts how often the server has come back.
-func (c *Conn) Returns() uint64 { return c.spell.Load().number }
+func (c *Conn) Returns() uint64 { return c.uptime.Load().number }
 
 func (c *Conn) check(ctx context.Context, patience time.Duration) (changed bool, err error) {
 	brief, cancel := context.WithTimeout(ctx, patience)
@@ -121,9 +121,9 @@ func (c *Conn) check(ctx context.Context, patience time.Duration) (changed bool,
 	case up == c.IsUp() || ctx.Err() != nil:
 		return false, nil
 	case up:
-		c.spell.Store(newSpell(c.Returns() + 1))
+		c.uptime.Store(newUptime(c.Returns() + 1))
 		return true, nil
 	}
-	c.spell.Load().end()
+	c.uptime.Load().end()
 	return true, err
 }

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // Table is a row of system.tables. Its UUID is "" if there is no such table.
 // Where the server has no uuids, see Dialect.Marker.
 type Table struct {
-	Name   view.Name
+	Name   chsql.Name
 	UUID   string
 	Engine string
 	Create string // with passwords masked
@@ -21,11 +21,11 @@ type Table struct {
 }
 
 // Table looks one table up.
-func (c *Conn) Table(ctx context.Context, name view.Name) (Table, error) {
+func (c *Conn) Table(ctx context.Context, name chsql.Name) (Table, error) {
 	return c.Dialect().table(ctx, c, name)
 }
 
-func (current) table(ctx context.Context, c *Conn, name view.Name) (Table, error) {
+func (current) table(ctx context.Context, c *Conn, name chsql.Name) (Table, error) {
 	rows, err := c.Query(ctx, Request{
 		SQL: "SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) " +
 			"FROM system.tables WHERE " + Is("name", name),
@@ -40,11 +40,11 @@ func (current) table(ctx context.Context, c *Conn, name view.Name) (Table, error
 
 // UUIDs gives the uuid of each of the names that exists, and of every table in
 // the databases.
-func (c *Conn) UUIDs(ctx context.Context, names []view.Name, databases []string) (map[view.Name]string, error) {
+func (c *Conn) UUIDs(ctx context.Context, names []chsql.Name, databases []string) (map[chsql.Name]string, error) {
 	return c.Dialect().uuids(ctx, c, names, databases)
 }
 
-func (current) uuids(ctx context.Context, c *Conn, names []view.Name, databases []string) (map[view.Name]string, error) {
+func (current) uuids(ctx context.Context, c *Conn, names []chsql.Name, databases []string) (map[chsql.Name]string, error) {
 	byDatabase := map[string][]string{}
 	for _, n := range names {
 		if !slices.Contains(databases, n.Database) {
@@ -54,29 +54,29 @@ func (current) uuids(ctx context.Context, c *Conn, names []view.Name, databases 
 	const columns = "SELECT database, name, toString(uuid) FROM system.tables WHERE database = "
 	var queries []string
 	for _, database := range databases {
-		queries = append(queries, columns+view.Literal(database))
+		queries = append(queries, columns+chsql.Literal(database))
 	}
 	for database, tables := range byDatabase {
-		queries = append(queries, fmt.Sprintf("%s%s AND name IN (%s)", columns, view.Literal(database), view.List(tables, view.Literal)))
+		queries = append(queries, fmt.Sprintf("%s%s AND name IN (%s)", columns, chsql.Literal(database), chsql.List(tables, chsql.Literal)))
 	}
-	uuids := map[view.Name]string{}
+	uuids := map[chsql.Name]string{}
 	if len(queries) == 0 {
 		return uuids, nil
 	}
 	rows, err := c.Rows(ctx, strings.Join(queries, " UNION ALL "))
 	for _, r := range rows {
-		uuids[view.Name{Database: r[0], Table: r[1]}] = r[2]
+		uuids[chsql.Name{Database: r[0], Table: r[1]}] = r[2]
 	}
 	return uuids, err
 }
 
 // InnerTable names the table of a materialized view without TO, in an Atomic database.
-func InnerTable(name view.Name, viewUUID string) view.Name {
-	return view.Name{Database: name.Database, Table: ".inner_id." + viewUUID}
+func InnerTable(name chsql.Name, viewUUID string) chsql.Name {
+	return chsql.Name{Database: name.Database, Table: ".inner_id." + viewUUID}
 }
 
 // IsBuiltIn reports whether the name is that of one of the server's own refreshable views.
-func (c *Conn) IsBuiltIn(ctx context.Context, name view.Name) (bool, error) {
+func (c *Conn) IsBuiltIn(ctx context.Context, name chsql.Name) (bool, error) {
 	if !c.Has(BuiltInViews) {
 		return false, nil
 	}
@@ -86,32 +86,32 @@ func (c *Conn) IsBuiltIn(ctx context.Context, name view.Name) (bool, error) {
 
 // DatabaseEngine is "" if there is no such database.
 func (c *Conn) DatabaseEngine(ctx context.Context, database string) (string, error) {
-	return c.Value(ctx, Request{SQL: "SELECT max(engine) FROM system.databases WHERE name = " + view.Literal(database)})
+	return c.Value(ctx, Request{SQL: "SELECT max(engine) FROM system.databases WHERE name = " + chsql.Literal(database)})
 }
 
 // Column is a table's column.
 type Column struct {
-	view.Column
+	chsql.Column
 	Default    string // "", "DEFAULT", "MATERIALIZED", "ALIAS" or "EPHEMERAL"
 	Expression string
 }
 
 // Columns lists a table's columns.
-func (c *Conn) Columns(ctx context.Context, name view.Name) ([]Column, error) {
+func (c *Conn) Columns(ctx context.Context, name chsql.Name) ([]Column, error) {
 	rows, err := c.Query(ctx, Request{
 		SQL: "DESCRIBE TABLE " + name.SQL(), Settings: map[string]string{"describe_include_subcolumns": "0", "describe_include_virtual_columns": "0"},
 	})
 	var columns []Column
 	for _, r := range rows {
 		if !c.Dialect().isMarker(r[0]) {
-			columns = append(columns, Column{view.Column{Name: r[0], Type: view.OneLine(r[1])}, r[2], r[3]})
+			columns = append(columns, Column{chsql.Column{Name: r[0], Type: chsql.OneLine(r[1])}, r[2], r[3]})
 		}
 	}
 	return columns, err
 }
 
 // Plain gives the columns without their defaults, and their names.
-func Plain(columns []Column) (plain []view.Column, names []string) {
+func Plain(columns []Column) (plain []chsql.Column, names []string) {
 	for _, c := range columns {
 		plain, names = append(plain, c.Column), append(names, c.Name)
 	}
@@ -119,7 +119,7 @@ func Plain(columns []Column) (plain []view.Column, names []string) {
 }
 
 // Partitions lists the partitions in which a table has rows.
-func (c *Conn) Partitions(ctx context.Context, table view.Name) (ids []string, err error) {
+func (c *Conn) Partitions(ctx context.Context, table chsql.Name) (ids []string, err error) {
 	rows, err := c.Rows(ctx, "SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND "+Is("table", table))
 	for _, row := range rows {
 		ids = append(ids, row[0])
@@ -129,17 +129,17 @@ func (c *Conn) Partitions(ctx context.Context, table view.Name) (ids []string, e
 
 // Drop drops a table of ours whatever its size, and frees its space as soon as
 // its last reader ends. It waits for that. A name without a table is a database's.
-func (c *Conn) Drop(ctx context.Context, name view.Name) error {
+func (c *Conn) Drop(ctx context.Context, name chsql.Name) error {
 	sql := "DROP TABLE IF EXISTS " + name.SQL()
 	if name.Table == "" {
-		sql = "DROP DATABASE IF EXISTS " + view.Identifier(name.Database)
+		sql = "DROP DATABASE IF EXISTS " + chsql.Identifier(name.Database)
 	}
 	return c.Do(ctx, Request{SQL: sql + c.Dialect().sync(), Settings: map[string]string{"max_table_size_to_drop": "0"}})
 }
 
 // Is picks a table's rows from a system table, which has the table's name in column.
-func Is(column string, name view.Name) string {
-	return "database = " + view.Literal(name.Database) + " AND " + column + " = " + view.Literal(name.Table)
+func Is(column string, name chsql.Name) string {
+	return "database = " + chsql.Literal(name.Database) + " AND " + column + " = " + chsql.Literal(name.Table)
 }
 
 // Among narrows a condition to some values of a column. Without any it does not.
@@ -147,5 +147,5 @@ func Among(column string, values []string) string {
 	if len(values) == 0 {
 		return ""
 	}
-	return " AND " + column + " IN (" + view.List(values, view.Literal) + ")"
+	return " AND " + column + " IN (" + chsql.List(values, chsql.Literal) + ")"
 }

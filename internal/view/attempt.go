@@ -1,6 +1,10 @@
 package view
 
-import "time"
+import (
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
 
 // Range is the half-open stretch of time that an incremental refresh covers.
 type Range struct {
@@ -84,7 +88,7 @@ type Result struct {
 // LogEntry is a row of system.view_refresh_log.
 type LogEntry struct {
 	View                    ID
-	Name                    Name
+	Name                    chsql.Name
 	Slot, Started, Finished time.Time
 	Attempt                 int64 // 0 for a slot that was skipped without one
 	Result

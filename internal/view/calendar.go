@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/robfig/cron/v3"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 const (
@@ -41,10 +43,10 @@ func (c Clause) Calendar() (*Calendar, error) {
 func (c Clause) CalendarIn(zone *time.Location) (*Calendar, error) {
 	s := c.Schedule
 	if s.Period.Shortest() <= 0 {
-		return nil, Errorf(BadArguments, "The period of EVERY must be positive")
+		return nil, chsql.Errorf(chsql.BadArguments, "The period of EVERY must be positive")
 	}
 	if s.Offset.longest() >= s.Period.Shortest() {
-		return nil, Errorf(BadArguments, "OFFSET %s must be less than the period, %s, whatever the length of the month",
+		return nil, chsql.Errorf(chsql.BadArguments, "OFFSET %s must be less than the period, %s, whatever the length of the month",
 			s.Offset, s.Period)
 	}
 	calendar := newCalendar(s.Period, zone)

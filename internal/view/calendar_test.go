@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -118,7 +119,7 @@ func TestValidateNamesTheCause(t *testing.T) {
 	} {
 		err := c.clause.Validate()
 		require.ErrorContains(t, err, c.cause)
-		assert.Equal(t, view.BadArguments, view.AsError(err).Code, c.cause)
+		assert.Equal(t, chsql.BadArguments, chsql.AsError(err).Code, c.cause)
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/robfig/cron/v3"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // A search for a slot that cron matches gives up at either bound.
@@ -16,7 +18,9 @@ const (
 // parseCron reads five fields, or six with the seconds first. Five say nothing
 // about seconds, so they keep every slot of a matching minute.
 func parseCron(text string) (*cron.SpecSchedule, error) {
-	bad := func(cause any) error { return Errorf(BadArguments, "Bad cron %s: %v", Literal(text), cause) }
+	bad := func(cause any) error {
+		return chsql.Errorf(chsql.BadArguments, "Bad cron %s: %v", chsql.Literal(text), cause)
+	}
 	fields := strings.Fields(text)
 	spec := strings.Join(fields, " ")
 	switch {

@@ -1,33 +1,34 @@
+// Package view owns the domain types: what a view is, when it is due, and where it
+// stands. It does no I/O.
 package view
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
+
+// ID identifies a view through renames and changes of definition. It is a UUID.
+type ID string
 
 // Definition is what a view's statements declared. It is never changed in
 // place: a new revision is a new value.
 type Definition struct {
-	ID       ID     `json:"id"`
-	Revision uint64 `json:"revision"`
-	Name     Name   `json:"name"`
-	To       Name   `json:"to,omitzero"`
-	Cluster  string `json:"cluster,omitempty"` // on which its name was created
-	Refresh  Clause `json:"refresh"`
-	Body     *Body  `json:"body"`
+	ID       ID         `json:"id"`
+	Revision uint64     `json:"revision"`
+	Name     chsql.Name `json:"name"`
+	To       chsql.Name `json:"to,omitzero"`
+	Cluster  string     `json:"cluster,omitempty"` // on which its name was created
+	Refresh  Clause     `json:"refresh"`
+	Body     *Body      `json:"body"`
 }
 
 // Target is the table that holds the view's rows.
-func (d *Definition) Target() Name {
+func (d *Definition) Target() chsql.Name {
 	if d.To.IsZero() {
 		return d.Name
 	}
 	return d.To
-}
-
-// OnCluster is the clause for a statement on a cluster, with a space before it.
-func OnCluster(cluster string) string {
-	if cluster == "" {
-		return ""
-	}
-	return " ON CLUSTER " + Literal(cluster)
 }
 
 // Overwrites reports whether a refresh removes rows from the target.
@@ -36,12 +37,26 @@ func (d *Definition) Overwrites() bool { return !d.Refresh.Append && !d.IsJob() 
 // IsJob reports whether it is a scheduled statement, which has no table.
 func (d *Definition) IsJob() bool { return d != nil && d.Body != nil && d.Body.Job != nil }
 
+// Basis identifies one revision of one view.
+type Basis struct {
+	View     ID     `json:"view"`
+	Revision uint64 `json:"revision"`
+}
+
+// Basis is zero for a nil definition.
+func (d *Definition) Basis() Basis {
+	if d == nil {
+		return Basis{}
+	}
+	return Basis{d.ID, d.Revision}
+}
+
 // Clause is the REFRESH clause.
 type Clause struct {
-	Schedule  Schedule `json:"schedule,omitzero"`
-	DependsOn []Name   `json:"depends_on,omitempty"`
-	Settings  Settings `json:"settings,omitzero"`
-	Append    bool     `json:"append,omitempty"`
+	Schedule  Schedule     `json:"schedule,omitzero"`
+	DependsOn []chsql.Name `json:"depends_on,omitempty"`
+	Settings  Settings     `json:"settings,omitzero"`
+	Append    bool         `json:"append,omitempty"`
 }
 
 // Body is the part of a definition that says what to compute, and as whom.
@@ -59,11 +74,11 @@ type Body struct {
 	// hidden views have none then, and take the times from the query id.
 	TimesInID bool `json:"times_in_id,omitempty"`
 
-	Query   string   `json:"query"`             // the hidden view's name
-	Text    string   `json:"text"`              // the query as the server shows it
-	Columns []string `json:"columns"`           // of the query
-	Sources []Name   `json:"sources,omitempty"` // the tables that it reads, where known
-	Definer string   `json:"definer,omitempty"` // "" for SQL SECURITY NONE
+	Query   string       `json:"query"`             // the hidden view's name
+	Text    string       `json:"text"`              // the query as the server shows it
+	Columns []string     `json:"columns"`           // of the query
+	Sources []chsql.Name `json:"sources,omitempty"` // the tables that it reads, where known
+	Definer string       `json:"definer,omitempty"` // "" for SQL SECURITY NONE
 	// Limits are the settings that the server ignores inside a view, so they
 	// go on the INSERT around it.
 	Limits map[string]string `json:"limits,omitempty"`
@@ -115,7 +130,7 @@ func (b *Body) TimeArguments() string {
 
 // ReadCheck is the query for the rows of a check's hidden view. Without the subquery,
 // ClickHouse 25.8 looks for the tuple's elements among that view's columns.
-func (b *Body) ReadCheck(hidden Name) string {
+func (b *Body) ReadCheck(hidden chsql.Name) string {
 	return "SELECT untuple(chrefresh_row) FROM (SELECT * FROM " + hidden.SQL() + b.TimeArguments() + ")"
 }
 
@@ -140,39 +155,26 @@ func (b *Body) Security() string {
 	if b.Definer == "" {
 		return "SQL SECURITY NONE"
 	}
-	return "DEFINER = " + ShortIdentifier(b.Definer) + " SQL SECURITY DEFINER"
+	return "DEFINER = " + chsql.ShortIdentifier(b.Definer) + " SQL SECURITY DEFINER"
 }
 
-// Column is a column's name and type.
-type Column struct{ Name, Type string }
-
-// SQL is the column as it goes into a column list.
-func (c Column) SQL() string { return Identifier(c.Name) + " " + c.Type }
-
-// Passage is the part of a CREATE MATERIALIZED VIEW that makes it a second name
+// ForwardingView is the part of a CREATE MATERIALIZED VIEW that makes it a second name
 // for a table: reads and inserts pass through it, with the definer's rights.
 // Its query, which has the selected columns, has no source, so it never adds a row.
-func (b *Body) Passage(to Name, elements string, selected []Column) string {
+func (b *Body) ForwardingView(to chsql.Name, elements string, selected []chsql.Column) string {
 	head := "TO " + to.SQL() + " (" + elements + ") "
 	if b.Inline {
 		return head + "AS " + b.NoRows(selected[:1])
 	}
-	return head + b.Security() + " AS " + NoRows(selected)
+	return head + b.Security() + " AS " + chsql.NoRows(selected)
 }
 
-// NoRows is a query that has the columns and reads nothing.
-func NoRows(columns []Column) string {
-	return "SELECT " + List(columns, func(c Column) string {
-		return "defaultValueOfTypeName(" + Literal(c.Type) + ") AS " + Identifier(c.Name)
-	}) + " WHERE 0"
-}
-
-// NoRows is the function of that name, in words that the body's server has.
-func (b *Body) NoRows(columns []Column) string {
+// NoRows is chsql.NoRows, in words that the body's server has.
+func (b *Body) NoRows(columns []chsql.Column) string {
 	if !b.Inline {
-		return NoRows(columns)
+		return chsql.NoRows(columns)
 	}
-	return "SELECT " + List(columns, func(c Column) string {
-		return "arrayJoin(CAST([] AS Array(" + c.Type + "))) AS " + Identifier(c.Name)
+	return "SELECT " + chsql.List(columns, func(c chsql.Column) string {
+		return "arrayJoin(CAST([] AS Array(" + c.Type + "))) AS " + chsql.Identifier(c.Name)
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 var macro = regexp.MustCompile(`'?@@\w+@@'?`)
@@ -18,7 +20,7 @@ func Expand(statement string, slot time.Time) (expanded string, err error) {
 		value, ok := values[strings.ToUpper(strings.Trim(typed, "@"))]
 		switch {
 		case !ok:
-			err = Errorf(BadArguments, "Unknown macro %s. There are RUNTIME, DATE, TODAY, TIME, YEAR, YEARMONTH, YEARWEEK, MONTH, HOUR, MINUTE, "+
+			err = chsql.Errorf(chsql.BadArguments, "Unknown macro %s. There are RUNTIME, DATE, TODAY, TIME, YEAR, YEARMONTH, YEARWEEK, MONTH, HOUR, MINUTE, "+
 				"YESTERDAY, TOMORROW, and LAST, THIS or NEXT followed by WEEK, MONTH or YEAR", typed)
 		case value[0] == '\'' && len(match) == len(typed)+2: // people put quotes around it too
 			return value
@@ -31,11 +33,11 @@ func Expand(statement string, slot time.Time) (expanded string, err error) {
 func macros(slot time.Time) map[string]string {
 	year, month, day := slot.Date()
 	date := func(year int, month time.Month, day int) string {
-		return Literal(time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly))
+		return chsql.Literal(time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly))
 	}
 	weekYear, week := slot.ISOWeek()
 	values := map[string]string{
-		"RUNTIME": Literal(slot.Format(time.DateTime)), "TIME": Literal(slot.Format(time.TimeOnly)),
+		"RUNTIME": chsql.Literal(slot.Format(time.DateTime)), "TIME": chsql.Literal(slot.Format(time.TimeOnly)),
 		"DATE": date(year, month, day), "TODAY": date(year, month, day),
 		"YESTERDAY": date(year, month, day-1), "TOMORROW": date(year, month, day+1),
 		"YEAR": slot.Format("2006"), "YEARMONTH": slot.Format("200601"), "YEARWEEK": fmt.Sprintf("%d%02d", weekYear, week),

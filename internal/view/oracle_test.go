@@ -10,7 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/chrefresh/chrefresh/internal/testbed"
+	"github.com/chrefresh/chrefresh/integration/testbed"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 )
@@ -71,7 +72,7 @@ func TestAgainstTheBuiltIn(t *testing.T) {
 				assert.NoError(t, err, schedule)
 			} else {
 				require.Error(t, err, schedule)
-				assert.EqualValues(t, want, view.AsError(err).Code, schedule)
+				assert.EqualValues(t, want, chsql.AsError(err).Code, schedule)
 			}
 		}
 	})

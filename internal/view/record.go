@@ -142,19 +142,19 @@ func (r Record) MayWrite(tableUUID string) bool {
 
 // NewTable returns a fresh uuid by which the view will know a table as its own.
 func (id ID) NewTable() string {
-	return id.Mark() + uuid.NewString()[markLength:]
+	return id.Prefix() + uuid.NewString()[prefixLength:]
 }
 
 // Owns reports whether a table was made for this view.
 func (id ID) Owns(tableUUID string) bool {
-	return tableUUID == string(id) || strings.HasPrefix(tableUUID, id.Mark())
+	return tableUUID == string(id) || strings.HasPrefix(tableUUID, id.Prefix())
 }
 
-const markLength = len("00000000-0000-0000")
+const prefixLength = len("00000000-0000-0000")
 
-// Mark starts the uuid of each NewTable. It is a hash, since users may choose
+// Prefix starts the uuid of each NewTable. It is a hash, since users may choose
 // IDs that differ only at the end.
-func (id ID) Mark() string {
+func (id ID) Prefix() string {
 	sum := sha256.Sum256([]byte(id))
-	return uuid.UUID(sum[:16]).String()[:markLength]
+	return uuid.UUID(sum[:16]).String()[:prefixLength]
 }

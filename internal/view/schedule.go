@@ -4,8 +4,13 @@ import (
 	"iter"
 	"strings"
 	"time"
-	_ "time/tzdata" // zones must work on a machine that has none
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+
+	_ "time/tzdata"
 )
+
+// zones must work on a machine that has none
 
 // ScheduleKind says what starts a refresh.
 type ScheduleKind string
@@ -39,7 +44,7 @@ func (c Clause) String() string {
 		words = append(words, "RANDOMIZE FOR", s.Spread.String())
 	}
 	if len(c.DependsOn) > 0 {
-		words = append(words, "DEPENDS ON", List(c.DependsOn, Name.String))
+		words = append(words, "DEPENDS ON", chsql.List(c.DependsOn, chsql.Name.String))
 	}
 	if c.Settings.Text != "" {
 		words = append(words, "SETTINGS", c.Settings.Text)
@@ -56,7 +61,7 @@ func (c Clause) Location() (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
 	// The machine's own zone could differ between instances.
 	if err != nil || name == "Local" || name == "localtime" {
-		return nil, Errorf(BadArguments, "Unknown timezone %s: give a name such as 'Europe/Berlin'", Literal(name))
+		return nil, chsql.Errorf(chsql.BadArguments, "Unknown timezone %s: give a name such as 'Europe/Berlin'", chsql.Literal(name))
 	}
 	return zone, nil
 }
@@ -70,7 +75,7 @@ func (c Clause) Slots(after time.Time) (iter.Seq[time.Time], error) {
 	next := c.Schedule.Period.AddTo
 	switch c.Schedule.Kind {
 	case Unscheduled:
-		return nil, Errorf(BadArguments, "A clause without EVERY or AFTER has no slots: it follows DEPENDS ON alone")
+		return nil, chsql.Errorf(chsql.BadArguments, "A clause without EVERY or AFTER has no slots: it follows DEPENDS ON alone")
 	case Every:
 		calendar, err := c.Calendar()
 		if err != nil {

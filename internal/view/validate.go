@@ -1,6 +1,10 @@
 package view
 
-import "time"
+import (
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
 
 // Validate refuses a clause that cannot be scheduled.
 func (c Clause) Validate() error {
@@ -16,12 +20,12 @@ func (c Clause) Validate() error {
 	s := c.Schedule
 	switch {
 	case s.Kind == Unscheduled && len(c.DependsOn) == 0:
-		return Errorf(SyntaxError, "REFRESH needs EVERY, AFTER or DEPENDS ON")
+		return chsql.Errorf(chsql.SyntaxError, "REFRESH needs EVERY, AFTER or DEPENDS ON")
 	case s.Kind != Every && !s.Offset.IsZero():
-		return Errorf(SyntaxError, "OFFSET needs EVERY")
+		return chsql.Errorf(chsql.SyntaxError, "OFFSET needs EVERY")
 	case s.Kind != Every && c.Settings.Cron != "":
-		return Errorf(BadArguments, "cron needs EVERY, whose slots it picks from, as in EVERY 1 MINUTE SETTINGS cron = %s",
-			Literal(c.Settings.Cron))
+		return chsql.Errorf(chsql.BadArguments, "cron needs EVERY, whose slots it picks from, as in EVERY 1 MINUTE SETTINGS cron = %s",
+			chsql.Literal(c.Settings.Cron))
 	case s.Kind != Every:
 		return nil
 	}
@@ -31,8 +35,8 @@ func (c Clause) Validate() error {
 	}
 	// Slots and cron both repeat, so any starting point gives the same answer.
 	if calendar.Next(time.Unix(0, 0)).IsZero() {
-		return Errorf(BadArguments, "cron %s never matches a slot of EVERY %s: it only picks from those slots",
-			Literal(c.Settings.Cron), s.Period)
+		return chsql.Errorf(chsql.BadArguments, "cron %s never matches a slot of EVERY %s: it only picks from those slots",
+			chsql.Literal(c.Settings.Cron), s.Period)
 	}
 	return nil
 }
@@ -53,10 +57,10 @@ func (c Clause) validateIntervals() error {
 		{"max_step", c.Settings.MaxStep, true},
 	} {
 		if !i.inBounds() {
-			return Errorf(BadArguments, "The interval of %s must be between 0 and %d years", i.name, maxYears)
+			return chsql.Errorf(chsql.BadArguments, "The interval of %s must be between 0 and %d years", i.name, maxYears)
 		}
 		if i.mixed() && !i.mayMix {
-			return Errorf(BadArguments, "%s %s mixes calendar units (months, years) with clock units (seconds to weeks)",
+			return chsql.Errorf(chsql.BadArguments, "%s %s mixes calendar units (months, years) with clock units (seconds to weeks)",
 				i.name, i.Interval)
 		}
 	}

@@ -1,23 +1,27 @@
 package view
 
+import (
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
+
 // ValidateRanges refuses range settings that do not fit the query, of which it
 // reads Body.Incremental and Body.RangeOfDays. Clause.Validate has the rest.
 func (d *Definition) ValidateRanges() error {
 	s := &d.Refresh.Settings
 	if !d.Body.Incremental {
 		if name := s.firstRangeSetting(); name != "" {
-			return Errorf(BadArguments, "%s is for incremental views, and the query uses neither refresh_from() nor "+
+			return chsql.Errorf(chsql.BadArguments, "%s is for incremental views, and the query uses neither refresh_from() nor "+
 				"refresh_to(): filter the source by them, or remove the setting", name)
 		}
 		return nil
 	}
 	switch {
 	case s.RangeColumn == "" && d.Overwrites():
-		return Errorf(BadArguments, "A query that uses refresh_from() or refresh_to() gives only the rows of one range, "+
+		return chsql.Errorf(chsql.BadArguments, "A query that uses refresh_from() or refresh_to() gives only the rows of one range, "+
 			"which would replace all others: add APPEND, or set range_column")
 	case d.Body.RangeOfDays && s.Align.Seconds%day != 0:
-		return Errorf(BadArguments, "align %s would split the days of range_column %s, which is a date: "+
-			"give whole days, or remove align", s.Align, ShortIdentifier(s.RangeColumn))
+		return chsql.Errorf(chsql.BadArguments, "align %s would split the days of range_column %s, which is a date: "+
+			"give whole days, or remove align", s.Align, chsql.ShortIdentifier(s.RangeColumn))
 	}
 	return nil
 }
@@ -26,12 +30,12 @@ func (c Clause) validateRangeSettings() error {
 	s := &c.Settings
 	switch {
 	case c.Append && s.RangeColumn != "":
-		return Errorf(BadArguments, "range_column replaces the rows of a range, and APPEND only adds rows: remove one of them")
+		return chsql.Errorf(chsql.BadArguments, "range_column replaces the rows of a range, and APPEND only adds rows: remove one of them")
 	case c.Append && !s.Lookback.IsZero():
-		return Errorf(BadArguments, "lookback with APPEND would add the same rows again: "+
+		return chsql.Errorf(chsql.BadArguments, "lookback with APPEND would add the same rows again: "+
 			"set range_column in place of APPEND, or wait for late rows with delay")
 	case !s.MaxStep.IsZero() && s.StartFrom.IsZero():
-		return Errorf(BadArguments, "max_step needs start_from, or its steps would begin in 1970: "+
+		return chsql.Errorf(chsql.BadArguments, "max_step needs start_from, or its steps would begin in 1970: "+
 			"set start_from to the time of the oldest rows")
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 )
@@ -44,6 +45,6 @@ func TestRangeSettingsThatCannotWorkTogether(t *testing.T) {
 			continue
 		}
 		require.ErrorContains(t, err, c.cause, c.settings)
-		assert.Equal(t, view.BadArguments, view.AsError(err).Code, c.settings)
+		assert.Equal(t, chsql.BadArguments, chsql.AsError(err).Code, c.settings)
 	}
 }

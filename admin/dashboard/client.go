@@ -1,0 +1,152 @@
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/http"
+	"net/netip"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/ext"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/proxy"
+	"github.com/chrefresh/chrefresh/proxy/session"
+)
+
+// client is a user's connection. It lasts for one request, so that no password
+// is kept and a revoked right holds at once.
+type client struct {
+	handler Handler
+	conn    *upstream.Conn
+	server  int
+}
+
+// logIn has ClickHouse check the credentials before the handler sees the user.
+func (d *dashboard) logIn(ctx context.Context, r *http.Request, user, password string) (*client, error) {
+	from, err := netip.ParseAddrPort(r.RemoteAddr)
+	if err != nil {
+		return nil, err
+	}
+	local, _ := ctx.Value(http.LocalAddrContextKey).(net.Addr)
+	to := d.route.Routes()[0]
+	route := d.route
+	if !d.handler.Has(upstream.AtomicDatabases) { // the driver's HTTP needs a newer server
+		route.HTTPUpstream = nil
+	}
+	options := reach(&route, to, from, local)
+	options.Auth = clickhouse.Auth{Username: user, Password: password}
+	conn, err := upstream.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := conn.Ping(ctx); err != nil {
+		_ = conn.Close()
+		if !chsql.IsException(err) {
+			err = chsql.Errorf(chsql.NetworkError, "chrefresh cannot reach ClickHouse: %v", err)
+		}
+		return nil, err
+	}
+	return &client{handler: d.handler, conn: conn, server: to.Number()}, nil
+}
+
+// reach takes a way to ClickHouse that passes the browser's address on, if the
+// proxy has one, so that HOST rules judge it as they judge other clients.
+func reach(route *proxy.Options, to proxy.Route, from netip.AddrPort, local net.Addr) clickhouse.Options {
+	switch web := route.HTTPUpstream; {
+	case route.ProxyProtocol:
+		return clickhouse.Options{Addr: []string{to.Native}, DialContext: func(ctx context.Context, addr string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+			if err != nil {
+				return nil, err
+			}
+			if _, err := conn.Write(proxy.AddressLine(net.TCPAddrFromAddrPort(from), local)); err != nil {
+				_ = conn.Close()
+				return nil, err
+			}
+			return conn, nil
+		}}
+	case web != nil:
+		options := clickhouse.Options{
+			Protocol: clickhouse.HTTP, Addr: []string{to.HTTP}, HttpUrlPath: web.Path,
+			HttpHeaders: map[string]string{
+				"X-Forwarded-For": from.Addr().WithZone("").String(),
+				// The driver takes an empty password for a login by certificate.
+				"X-ClickHouse-SSL-Certificate-Auth": "off",
+			},
+			TransportFunc: func(t *http.Transport) (http.RoundTripper, error) {
+				t.Proxy = nil // passwords do not go by way of HTTP_PROXY
+				return withoutTimeLimit{t}, nil
+			},
+		}
+		if web.Scheme == "https" {
+			options.TLS = route.HTTPUpstreamTLS
+		}
+		return options
+	}
+	return clickhouse.Options{Addr: []string{to.Native}, TLS: route.UpstreamTLS}
+}
+
+// withoutTimeLimit drops the max_execution_time that the driver makes of its
+// timeout for connecting, since a readonly user may not change that setting.
+type withoutTimeLimit struct{ *http.Transport }
+
+func (t withoutTimeLimit) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	query := r.URL.Query()
+	query.Del("max_execution_time")
+	r.URL.RawQuery = query.Encode()
+	return t.Transport.RoundTrip(r)
+}
+
+// Run implements session.Session.
+func (c *client) Run(ctx context.Context, queryID, sql string) ([][]string, error) {
+	return c.conn.Query(ctx, upstream.Request{SQL: sql, ID: queryID})
+}
+
+// query answers a statement as the proxy would.
+func (c *client) query(ctx context.Context, sql string) ([][]string, error) {
+	reply, err := c.handler.Handle(ctx, c, session.Statement{Text: sql, Upstream: c.server})
+	if err != nil {
+		return nil, err
+	}
+	tables := make([]*ext.Table, len(reply.Tables))
+	for i, table := range reply.Tables {
+		if tables[i], err = external(table); err != nil {
+			return nil, err
+		}
+	}
+	return c.conn.Rows(clickhouse.Context(ctx, clickhouse.WithExternalTable(tables...)), cmp.Or(reply.Query, sql))
+}
+
+// exec is query for a statement without a result.
+func (c *client) exec(ctx context.Context, sql string) error {
+	reply, err := c.handler.Handle(ctx, c, session.Statement{Text: sql, Upstream: c.server})
+	if err != nil || !reply.Forward {
+		return err
+	}
+	return c.conn.Exec(ctx, sql)
+}
+
+func external(t session.Table) (*ext.Table, error) {
+	var columns []func(*ext.Table) error
+	for _, name := range t.Columns {
+		columns = append(columns, ext.Column(name, "String"))
+	}
+	table, err := ext.NewTable(t.Name, columns...)
+	if err != nil {
+		return nil, err
+	}
+	values := make([]any, len(columns))
+	for _, row := range t.Rows {
+		for i := range row {
+			values[i] = &row[i]
+		}
+		if err := table.Append(values...); err != nil {
+			return nil, err
+		}
+	}
+	return table, nil
+}

@@ -1,0 +1,97 @@
+package dashboard
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+const (
+	runsShown   = 60
+	errorsShown = 5
+
+	// The chart's sizes are in the units of its viewBox.
+	barStep     = 10
+	fewestBars  = 20 // for which there is room
+	chartHeight = 100
+	lowestBar   = 3
+)
+
+// run is a row of system.view_refresh_log.
+type run struct {
+	Finished             time.Time
+	Took                 time.Duration
+	Outcome              view.Outcome
+	Reason, Exception    string
+	Attempt, WrittenRows int64
+	QueryID              string
+}
+
+// history is a view's latest runs, as a chart, and its latest errors.
+type history struct {
+	Bars    []bar // the newest first
+	Width   int
+	Longest time.Duration
+	Oldest  time.Time
+	Errors  []failure
+}
+
+type bar struct {
+	run
+	Class        string
+	X, Y, Height float64
+}
+
+// failure is the last of some failed runs in a row that have one exception.
+type failure struct {
+	run
+	Times int
+}
+
+// The limit is by outcome, so that errors are found however long ago they were.
+const historyQuery = `SELECT toInt64(round(toFloat64(start_time) * 1000)), toInt64(round(toFloat64(finish_time) * 1000)),
+outcome, reason, exception, attempt, written_rows, query_id
+FROM system.view_refresh_log WHERE %s ORDER BY finish_time DESC, scheduled_time DESC LIMIT %d BY outcome`
+
+func (c *client) history(ctx context.Context, name chsql.Name) (history, error) {
+	texts, err := c.query(ctx, fmt.Sprintf(historyQuery, upstream.Is("view", name), runsShown))
+	runs := make([]run, len(texts))
+	for i, t := range texts {
+		runs[i] = run{
+			Finished: moment(t[1], time.Millisecond), Took: time.Duration(max(0, integer(t[1])-integer(t[0]))) * time.Millisecond,
+			Outcome: view.Outcome(t[2]), Reason: t[3], Exception: t[4], Attempt: integer(t[5]), WrittenRows: integer(t[6]), QueryID: t[7],
+		}
+	}
+	return newHistory(runs), err
+}
+
+// newHistory takes runs with the newest first.
+func newHistory(runs []run) (h history) {
+	for _, r := range runs {
+		switch last := len(h.Errors) - 1; {
+		case r.Outcome != view.Failed:
+		case last >= 0 && h.Errors[last].Exception == r.Exception:
+			h.Errors[last].Times++
+		default:
+			h.Errors = append(h.Errors, failure{r, 1})
+		}
+	}
+	h.Errors, runs = h.Errors[:min(len(h.Errors), errorsShown)], runs[:min(len(runs), runsShown)]
+	for _, r := range runs {
+		h.Longest, h.Oldest = max(h.Longest, r.Took), r.Finished
+	}
+	h.Width = barStep * max(fewestBars, len(runs))
+	for i, r := range runs {
+		height := max(lowestBar, chartHeight*float64(r.Took)/float64(max(1, h.Longest)))
+		h.Bars = append(h.Bars, bar{
+			run: r, Class: strings.ToLower(string(r.Outcome)),
+			X: float64((len(runs) - 1 - i) * barStep), Y: chartHeight - height, Height: height,
+		})
+	}
+	return h
+}

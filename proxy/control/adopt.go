@@ -1,0 +1,240 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/store/message"
+)
+
+// adoption takes one view over from ClickHouse's own scheduler. What an
+// interrupted one leaves has names that the next can find.
+type adoption struct {
+	*request
+	name chsql.Name
+	// spare holds the copy of the rows, and after the exchange the built-in's view.
+	spare chsql.Name
+	// note exists while the built-in's view is stopped by us rather than by its owner.
+	// It gives the view's REFRESH clause.
+	note chsql.Name
+}
+
+// ownSession is the handler's own account, as a client.
+type ownSession struct{ conn *upstream.Conn }
+
+// Run implements session.Session. Only DDL, which has no rows, comes with an id.
+func (s ownSession) Run(ctx context.Context, queryID, sql string) ([][]string, error) {
+	if queryID != "" {
+		return nil, s.conn.Do(ctx, upstream.Request{SQL: sql, ID: queryID})
+	}
+	return s.conn.Rows(ctx, sql)
+}
+
+// Adopt makes a built-in refreshable view ours, with its rows and no gap for
+// readers. It says what it did.
+func (h *Handler) Adopt(ctx context.Context, name chsql.Name) (outcome string, err error) {
+	if h.Store.Servers().Several() {
+		return "", chsql.Errorf(chsql.NotImplemented, "adopt takes one upstream")
+	}
+	r := h.newRequest(ownSession{h.Store.Conn()}, h.Store.Conn())
+	r.action = "ADOPT"
+	if _, err := h.Instance.Epoch(ctx); err != nil {
+		return "", err
+	}
+	if name, err = r.user.qualify(ctx, name); err != nil {
+		return "", err
+	}
+	tag := fmt.Sprintf("chrefresh_adopt_%.8x", sha256.Sum256([]byte(name.SQL())))
+	a := &adoption{request: r, name: name, spare: chsql.Name{Database: name.Database, Table: tag}, note: h.Store.Name(tag)}
+	// An interrupted adoption may have left a change to be settled, which an empty one waits for.
+	for settled := false; !settled; {
+		err := h.Instance.Do(ctx, message.Command{Apply: &message.Change{ID: uuid.NewString(), Names: []chsql.Name{name}}})
+		if settled = err == nil; !settled && (!chsql.HasCode(err, chsql.TimeoutExceeded) || ctx.Err() != nil) {
+			return "", err
+		}
+	}
+	outcome = "was chrefresh's already"
+	_, ours, err := r.findStanding(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	if !ours {
+		if outcome, err = a.takeOver(ctx); err != nil {
+			return "", errors.Join(err, a.giveBack(ctx, err))
+		}
+	}
+	return outcome, a.cleanUp(ctx)
+}
+
+func (a *adoption) cleanUp(ctx context.Context) error {
+	return cmp.Or(a.conn.Drop(ctx, a.spare), a.conn.Drop(ctx, a.note))
+}
+
+// giveBack starts the built-in's view again, if it is still there.
+func (a *adoption) giveBack(ctx context.Context, cause error) error {
+	if !chsql.IsException(cause) {
+		return nil
+	}
+	if builtIn, err := a.conn.IsBuiltIn(ctx, a.name); err != nil || !builtIn {
+		return err
+	}
+	if marker, err := a.conn.Table(ctx, a.note); err != nil || marker.UUID == "" {
+		return cmp.Or(err, a.cleanUp(ctx))
+	}
+	if err := a.conn.Exec(ctx, "SYSTEM START VIEW "+a.name.SQL()); err != nil {
+		return err
+	}
+	return a.cleanUp(ctx)
+}
+
+func (a *adoption) takeOver(ctx context.Context) (outcome string, err error) {
+	statement, theirs, err := a.definition(ctx)
+	if err != nil {
+		return "", err
+	}
+	wasStopped, err := a.stop(ctx, &statement.Refresh)
+	if err != nil {
+		return "", err
+	}
+	d, err := a.newDraft(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer d.discard(ctx)
+	statement.OrReplace, statement.UUID = true, uuid.NewString()
+	c := &creation{draft: d, statement: *statement, how: message.Redefinition{Empty: true, Reset: true, Stopped: wasStopped}}
+	if err := c.admit(ctx); err != nil {
+		return "", err
+	}
+	if statement.To.IsZero() {
+		c.prepared = a.spare
+		// The copy evaluates the table's expressions with our rights.
+		if err := a.Trust.Table(c.Body.Definer, statement.Table); err != nil {
+			return "", err
+		}
+		if err := a.copyRows(ctx, statement, upstream.InnerTable(a.name, theirs)); err != nil {
+			return "", err
+		}
+	}
+	if outcome = "is adopted"; wasStopped {
+		outcome += ", and stays stopped"
+	}
+	return outcome, c.define(ctx)
+}
+
+// definition gives the built-in view's statement, passwords included, and its uuid.
+func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, error) {
+	rows, err := a.conn.Query(ctx, upstream.Request{
+		SQL:      "SELECT create_table_query, toString(uuid) FROM system.tables WHERE " + upstream.Is("name", a.name),
+		Settings: map[string]string{"format_display_secrets_in_show_and_select": "1"},
+	})
+	if err != nil || len(rows) == 0 {
+		return nil, "", cmp.Or(err, chsql.Errorf(chsql.UnknownTable, "Table %s does not exist", a.name))
+	}
+	parsed, err := parser.Parse(rows[0][0], nil)
+	statement, ok := parsed.(*parser.CreateView)
+	switch {
+	case err != nil || !ok:
+		err = cmp.Or(err, chsql.Errorf(chsql.BadArguments, "%s is not a refreshable view", a.name))
+	case statement.Table.IsReplicated():
+		err = chsql.Errorf(chsql.NotImplemented, "The table of %s is Replicated, and cannot be swapped for a copy: drop the view, and create it through chrefresh", a.name)
+	case strings.Contains(statement.Query, chsql.Masked):
+		err = chsql.Errorf(chsql.AccessDenied, "The server hides a password in the query of %s. Let this account see it "+
+			"(display_secrets_in_show_and_select), or use a named collection", a.name)
+	}
+	return statement, rows[0][1], err
+}
+
+// stop returns once the built-in writes no more. A refresh that is under way ends
+// first: half an append must not be kept.
+func (a *adoption) stop(ctx context.Context, clause *view.Clause) (wasStopped bool, err error) {
+	status, err := a.status(ctx)
+	if err == nil && status != view.Disabled {
+		err = a.conn.Exec(ctx, "CREATE VIEW IF NOT EXISTS "+a.note.SQL()+" AS SELECT "+chsql.Literal(clause.String())+" AS clause")
+	}
+	if err != nil {
+		return false, err
+	}
+	if marker, err := a.conn.Table(ctx, a.note); err != nil || marker.UUID == "" {
+		return true, err
+	}
+	if a.conn.Has(upstream.PauseView) {
+		err = a.conn.Exec(ctx, "SYSTEM PAUSE VIEW "+a.name.SQL())
+	} else {
+		err = a.stopBetweenRefreshes(ctx, clause)
+	}
+	if err != nil {
+		return false, err
+	}
+	return false, a.awaitStatus(ctx, func(s view.Status) bool { return s == view.Disabled })
+}
+
+// stopBetweenRefreshes stands for PAUSE. STOP would cancel a refresh, so the schedule is
+// put off until then. An adoption that was interrupted may have left it so.
+func (a *adoption) stopBetweenRefreshes(ctx context.Context, clause *view.Clause) error {
+	own, err := a.conn.Value(ctx, upstream.Request{SQL: "SELECT clause FROM " + a.note.SQL()})
+	if err != nil {
+		return err
+	}
+	if *clause, err = parser.ParseClause(own); err != nil {
+		return err
+	}
+	modify := func(c view.Clause) error { return a.conn.Exec(ctx, "ALTER TABLE "+a.name.SQL()+" MODIFY "+c.String()) }
+	if err := modify(view.Clause{Schedule: view.Schedule{Kind: view.Every, Period: view.Interval{Months: 1200}}, Append: clause.Append}); err != nil {
+		return err
+	}
+	if err = a.awaitStatus(ctx, func(s view.Status) bool { return s != view.Running }); err == nil {
+		err = a.conn.Exec(ctx, "SYSTEM STOP VIEW "+a.name.SQL())
+	}
+	return errors.Join(err, modify(*clause))
+}
+
+func (a *adoption) status(ctx context.Context) (view.Status, error) {
+	status, err := a.conn.Value(ctx, upstream.Request{SQL: "SELECT status FROM system.view_refreshes WHERE " + upstream.Is("view", a.name)})
+	return view.Status(status), err
+}
+
+func (a *adoption) awaitStatus(ctx context.Context, reached func(view.Status) bool) error {
+	for {
+		if status, err := a.status(ctx); err != nil || reached(status) {
+			return err
+		}
+		if err := upstream.Pause(ctx, 20*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner chsql.Name) error {
+	if err := a.conn.Drop(ctx, a.spare); err != nil {
+		return err
+	}
+	fill := []string{"INSERT INTO " + a.spare.SQL() + " SELECT * FROM " + inner.SQL()}
+	if strings.HasSuffix(s.Table.Engine, "MergeTree") { // as hard links
+		partitions, err := a.conn.Partitions(ctx, inner)
+		if fill = nil; err != nil {
+			return err
+		}
+		for _, id := range partitions { // 24.8 cannot attach them ALL
+			fill = append(fill, "ALTER TABLE "+a.spare.SQL()+" ATTACH PARTITION ID "+chsql.Literal(id)+" FROM "+inner.SQL())
+		}
+	}
+	create := "CREATE TABLE " + a.spare.SQL() + " UUID " + chsql.Literal(s.UUID) + " AS " + inner.SQL() + " COMMENT " + chsql.Literal(s.Table.Comment)
+	for _, sql := range append([]string{create}, fill...) {
+		if err := a.conn.Do(ctx, upstream.Request{SQL: sql, Settings: a.conn.Server().CopySettings()}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/google/uuid"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/store/message"
+)
+
+// change runs DDL on the user's session while the leader holds the views that it
+// concerns. The leader then looks at what it did. Without DDL it is one command.
+// begun is false if the leader has certainly not taken the change on.
+func (r *request) change(ctx context.Context, c message.Change, ddl ...string) (begun bool, err error) {
+	c.ID, c.Instance = uuid.NewString(), r.Instance.Name()
+	audit, err := r.audit(ctx, r.changed(&c))
+	if err != nil {
+		return false, err
+	}
+	if c.Server, err = r.Store.ServerName(ctx, r.conn); err != nil {
+		return false, err
+	}
+	if c.Anywhere && len(ddl) > 0 {
+		if err := r.user.needToAwaitCluster(ctx); err != nil {
+			return false, err
+		}
+	}
+	c.Anywhere = c.Anywhere || len(ddl) == 0
+	defer r.underway.add(c)()
+	// A client that leaves must not leave the names locked.
+	steady := context.WithoutCancel(ctx)
+	if len(ddl) == 0 {
+		err = r.Instance.Do(steady, message.Command{Apply: &c, Audit: audit})
+		return !isRefusal(err), err
+	}
+	if err := r.Instance.Do(steady, message.Command{Begin: &c}); err != nil {
+		return false, err
+	}
+	if err = r.runDDL(ctx, &c, ddl); err != nil {
+		audit = nil
+	}
+	return true, cmp.Or(err, r.Instance.Do(steady, message.Command{End: &message.End{Change: c.ID, Succeeded: err == nil}, Audit: audit}))
+}
+
+// runDDL stops at the first failure. The user's rights on a view's name do not reach
+// its spare name, and the service account's do not reach a cluster.
+func (r *request) runDDL(ctx context.Context, c *message.Change, ddl []string) error {
+	s := r.user.session
+	if how := c.Define; how != nil && !how.Spare.IsZero() && how.Definition.Cluster == "" {
+		s = ownSession{r.conn}
+	}
+	for i, sql := range ddl {
+		id := c.ID
+		if i > 0 { // the server may not have let go of the last one's yet
+			id += ":" + strconv.Itoa(i)
+		}
+		if _, err := s.Run(ctx, id, sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isRefusal(err error) bool {
+	return chsql.HasCode(err, chsql.CannotAssignAlter, chsql.BadArguments, chsql.TableAlreadyExists)
+}

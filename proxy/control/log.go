@@ -1,0 +1,75 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/store"
+	"github.com/chrefresh/chrefresh/store/message"
+)
+
+// maxLogRows is how many of the newest rows a user gets who may not read the
+// log's own table.
+const maxLogRows = 100_000
+
+// refreshLog is system.view_refresh_log.
+func (r *request) refreshLog(ctx context.Context) (substitute, error) {
+	return r.log(ctx, r.Store.LogTable(), store.LogColumns(), "finish_time")
+}
+
+// controlLog is system.view_control_log.
+func (r *request) controlLog(ctx context.Context) (substitute, error) {
+	return r.log(ctx, r.Store.AuditTable(), store.AuditColumns(), "event_time")
+}
+
+func (r *request) log(ctx context.Context, stored chsql.Name, columns []chsql.Column, age string) (substitute, error) {
+	// The empty command stores the rows that are pending.
+	if err := r.Instance.Do(ctx, message.Command{}); err != nil {
+		return substitute{}, err
+	}
+	table, conn := stored.SQL(), r.Store.Conn()
+	columns = conn.Dialect().Fit(columns)
+	logged, err := conn.Rows(ctx, "SELECT DISTINCT database, view FROM "+table)
+	if err != nil {
+		return substitute{}, err
+	}
+	names := make([]chsql.Name, len(logged))
+	for i, row := range logged {
+		names[i] = chsql.Name{Database: row[0], Table: row[1]}
+	}
+	visible, err := r.user.reach(ctx, showTables, names)
+	if err != nil {
+		return substitute{}, err
+	}
+	seesAll := !slices.ContainsFunc(names, func(n chsql.Name) bool { return !visible.has(n) })
+	if readable, err := r.user.has(ctx, onTable(selectRows, stored)); err != nil || readable && seesAll && conn.Has(upstream.Definers) {
+		return substitute{query: "SELECT " + chsql.List(columns, columnName) + " FROM " + table + " FINAL"}, err
+	}
+
+	allowed := []string{"('', '')"}
+	for _, name := range names {
+		if visible.has(name) {
+			allowed = append(allowed, "("+chsql.Literal(name.Database)+", "+chsql.Literal(name.Table)+")")
+		}
+	}
+	rows, err := conn.Query(ctx, upstream.Request{
+		SQL: fmt.Sprintf("SELECT %s FROM %s FINAL WHERE (database, view) IN (%s) ORDER BY %s DESC LIMIT %d",
+			chsql.List(columns, asText), table, strings.Join(allowed, ", "), age, maxLogRows),
+	})
+	return external("_chrefresh_"+stored.Table, columns, rows), err
+}
+
+// asText selects a column in the form that external takes.
+func asText(c chsql.Column) string {
+	value := columnName(c)
+	if c.Type == "DateTime64(3)" {
+		value = "toUnixTimestamp64Milli(" + value + ")"
+	} else if strings.Contains(c.Type, "DateTime") {
+		value = "toUInt32(" + value + ")"
+	}
+	return "ifNull(toString(" + value + "), '')"
+}

@@ -1,0 +1,195 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+)
+
+// A refresh is computed on one server, so it is safe only where ClickHouse's
+// replication takes it to every server on which the view can be read.
+
+// cluster is a cluster as one server knows it.
+type cluster struct {
+	shards, hosts int
+	isMember      bool
+}
+
+func findCluster(ctx context.Context, conn *upstream.Conn, name string) (c cluster, err error) {
+	wanted := chsql.Literal(name)
+	if macro, ok := strings.CutPrefix(name, "{"); ok {
+		wanted = "(SELECT max(substitution) FROM system.macros WHERE macro = " + chsql.Literal(strings.TrimSuffix(macro, "}")) + ")"
+	}
+	rows, err := conn.Rows(ctx, "SELECT uniqExact(shard_num), count(), max(is_local) FROM system.clusters WHERE cluster = "+wanted)
+	if err != nil {
+		return c, err
+	}
+	c.shards, _ = strconv.Atoi(rows[0][0])
+	c.hosts, _ = strconv.Atoi(rows[0][1])
+	if c.isMember = rows[0][2] == "1"; c.hosts == 0 {
+		err = chsql.Errorf(chsql.ClusterDoesNotExist, "Requested cluster %s not found", chsql.Literal(name))
+	}
+	return c, err
+}
+
+// checkCluster refuses a statement that would reach other servers than those that have the view.
+func (r *request) checkCluster(ctx context.Context, d *view.Definition, given string) error {
+	switch {
+	case given == d.Cluster:
+		return nil
+	case given != "":
+		if _, err := findCluster(ctx, r.conn, given); err != nil || d.Cluster == "" {
+			return err
+		}
+	}
+	return chsql.Errorf(chsql.BadArguments, "%s was created%s, and this statement must say so too", d.Name, chsql.OnCluster(d.Cluster))
+}
+
+func notSafe(format string, args ...any) error {
+	return chsql.Errorf(chsql.NotImplemented, format, args...)
+}
+
+// checkPlace refuses a view whose result would not reach every server that shows it.
+func (c *creation) checkPlace(ctx context.Context) error {
+	engine := c.statement.Table.Engine
+	if !c.To.IsZero() {
+		target, err := c.conn.Table(ctx, c.To)
+		if err != nil || target.UUID == "" { // which has an error of its own
+			return err
+		}
+		engine = target.Engine
+	}
+	replicated, several := parser.Table{Engine: engine}.IsReplicated(), c.Store.Servers().Several()
+	hosts, err := c.clusterHosts(ctx)
+	switch {
+	case err != nil:
+		return err
+	case engine == "Distributed":
+		return notSafe("%s is a Distributed table, and a result cannot be published to several shards at once. "+
+			"Write to a table of one shard; the query may read them all", c.Target())
+	case !replicated && (several || c.Cluster != ""):
+		return notSafe("With ON CLUSTER or several upstreams, a view's table must be of the ReplicatedMergeTree family: a refresh would fill %s on one server only", c.Target())
+	case several && c.To.IsZero() && c.Cluster == "":
+		return notSafe("With several upstreams, a view without TO needs ON CLUSTER, so that each of them has its table")
+	case c.old != nil && c.old.Cluster != c.Cluster:
+		return dropFirst(c.Name, "OR REPLACE cannot move a view to another cluster")
+	case replicated && !c.To.IsZero():
+		err = c.checkReplicas(ctx, hosts)
+	case hosts > 1:
+		err = c.checkPath(ctx)
+	}
+	return cmp.Or(c.checkVersions(replicated), err)
+}
+
+// clusterHosts counts the servers of ON CLUSTER, which must be one shard with all upstreams in it.
+func (c *creation) clusterHosts(ctx context.Context) (hosts int, err error) {
+	if c.Cluster == "" {
+		return 0, nil
+	}
+	if err := c.needAllServers(ctx); err != nil {
+		return 0, err
+	}
+	for _, conn := range c.Store.Servers() {
+		found, err := findCluster(ctx, conn, c.Cluster)
+		switch hosts = found.hosts; {
+		case err != nil:
+			return 0, err
+		case found.shards > 1:
+			return 0, notSafe("The cluster %s has %d shards, and a result cannot be published to several at once. "+
+				"Use a cluster that has the same servers as replicas of one shard", chsql.Literal(c.Cluster), found.shards)
+		case !found.isMember:
+			return 0, notSafe("The upstream %s is not in the cluster %s", conn.Addr(), chsql.Literal(c.Cluster))
+		}
+	}
+	return hosts, nil
+}
+
+// checkReplicas refuses a TO table that has one name on the servers, but is not one table.
+func (c *creation) checkReplicas(ctx context.Context, hosts int) error {
+	own, err := c.conn.Replica(ctx, c.To)
+	if err != nil {
+		return err
+	}
+	if own.Replicas < hosts {
+		return notSafe("%s has %d replicas, and the cluster %s has %d servers: a refresh would not reach them all", c.To, own.Replicas, chsql.Literal(c.Cluster), hosts)
+	}
+	if err := c.needAllServers(ctx); err != nil {
+		return err
+	}
+	for _, conn := range c.Store.Servers() {
+		if other, err := conn.Replica(ctx, c.To); err != nil || other.Path != own.Path {
+			return cmp.Or(err, notSafe("The upstream %s has no replica of %s: it is missing there, or belongs to another shard", conn.Addr(), c.To))
+		}
+	}
+	return nil
+}
+
+// checkPath refuses a table whose path in the Keeper would differ between the servers.
+func (c *creation) checkPath(ctx context.Context) error {
+	path := "'{shard}'" // as in the server's default
+	if table := c.statement.Table; len(table.EngineArgs) > len(table.Local().EngineArgs) {
+		path = table.EngineArgs[0]
+	}
+	values := map[string]bool{}
+	for _, conn := range c.Store.Servers() {
+		macros, err := conn.Value(ctx, upstream.Request{SQL: "SELECT toString(arraySort(groupArray(concat(macro, '=', substitution)))) FROM system.macros " +
+			"WHERE has(extractAll(" + chsql.Literal(path) + ", '{(.*?)}'), macro)"})
+		if err != nil {
+			return err
+		}
+		values[macros] = true
+	}
+	if len(values) > 1 || strings.Contains(path, "{replica}") {
+		return notSafe("The path of %s in the Keeper has a macro that differs between the servers, so each would have a table of its own", c.Name)
+	}
+	return nil
+}
+
+// needToAwaitCluster refuses a session in which ON CLUSTER returns before it is done.
+func (u *user) needToAwaitCluster(ctx context.Context) error {
+	row, err := u.row(ctx, "SELECT value FROM system.settings WHERE name = 'distributed_ddl_task_timeout'")
+	if err != nil || row[0] != "0" {
+		return err
+	}
+	return chsql.Errorf(chsql.BadArguments, "chrefresh must see what a statement ON CLUSTER did: set distributed_ddl_task_timeout above 0")
+}
+
+// needAllServers comes before anything that each server must get or confirm.
+func (d *draft) needAllServers(ctx context.Context) error {
+	for _, conn := range d.Store.Servers() {
+		if !conn.IsUp() {
+			return chsql.Errorf(chsql.NetworkError, "The upstream %s is down, and this statement needs all of them", conn.Addr())
+		}
+		if _, err := d.Store.ServerName(ctx, conn); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *draft) checkVersions(replicated bool) error {
+	if d.Refresh.Settings.KeepVersions > 0 && (replicated || d.Body.Inline) {
+		return notSafe("keep_versions needs a table that EXCHANGE can swap: not a Replicated one, nor one on a server this old")
+	}
+	return nil
+}
+
+func (d *draft) checkHost(ctx context.Context) error {
+	host, servers := d.Refresh.Settings.Host, d.Store.Servers()
+	if host == "" {
+		return nil
+	}
+	for _, conn := range servers.Up() { // which tells us its hostName()
+		if _, err := d.Store.ServerName(ctx, conn); err != nil {
+			return err
+		}
+	}
+	_, err := servers.Host(host)
+	return err
+}

@@ -1,0 +1,93 @@
+package control
+
+import (
+	"context"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// reach is the part of some names on which a user holds a privilege.
+type reach struct {
+	all       bool
+	databases map[string]bool
+	tables    map[chsql.Name]bool
+}
+
+func (r reach) has(name chsql.Name) bool {
+	return r.all || r.databases[name.Database] || r.tables[name]
+}
+
+func (r reach) filter(records []view.Record) []view.Record {
+	return slices.DeleteFunc(records, func(v view.Record) bool { return !r.has(v.Definition.Name) })
+}
+
+func namesOf(records []view.Record) []chsql.Name {
+	names := make([]chsql.Name, len(records))
+	for i, r := range records {
+		names[i] = r.Definition.Name
+	}
+	return names
+}
+
+// reach asks from the top down, so that the usual grants cost a query or two
+// however many views there are.
+func (u *user) reach(ctx context.Context, privilege privileges, names []chsql.Name) (r reach, err error) {
+	if r.all, err = u.has(ctx, right{privileges: privilege, object: "*.*"}); r.all || err != nil || len(names) == 0 {
+		return r, err
+	}
+	r.databases, r.tables = map[string]bool{}, map[chsql.Name]bool{}
+	byDatabase := map[string][]chsql.Name{}
+	for _, name := range names {
+		byDatabase[name.Database] = append(byDatabase[name.Database], name)
+	}
+	databases, err := u.list(ctx, "system.databases")
+	if err != nil {
+		return r, err
+	}
+	for database := range databases {
+		if len(byDatabase[database]) == 0 {
+			continue
+		}
+		if u.asksByTrying() {
+			err = u.tryTables(ctx, privilege, byDatabase[database], r.tables)
+		} else if r.databases[database], err = u.has(ctx, onDatabase(privilege, database)); err == nil && !r.databases[database] {
+			err = u.reachTables(ctx, privilege, byDatabase[database], r.tables)
+		}
+		if err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+func (u *user) reachTables(ctx context.Context, privilege privileges, names []chsql.Name, into map[chsql.Name]bool) error {
+	shown, err := u.list(ctx, "system.tables WHERE database = "+chsql.Literal(names[0].Database))
+	for _, name := range names {
+		if into[name] = shown[name.Table]; err == nil && into[name] && privilege != showTables {
+			into[name], err = u.has(ctx, onTable(privilege, name))
+		}
+	}
+	return err
+}
+
+// list gives the name column of a system table. It comes as one row, which a
+// session's limit on result rows leaves whole.
+func (u *user) list(ctx context.Context, from string) (map[string]bool, error) {
+	row, err := u.row(ctx, "SELECT arrayStringConcat(groupArray(hex(name)), ' ') FROM "+from)
+	if err != nil {
+		return nil, err
+	}
+	set := map[string]bool{}
+	for digits := range strings.FieldsSeq(row[0]) {
+		name, err := hex.DecodeString(digits)
+		if err != nil {
+			return nil, err
+		}
+		set[string(name)] = true
+	}
+	return set, nil
+}

@@ -1,0 +1,126 @@
+package control
+
+import (
+	"context"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/session"
+)
+
+func (r *request) showCreate(ctx context.Context, s *parser.ShowCreate) (session.Reply, error) {
+	record, ours, err := r.findStanding(ctx, s.Name)
+	if err != nil || !ours && !record.State.Detached {
+		return forward(), err
+	}
+	d := record.Definition
+	if err := r.user.need(ctx, onTable(showColumns, d.Name)); err != nil {
+		return session.Reply{}, err
+	}
+	if d.IsJob() {
+		return session.Reply{Query: "SELECT " + chsql.Literal(scheduleStatement(d)) + " AS statement " + s.Tail}, nil
+	}
+	shape, err := r.shape(ctx, record)
+	if err != nil {
+		return session.Reply{}, err
+	}
+	statement := chsql.Literal(r.shownStatement(d, shape))
+	if r.conn.Has(upstream.FormatQuery) && r.conn.Has(upstream.Definers) {
+		// The server lays the statement out around a clause that it can parse.
+		const standIn = "REFRESH EVERY 1 SECOND"
+		statement = "replaceOne(formatQuery(" + chsql.Literal(createStatement(d, standIn, shape, false)) + "), " +
+			chsql.Literal("\n"+standIn) + ", " + chsql.Literal("\n"+r.shownClause(d)) + ")"
+	}
+	return session.Reply{Query: "SELECT " + statement + " AS statement " + s.Tail}, nil
+}
+
+// shownStatement is the view's definition on one line, as the server's built-in would show it.
+func (r *request) shownStatement(d *view.Definition, shape string) string {
+	return createStatement(d, r.shownClause(d), shape, r.conn.Has(upstream.CommentBeforeQuery))
+}
+
+// shownClause is one that the server's own client can parse, as far as there is one.
+func (r *request) shownClause(d *view.Definition) string {
+	clause := d.Refresh
+	if clause.Schedule.Kind == view.Unscheduled && r.conn.Has(upstream.BuiltInViews) && !r.conn.Has(upstream.RefreshWithoutSchedule) {
+		clause.Schedule.Kind = view.After // 0 SECOND, which means the same
+	}
+	return clause.String()
+}
+
+// shape is a view's column list and storage clause. Its own table may have been
+// altered since they were stored.
+func (r *request) shape(ctx context.Context, record view.Record) (string, error) {
+	d := record.Definition
+	if !d.To.IsZero() {
+		return d.Body.Table, nil
+	}
+	model, err := r.model(ctx, record)
+	// The template of a Replicated table is not replicated itself.
+	if table, unreadable := parser.ParseTable(model.Create); unreadable == nil && (record.PendingTemplate() == "" || !strings.Contains(d.Body.Table, "ENGINE = Replicated")) {
+		return table.Shape(), err
+	}
+	return d.Body.Table, err
+}
+
+// existsView asks for a table instead, which is what the server takes most of our views for.
+func (r *request) existsView(ctx context.Context, s *parser.ExistsView) (session.Reply, error) {
+	record, ours, err := r.findStanding(ctx, s.Name)
+	if err != nil || !ours {
+		return forward(), err
+	}
+	return session.Reply{Query: "EXISTS TABLE " + record.Definition.Name.SQL() + " " + s.Tail}, nil
+}
+
+// createStatement puts a comment before the query, or after it, where every version takes it.
+func createStatement(d *view.Definition, clause, shape string, commentFirst bool) string {
+	words := []string{"CREATE MATERIALIZED VIEW", d.Name.String() + chsql.OnCluster(d.Cluster), clause}
+	if !d.To.IsZero() {
+		words = append(words, "TO", d.To.String())
+	}
+	words = append(words, shape, d.Body.Security())
+	switch comment := "COMMENT " + chsql.Literal(d.Body.Comment); {
+	case d.Body.Comment == "":
+		words = append(words, "AS", d.Body.Text)
+	case commentFirst || d.Body.Inline: // whose text is as typed, and would keep the parentheses
+		words = append(words, comment, "AS", d.Body.Text)
+	default:
+		words = append(words, "AS", "("+d.Body.Text+")", comment)
+	}
+	return strings.Join(words, " ")
+}
+
+// tables is system.tables with our views as the built-in shows its own.
+func (r *request) tables(ctx context.Context) (substitute, error) {
+	r.Instance.TrySync(ctx)
+	records := r.Catalog.All()
+	if len(records) == 0 || !r.conn.Has(upstream.Definers) {
+		return substitute{}, nil
+	}
+	allowed, err := r.user.reach(ctx, showColumns, namesOf(records))
+	if err != nil {
+		return substitute{}, err
+	}
+	table := session.Table{Name: "_chrefresh_tables", Columns: []string{"_db", "_view", "_id", "_mark", "_create", "_select"}}
+	for _, record := range allowed.filter(records) {
+		d := record.Definition
+		table.Rows = append(table.Rows, []string{d.Name.Database, d.Name.Table, string(d.ID), d.ID.Prefix(), r.shownStatement(d, d.Body.Table), d.Body.Text})
+	}
+	if len(table.Rows) == 0 {
+		return substitute{}, nil
+	}
+	const ours = "ifNull(_id != '' AND (toString(t.uuid) = _id OR startsWith(toString(t.uuid), _mark)), 0)"
+	replace := func(column, value string) string {
+		return "if(" + ours + ", assumeNotNull(" + value + "), t." + column + ") AS " + column
+	}
+	return substitute{
+		query: "SELECT t.* REPLACE (" + strings.Join([]string{
+			replace("engine", "'MaterializedView'"), replace("engine_full", "''"),
+			replace("create_table_query", "_create"), replace("as_select", "_select"),
+		}, ", ") + "), t.name AS `table` FROM system.tables AS t ANY LEFT JOIN " + table.Name + " ON t.database = _db AND t.name = _view",
+		tables: []session.Table{table},
+	}, nil
+}

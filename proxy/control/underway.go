@@ -1,0 +1,63 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/store/message"
+)
+
+// underway holds the changes that this instance has begun and not yet settled.
+// Their tables may be on the server already while the catalog knows no view of
+// that name, and a statement forwarded then would go behind the view's back.
+type underway struct {
+	mu      sync.Mutex
+	changes map[*message.Change]chan struct{}
+}
+
+// add notes a change until end is called, if it can bring a view to a name.
+func (u *underway) add(c message.Change) (end func()) {
+	if c.Define == nil && !slices.Contains([]string{"RENAME", "EXCHANGE"}, c.Verb) {
+		return func() {}
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.changes == nil {
+		u.changes = map[*message.Change]chan struct{}{}
+	}
+	ended := make(chan struct{})
+	u.changes[&c] = ended
+	return func() {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		delete(u.changes, &c)
+		close(ended)
+	}
+}
+
+// await waits for the changes that have a name in common with c now.
+func (u *underway) await(ctx context.Context, c *message.Change) error {
+	var ends []chan struct{}
+	u.mu.Lock()
+	for other, ended := range u.changes {
+		if other.Overlaps(c) {
+			ends = append(ends, ended)
+		}
+	}
+	u.mu.Unlock()
+	for _, ended := range ends {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+			return chsql.Errorf(chsql.QueryWasCancelled, "Query was cancelled")
+		}
+	}
+	return nil
+}
+
+// awaitName is await for one name.
+func (u *underway) awaitName(ctx context.Context, name chsql.Name) error {
+	return u.await(ctx, &message.Change{Names: []chsql.Name{name}})
+}

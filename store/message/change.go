@@ -1,0 +1,108 @@
+package message
+
+import (
+	"slices"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/view"
+)
+
+// Change is a statement that changes views. It is stored before its DDL runs,
+// and until it is settled no other change touches its names and none of its
+// views publishes. Settling looks at the server's tables to see what the DDL
+// did, so it works the same after a crash.
+type Change struct {
+	ID       string `json:"id"` // also starts the query ids of its DDL
+	Instance string `json:"instance"`
+	// Epoch is the leader's term in which the change was prepared. The next
+	// leader may have swept away the hidden objects made for it.
+	Epoch uint64 `json:"epoch"`
+	// Server runs the DDL, where there are several.
+	Server string `json:"server,omitempty"`
+	// Anywhere says that the others show its effect too, should that one go down.
+	Anywhere bool `json:"anywhere,omitempty"`
+
+	Names     []chsql.Name `json:"names,omitempty"`
+	Databases []string     `json:"databases,omitempty"`
+	// Interrupt aborts the attempts of its views at once, since the DDL may
+	// wait for them.
+	Interrupt bool `json:"interrupt,omitempty"`
+
+	// Seen, if the DDL was worded for the views that had the Names, holds the
+	// one that had each.
+	Seen []view.Basis `json:"seen,omitempty"`
+
+	// What the statement does; one is set.
+	Define   *Redefinition `json:"define,omitempty"`
+	Verb     string        `json:"verb,omitempty"`   // DROP, RENAME, EXCHANGE, DETACH, ATTACH or REPLACE
+	Forget   []view.ID     `json:"forget,omitempty"` // views that have lost their tables
+	Rollback *Rollback     `json:"rollback,omitempty"`
+
+	// Held is filled by the leader: the views concerned, as it found them.
+	Held []Held `json:"held,omitempty"`
+}
+
+// Redefinition is a new view, or the next revision of one.
+type Redefinition struct {
+	Definition *view.Definition `json:"definition"`
+	Basis      view.Basis       `json:"basis,omitzero"` // the view that had the name, if any
+	// NewUUID is the uuid that the DDL gives to the table at the view's name.
+	NewUUID string `json:"witness,omitempty"`
+	Bound   string `json:"bound,omitempty"` // Storage.Bound, for a new or reset view
+	// Spare is where the DDL makes that table, and then leaves the old one, until it drops it.
+	Spare chsql.Name `json:"spare,omitzero"`
+	// Pending is a template that must not have been published meanwhile.
+	Pending string `json:"pending,omitempty"`
+	Empty   bool   `json:"empty,omitempty"`
+	Reset   bool   `json:"reset,omitempty"`
+	Stopped bool   `json:"stopped,omitempty"`
+	Outdate bool   `json:"outdate,omitempty"`
+}
+
+// Rollback is chrefresh_rollback.
+type Rollback struct {
+	View    view.ID      `json:"view"`
+	Version view.Version `json:"version"`
+}
+
+// Held is a view that a change concerns.
+type Held struct {
+	View view.ID `json:"view"`
+	// Own and To are the uuids of the view's own table and of the table with
+	// its TO name, or "" where there is none.
+	Own string `json:"own,omitempty"`
+	To  string `json:"to,omitempty"`
+}
+
+// End ends a change.
+type End struct {
+	Change    string `json:"change"`
+	Succeeded bool   `json:"succeeded"`
+}
+
+// Covers reports whether the change has the name, or its whole database.
+func (c *Change) Covers(n chsql.Name) bool {
+	return !n.IsZero() && (slices.Contains(c.Names, n) || slices.Contains(c.Databases, n.Database))
+}
+
+// Overlaps reports whether two changes have a name in common.
+func (c *Change) Overlaps(other *Change) bool {
+	return slices.ContainsFunc(c.Names, other.Covers) || slices.ContainsFunc(other.Names, c.Covers) ||
+		slices.ContainsFunc(c.Databases, func(d string) bool { return slices.Contains(other.Databases, d) })
+}
+
+// Conflict is the refusal of a change that was prepared from views that have
+// changed since. Preparing it again is safe.
+func Conflict() error {
+	return chsql.Errorf(chsql.CannotAssignAlter, "The view was changed by another statement meanwhile. Try again")
+}
+
+// IsConflict tells a Conflict from the server's errors of the same code.
+func IsConflict(err error) bool {
+	return err != nil && *chsql.AsError(err) == *chsql.AsError(Conflict())
+}
+
+// SharedTarget is the refusal of a second view that would replace a table's rows.
+func SharedTarget(table chsql.Name) error {
+	return chsql.Errorf(chsql.BadArguments, "Table %s is already the target of another refreshable view. Only views with APPEND can share a table", table)
+}
