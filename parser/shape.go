@@ -14,8 +14,11 @@ func (t Table) Shape() string {
 
 // IsReplicated reports whether the engine is of the ReplicatedMergeTree family.
 func (t Table) IsReplicated() bool {
-	return strings.HasPrefix(t.Engine, "Replicated") && strings.HasSuffix(t.Engine, "MergeTree")
+	return strings.HasPrefix(t.Engine, "Replicated") && t.HasParts()
 }
+
+// HasParts reports whether the engine is of the MergeTree family.
+func (t Table) HasParts() bool { return strings.HasSuffix(t.Engine, "MergeTree") }
 
 // Local is the table without its replication, which a copy must not join.
 func (t Table) Local() Table {
@@ -26,10 +29,8 @@ func (t Table) Local() Table {
 	if args := t.EngineArgs; len(args) >= 2 && strings.HasPrefix(args[0], "'") && strings.HasPrefix(args[1], "'") {
 		t.EngineArgs = args[2:]
 	}
-	c := tokenize(t.Storage, nil).statement()
-	c.engine(&Table{})
 	t.Engine = strings.TrimPrefix(t.Engine, "Replicated")
-	t.Storage = "ENGINE = " + t.Engine + "(" + strings.Join(t.EngineArgs, ", ") + ") " + c.cut(c.at, c.stop)
+	t.Storage = "ENGINE = " + t.Engine + "(" + strings.Join(t.EngineArgs, ", ") + ") " + t.Clauses()
 	return t
 }
 
@@ -38,9 +39,7 @@ func (t Table) WithDefaults() Table {
 	if t.Engine != "" && (t.Engine != "MergeTree" || len(t.EngineArgs) > 0) {
 		return t
 	}
-	c := tokenize(t.Storage, nil).statement()
-	c.engine(&Table{})
-	clauses := c.cut(c.at, c.stop)
+	clauses := t.Clauses()
 	if !hasKey(clauses) && !slices.ContainsFunc(t.Elements, func(e Element) bool { return hasKey(e.Text) }) {
 		clauses = strings.TrimSpace("ORDER BY tuple() " + clauses)
 	}

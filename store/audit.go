@@ -27,7 +27,8 @@ func auditTableColumns() []chsql.Column {
 }
 
 // AppendAudit adds a row to the control log for each view of each statement.
-func (s *Store) AppendAudit(ctx context.Context, audits []message.Audit) error {
+func (t *Term) AppendAudit(ctx context.Context, audits []message.Audit) error {
+	s := t.store
 	conn, in := s.Conn(), insertion{table: s.AuditTable(), columns: auditTableColumns(), durable: true}
 	for _, a := range audits {
 		for _, name := range a.Views {
@@ -36,9 +37,6 @@ func (s *Store) AppendAudit(ctx context.Context, audits []message.Audit) error {
 				number(a.At.UnixNano()), number(a.At.Add(s.retention).Unix()),
 			})
 		}
-	}
-	if len(in.rows) == 0 {
-		return nil
 	}
 	return s.insert(ctx, conn, in)
 }

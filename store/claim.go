@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
@@ -44,11 +43,7 @@ func (s *Store) claimed(ctx context.Context, conn *upstream.Conn) (uint64, error
 		query = fmt.Sprintf("SELECT max(toUInt64OrZero(substring(name, %d))) FROM system.zookeeper WHERE path = %s",
 			len(termPrefix)+1, chsql.Literal(m.path))
 	}
-	rows, err := poll(ctx, conn, query)
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseUint(rows[0][0], 10, 64)
+	return upstream.One[uint64](ctx, conn, poll(query))
 }
 
 // claim fails with ErrDeposed if another instance holds the epoch.
@@ -69,13 +64,13 @@ func (s *Store) claim(ctx context.Context, conn *upstream.Conn, epoch uint64) er
 		readBack = "SELECT value FROM system.zookeeper WHERE name = 'columns' AND path = " + path
 	}
 	refusal := conn.Do(ctx, upstream.Request{SQL: claim, Needs: needs})
-	rows, err := conn.Rows(ctx, readBack)
+	rows, err := upstream.Rows[string](ctx, conn, upstream.SQL(readBack))
 	switch {
 	case len(rows) == 0 && refusal != nil:
 		return refusal
 	case err != nil:
 		return err
-	case len(rows) == 0 || !strings.Contains(rows[0][0], holder):
+	case len(rows) == 0 || !strings.Contains(rows[0], holder):
 		return ErrDeposed
 	}
 	return nil

@@ -3,15 +3,14 @@ package store
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 )
 
-// Compact removes the rows that nobody will read again. Those that marked
-// deletions stay for age.
+// Compact removes the rows that nobody will read again. Those that stand
+// for deletions stay for age.
 func (t *Term) Compact(ctx context.Context, age time.Duration) error {
 	if err := t.dropClaims(ctx); err != nil {
 		return err
@@ -20,17 +19,17 @@ func (t *Term) Compact(ctx context.Context, age time.Duration) error {
 		return err
 	}
 	state := t.store.Name("state").SQL()
-	now, err := t.conn.Value(ctx, upstream.Request{SQL: "SELECT toUnixTimestamp(now())"})
+	now, err := upstream.One[int64](ctx, t.conn, upstream.SQL("SELECT toUnixTimestamp(now())"))
 	if err != nil {
 		return err
 	}
-	old := fmt.Sprintf("deleted AND at < toDateTime(%s) - %d", now, int(age.Seconds()))
-	count, err := t.conn.Value(ctx, upstream.Request{SQL: "SELECT count() FROM " + state + " WHERE " + old})
-	if err != nil || count == "0" {
+	old := fmt.Sprintf("deleted AND at < toDateTime(%d) - %d", now, int(age.Seconds()))
+	count, err := upstream.One[uint64](ctx, t.conn, upstream.SQL("SELECT count() FROM "+state+" WHERE "+old))
+	if err != nil || count == 0 {
 		return err
 	}
 	// It merges first, or an older row of the same key could come back.
-	err = t.conn.Do(ctx, upstream.Request{SQL: "OPTIMIZE TABLE " + state + " FINAL", Needs: []upstream.Need{upstream.NeedWholeOptimize}})
+	err = t.conn.Do(ctx, upstream.Request{SQL: "OPTIMIZE TABLE " + state + " FINAL", Deadline: upstream.WhileRunning, Needs: []upstream.Need{upstream.NeedWholeOptimize}})
 	if err != nil {
 		return err
 	}
@@ -44,10 +43,10 @@ func (t *Term) expire(ctx context.Context) error {
 	}
 	s := t.store
 	for table, expiry := range map[chsql.Name]string{s.Name("commands"): commandExpiry, s.LogTable(): "expires", s.AuditTable(): "expires"} {
-		rows, err := t.conn.Rows(ctx, "SELECT _partition_id FROM "+table.SQL()+" GROUP BY _partition_id HAVING max("+expiry+") < now()")
-		for _, row := range rows {
+		ids, err := upstream.Rows[string](ctx, t.conn, upstream.SQL("SELECT _partition_id FROM "+table.SQL()+" GROUP BY _partition_id HAVING max("+expiry+") < now()"))
+		for _, id := range ids {
 			if err == nil {
-				err = t.conn.Exec(ctx, "ALTER TABLE "+table.SQL()+" DROP PARTITION ID "+chsql.Literal(row[0]))
+				err = t.conn.Exec(ctx, "ALTER TABLE "+table.SQL()+" DROP PARTITION ID "+chsql.Literal(id))
 			}
 		}
 		if err != nil {
@@ -61,7 +60,7 @@ func (t *Term) expire(ctx context.Context) error {
 type Object struct {
 	Name chsql.Name // without a table for a whole database
 	Age  time.Duration
-	// Stale marks what an earlier term left, whatever its age.
+	// Stale is for what an earlier term left, whatever its age.
 	Stale bool
 }
 
@@ -79,14 +78,18 @@ func (t *Term) Objects(ctx context.Context, conn *upstream.Conn) ([]Object, erro
 		objects = append(objects, Object{Name: chsql.Name{Database: t.store.staging(epoch)}, Stale: true})
 	}
 	database, staging := chsql.Literal(t.store.database), chsql.Literal(t.Staging())
-	rows, err := conn.Rows(ctx, fmt.Sprintf(
+	type row struct {
+		Name    chsql.Name
+		Seconds int64
+		Stale   bool
+	}
+	rows, err := upstream.Rows[row](ctx, conn, upstream.SQL(fmt.Sprintf(
 		"SELECT database, name, now() - metadata_modification_time, "+
 			"database = %[1]s AND startsWith(name, '%[5]s') AND toUInt64OrZero(substring(name, %[6]d)) < %[7]d AS stale FROM system.tables "+
 			"WHERE database IN (%[1]s, %[2]s) AND (stale OR if(database = %[1]s, startsWith(name, '%[3]s'), name != '%[4]s'))",
-		database, staging, hiddenPrefix, stateView, termPrefix, len(termPrefix)+1, t.Epoch()))
+		database, staging, hiddenPrefix, stateView, termPrefix, len(termPrefix)+1, t.Epoch())))
 	for _, r := range rows {
-		seconds, _ := strconv.Atoi(r[2])
-		objects = append(objects, Object{chsql.Name{Database: r[0], Table: r[1]}, time.Duration(seconds) * time.Second, r[3] == "1"})
+		objects = append(objects, Object{r.Name, time.Duration(r.Seconds) * time.Second, r.Stale})
 	}
 	return objects, err
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
@@ -28,18 +29,20 @@ func (s *Store) Send(ctx context.Context, epoch uint64, id string, command messa
 	return s.insert(ctx, s.Conn(), insertion{table: s.Name("commands"), columns: commandColumns(), rows: [][]string{row}})
 }
 
-// Commands returns, by id, the term's commands that are not void yet.
-func (t *Term) Commands(ctx context.Context) (map[string]*message.Command, error) {
-	rows, err := poll(ctx, t.conn, fmt.Sprintf("SELECT id, command FROM %s WHERE epoch = %d AND at > now() - %d",
-		t.store.Name("commands").SQL(), t.Epoch(), int(CommandLife.Seconds())))
-	if err != nil {
-		return nil, err
+// Received is a command, or why it cannot be read.
+type Received struct {
+	ID      string
+	Command message.Command
+	Err     error
+}
+
+// Commands returns the term's commands that are not void yet.
+func (t *Term) Commands(ctx context.Context) ([]Received, error) {
+	rows, err := upstream.Rows[struct{ ID, Text string }](ctx, t.conn, poll(fmt.Sprintf("SELECT id, command FROM %s WHERE epoch = %d AND at > now() - %d",
+		t.store.Name("commands").SQL(), t.Epoch(), int(CommandLife.Seconds()))))
+	commands := make([]Received, len(rows))
+	for i, r := range rows {
+		commands[i].ID, commands[i].Err = r.ID, json.Unmarshal([]byte(r.Text), &commands[i].Command)
 	}
-	commands := map[string]*message.Command{}
-	for _, r := range rows {
-		if err := decode(commands, r[0], []byte(r[1])); err != nil {
-			return nil, fmt.Errorf("reading command %s: %w", r[0], err)
-		}
-	}
-	return commands, nil
+	return commands, err
 }

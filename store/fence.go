@@ -16,7 +16,7 @@ import (
 // fails: those that publish, and its writes of state.
 //
 // Where databases cannot be renamed, the new leader makes its own. It drops the old
-// gate, so that no intent can be stored, and then takes away the stages that have one.
+// state view, so that no intent can be stored, and then takes away the stages that have one.
 
 func (s *Store) stagingPrefix() string { return s.database + "_stage_" }
 
@@ -25,9 +25,9 @@ func (s *Store) staging(epoch uint64) string { return s.stagingPrefix() + number
 
 // stagings gives the epochs of a server's staging databases, in order.
 func (s *Store) stagings(ctx context.Context, conn *upstream.Conn) (epochs []uint64, err error) {
-	rows, err := poll(ctx, conn, "SELECT name FROM system.databases WHERE startsWith(name, "+chsql.Literal(s.stagingPrefix())+")")
-	for _, row := range rows {
-		if epoch, err := strconv.ParseUint(strings.TrimPrefix(row[0], s.stagingPrefix()), 10, 64); err == nil {
+	names, err := upstream.Rows[string](ctx, conn, poll("SELECT name FROM system.databases WHERE startsWith(name, "+chsql.Literal(s.stagingPrefix())+")"))
+	for _, name := range names {
+		if epoch, err := strconv.ParseUint(strings.TrimPrefix(name, s.stagingPrefix()), 10, 64); err == nil {
 			epochs = append(epochs, epoch)
 		}
 	}
@@ -97,6 +97,9 @@ func (t *Term) shut(ctx context.Context, conn *upstream.Conn) error {
 			err = conn.Drop(ctx, chsql.Name{Database: t.store.staging(earlier), Table: stateView})
 		}
 	}
+	if err == nil {
+		err = t.store.raiseFormat(ctx, conn)
+	}
 	if err != nil {
 		return err
 	}
@@ -124,20 +127,20 @@ func (t *Term) carry(ctx context.Context, conn *upstream.Conn) error {
 			return err
 		}
 		databases := chsql.List(append(earlier, 0), func(epoch uint64) string { return chsql.Literal(t.store.staging(epoch)) })
-		rows, err := conn.Rows(ctx, fmt.Sprintf("SELECT database, name FROM system.tables WHERE database IN (%s) ORDER BY name", databases))
+		tables, err := upstream.Rows[chsql.Name](ctx, conn, upstream.SQL(fmt.Sprintf("SELECT database, name FROM system.tables WHERE database IN (%s) ORDER BY name", databases)))
 		if err != nil {
 			return err
 		}
-		rows = slices.DeleteFunc(rows, func(row []string) bool {
-			return !slices.ContainsFunc(t.inherited, func(stage string) bool { return strings.HasPrefix(row[1], stage) })
+		tables = slices.DeleteFunc(tables, func(name chsql.Name) bool {
+			return !slices.ContainsFunc(t.inherited, func(stage string) bool { return strings.HasPrefix(name.Table, stage) })
 		})
-		if len(rows) == 0 {
+		if len(tables) == 0 {
 			return t.awaitDecisive(ctx, conn)
 		}
-		for _, row := range rows {
-			from, to := chsql.Name{Database: row[0], Table: row[1]}, chsql.Name{Database: t.Staging(), Table: row[1]}
+		for _, from := range tables {
+			rename := "RENAME TABLE " + from.SQL() + " TO " + chsql.Name{Database: t.Staging(), Table: from.Table}.SQL()
 			// The old leader may publish or drop it until this very statement.
-			if err := conn.Exec(ctx, "RENAME TABLE "+from.SQL()+" TO "+to.SQL()); err != nil && !isMissing(err) {
+			if err := conn.Do(ctx, upstream.Request{SQL: rename, Deadline: upstream.WhileRunning}); err != nil && !isMissing(err) {
 				return err
 			}
 		}

@@ -1,11 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -20,7 +20,11 @@ var ErrDeposed = errors.New("another instance has taken the lead")
 
 // Lease is the leader's sign of life.
 type Lease struct {
-	Epoch    uint64 `json:"epoch"`
+	// Epoch is stored as text, which a program of format 1 cannot read. Nothing else
+	// makes one that is running look at the format again.
+	Epoch uint64 `json:"epoch,string"`
+	// Format is that of the state. A lease without one has format 1.
+	Format   int    `json:"format"`
 	Instance string `json:"instance"`
 	Server   string `json:"server,omitempty"` // to which it writes, where there are several
 	Released bool   `json:"released,omitempty"`
@@ -29,6 +33,10 @@ type Lease struct {
 	// Age is the time since it was written, on the server's clock.
 	Age time.Duration `json:"-"`
 }
+
+// IsOutdated reports whether an older release holds the lease. That one would misread
+// our commands, so it loses the lead at once.
+func (l Lease) IsOutdated() bool { return l.Epoch > 0 && l.Format < format }
 
 // Leadership returns the current epoch, which is 0 before the first leader, and
 // the last lease. A leader that has just won has not written its lease yet.
@@ -56,18 +64,32 @@ func (s *Store) Leadership(ctx context.Context) (uint64, Lease, error) {
 	return lease.Epoch, lease, conn.Exec(ctx, createDatabase(conn, "IF NOT EXISTS ", s.staging(lease.Epoch)))
 }
 
-func (s *Store) lease(ctx context.Context, conn *upstream.Conn) (lease Lease, err error) {
-	rows, err := poll(ctx, conn, fmt.Sprintf("SELECT argMax(value, version), now() - argMax(at, version) FROM %s WHERE kind = '%s'",
-		s.Name("state").SQL(), leaseKind))
-	if err != nil || rows[0][0] == "" {
-		return lease, err
+func (s *Store) lease(ctx context.Context, conn *upstream.Conn) (Lease, error) {
+	type row struct {
+		Text    string
+		Seconds int64
 	}
-	if err := json.Unmarshal([]byte(rows[0][0]), &lease); err != nil {
+	found, err := upstream.One[row](ctx, conn, poll(fmt.Sprintf("SELECT argMax(value, version), now() - argMax(at, version) FROM %s WHERE kind = '%s'",
+		s.Name("state").SQL(), leaseKind)))
+	if found.Text == "" {
+		return Lease{}, err
+	}
+	lease, err := s.decodeLease(found.Text)
+	lease.Age = time.Duration(found.Seconds) * time.Second
+	return lease, err
+}
+
+func (s *Store) decodeLease(text string) (Lease, error) {
+	head := struct{ Format int }{1}
+	if err := json.Unmarshal([]byte(text), &head); err != nil {
 		return Lease{}, fmt.Errorf("reading the lease: %w", err)
 	}
-	seconds, _ := strconv.Atoi(rows[0][1])
-	lease.Age = time.Duration(seconds) * time.Second
-	return lease, nil
+	if err := s.checkFormat(head.Format); err != nil {
+		return Lease{}, err
+	}
+	lease := Lease{Format: head.Format}
+	current, err := migrate(head.Format, leaseKind, text)
+	return lease, cmp.Or(err, json.Unmarshal(current, &lease))
 }
 
 // Seize begins the term after epoch, or fails with ErrDeposed if another
@@ -75,7 +97,10 @@ func (s *Store) lease(ctx context.Context, conn *upstream.Conn) (lease Lease, er
 func (s *Store) Seize(ctx context.Context, epoch uint64, instance string, life time.Duration) (*Term, error) {
 	t := &Term{
 		store: s, conn: s.Conn(), entered: map[*upstream.Conn]uint64{},
-		lease: Lease{Epoch: epoch + 1, Instance: instance, Life: life}, version: (epoch + 1) << epochShift,
+		lease: Lease{Epoch: epoch + 1, Format: format, Instance: instance, Life: life}, version: (epoch + 1) << epochShift,
+	}
+	if _, err := s.readFormat(ctx, t.conn); err != nil {
+		return nil, err
 	}
 	seize := t.seizeStaging
 	if s.servers.Several() {
@@ -119,7 +144,7 @@ func (t *Term) seizeInKeeper(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if last.Epoch == t.Epoch()-1 && last.Instance != t.lease.Instance && !last.Released && last.Age <= last.Life && last.Epoch > 0 {
+	if last.Epoch == t.Epoch()-1 && last.Instance != t.lease.Instance && !last.Released && last.Age <= last.Life && last.Epoch > 0 && !last.IsOutdated() {
 		return ErrDeposed
 	}
 	if err := s.claim(ctx, t.conn, t.Epoch()); err != nil {

@@ -39,7 +39,8 @@ func logTableColumns() []chsql.Column {
 }
 
 // AppendLog adds rows to the refresh log.
-func (s *Store) AppendLog(ctx context.Context, entries []view.LogEntry) error {
+func (t *Term) AppendLog(ctx context.Context, entries []view.LogEntry) error {
+	s := t.store
 	conn, in := s.Conn(), insertion{table: s.LogTable(), columns: logTableColumns(), durable: true}
 	for _, e := range entries {
 		from, to := "NULL", "NULL"

@@ -38,7 +38,7 @@ func createDatabase(conn *upstream.Conn, clause, name string) string {
 
 // keeperPath has the shard in it, or a deployment for each shard would share one store.
 func (s *Store) keeperPath(ctx context.Context, conn *upstream.Conn) (string, error) {
-	shard, err := conn.Value(ctx, upstream.Request{SQL: "SELECT max(concat('.', substitution)) FROM system.macros WHERE macro = 'shard'"})
+	shard, err := upstream.One[string](ctx, conn, upstream.Request{SQL: "SELECT max(concat('.', substitution)) FROM system.macros WHERE macro = 'shard'"})
 	return "/chrefresh/" + s.database + shard, err
 }
 
@@ -47,10 +47,8 @@ func (s *Store) create(ctx context.Context, conn *upstream.Conn) (m member, err 
 	if err := conn.Probe(ctx); err != nil {
 		return m, err
 	}
-	err = execAll(ctx, conn, createDatabase(conn, "IF NOT EXISTS ", s.database),
-		fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s AS SELECT %d AS version", s.Name("format").SQL(), format))
-	if err == nil {
-		err = s.checkFormat(ctx, conn)
+	if err = conn.Exec(ctx, createDatabase(conn, "IF NOT EXISTS ", s.database), s.createFormat("IF NOT EXISTS ")); err == nil {
+		_, err = s.readFormat(ctx, conn)
 	}
 	if err == nil {
 		m, err = s.readLayout(ctx, conn)
@@ -59,21 +57,12 @@ func (s *Store) create(ctx context.Context, conn *upstream.Conn) (m member, err 
 	case err != nil:
 		return m, err
 	case m.election != "":
-		return m, execAll(ctx, conn, s.tables(conn.Dialect(), m)...)
+		return m, conn.Exec(ctx, s.tables(conn.Dialect(), m)...)
 	}
 	if err := s.begin(ctx, conn); err != nil {
 		return m, err
 	}
 	return s.readLayout(ctx, conn) // another instance may have been first
-}
-
-func execAll(ctx context.Context, conn *upstream.Conn, statements ...string) error {
-	for _, sql := range statements {
-		if err := conn.Exec(ctx, sql); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // begin records the layout last, so that a try on servers that cannot replicate binds nobody.
@@ -91,7 +80,7 @@ func (s *Store) begin(ctx context.Context, conn *upstream.Conn) (err error) {
 			return err
 		}
 	}
-	if err := execAll(ctx, conn, s.tables(conn.Dialect(), m)...); err != nil {
+	if err := conn.Exec(ctx, s.tables(conn.Dialect(), m)...); err != nil {
 		return err
 	}
 	if s.servers.Several() {
@@ -110,15 +99,15 @@ func databasesOf(conn *upstream.Conn) string { return strings.ToLower(conn.Diale
 
 // readLayout gives nothing if none is recorded, and refuses a store that was made for other servers.
 func (s *Store) readLayout(ctx context.Context, conn *upstream.Conn) (m member, err error) {
-	record := s.Name("layout").SQL()
-	if exists, err := conn.Value(ctx, upstream.Request{SQL: "EXISTS TABLE " + record}); exists != "1" {
+	if exists, err := conn.Exists(ctx, s.Name("layout")); !exists {
 		return m, err
 	}
-	rows, err := conn.Rows(ctx, "SELECT databases, election, path, server FROM "+record)
+	row, err := upstream.One[struct{ Databases, Election, Path, Server string }](ctx, conn,
+		upstream.SQL("SELECT databases, election, path, server FROM "+s.Name("layout").SQL()))
 	if err != nil {
 		return m, err
 	}
-	m = member{layout: layout{rows[0][0], election(rows[0][1]), rows[0][2]}, name: rows[0][3]}
+	m = member{layout: layout{row.Databases, election(row.Election), row.Path}, name: row.Server}
 	switch alone := m.election == byDatabase; {
 	case alone && s.servers.Several():
 		err = s.misfit(conn, "for one upstream")

@@ -1,11 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
+	"maps"
+	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -35,17 +37,20 @@ type Batch struct {
 	Definitions map[view.ID]*view.Definition
 	Records     map[view.ID]*view.Record // without their definitions
 	Changes     map[string]*message.Change
-	Answers     map[string]*Answer // by command id
-}
-
-// Answer is the leader's reply to a command.
-type Answer struct {
-	Err *chsql.Error `json:"error,omitempty"`
+	Answers     map[string]*message.Answer // by command id
 }
 
 // NewBatch returns an empty batch.
 func NewBatch() Batch {
-	return Batch{map[view.ID]*view.Definition{}, map[view.ID]*view.Record{}, map[string]*message.Change{}, map[string]*Answer{}}
+	return Batch{map[view.ID]*view.Definition{}, map[view.ID]*view.Record{}, map[string]*message.Change{}, map[string]*message.Answer{}}
+}
+
+// Add puts a later batch's values in place of b's.
+func (b Batch) Add(later Batch) {
+	maps.Copy(b.Definitions, later.Definitions)
+	maps.Copy(b.Records, later.Records)
+	maps.Copy(b.Changes, later.Changes)
+	maps.Copy(b.Answers, later.Answers)
 }
 
 func (b Batch) rows(lease Lease, version uint64) ([][]string, error) {
@@ -83,39 +88,51 @@ type Snapshot struct {
 	Version uint64 // to read on from
 }
 
-// Read returns the latest value of each key written after a version.
+// Read returns the latest value of each key written after a version, in the current format.
 func (s *Store) Read(ctx context.Context, after uint64) (Snapshot, error) {
 	return s.read(ctx, s.Conn(), after)
 }
 
 func (s *Store) read(ctx context.Context, conn *upstream.Conn, after uint64) (Snapshot, error) {
-	rows, err := poll(ctx, conn, fmt.Sprintf("SELECT kind, key, version, value FROM %s WHERE version > %d ORDER BY version DESC LIMIT 1 BY kind, key",
-		s.Name("state").SQL(), after))
+	type row struct {
+		Kind, Key string
+		Version   uint64
+		Value     string
+	}
+	rows, err := upstream.Rows[row](ctx, conn, poll(fmt.Sprintf(
+		"SELECT kind, key, version, value FROM %s WHERE version > %d ORDER BY version DESC LIMIT 1 BY kind, key", s.Name("state").SQL(), after)))
+	snapshot := Snapshot{Batch: NewBatch(), Version: after}
+	if i := slices.IndexFunc(rows, func(r row) bool { return r.Kind == leaseKind }); i >= 0 { // every write has one
+		snapshot.Lease, err = s.decodeLease(rows[i].Value)
+	}
 	if err != nil {
 		return Snapshot{}, err
 	}
-	snapshot := Snapshot{Batch: NewBatch(), Version: after}
 	for _, r := range rows {
-		kind, key, value := r[0], r[1], []byte(r[3])
-		version, _ := strconv.ParseUint(r[2], 10, 64)
-		snapshot.Version = max(snapshot.Version, version)
-		switch kind {
-		case leaseKind:
-			err = json.Unmarshal(value, &snapshot.Lease)
-		case definitionKind:
-			err = decode(snapshot.Definitions, key, value)
-		case recordKind:
-			err = decode(snapshot.Records, key, value)
-		case changeKind:
-			err = decode(snapshot.Changes, key, value)
-		case answerKind:
-			err = decode(snapshot.Answers, key, value)
+		snapshot.Version = max(snapshot.Version, r.Version)
+		value, err := migrate(cmp.Or(snapshot.Lease.Format, format), r.Kind, r.Value)
+		if err == nil {
+			err = snapshot.put(r.Kind, r.Key, value)
 		}
 		if err != nil {
-			return Snapshot{}, fmt.Errorf("reading %s %s from the store: %w", kind, key, err)
+			return Snapshot{}, fmt.Errorf("reading %s %s from the store: %w", r.Kind, r.Key, err)
 		}
 	}
 	return snapshot, nil
+}
+
+func (b Batch) put(kind, key string, value []byte) error {
+	switch kind {
+	case definitionKind:
+		return decode(b.Definitions, key, value)
+	case recordKind:
+		return decode(b.Records, key, value)
+	case changeKind:
+		return decode(b.Changes, key, value)
+	case answerKind:
+		return decode(b.Answers, key, value)
+	}
+	return nil
 }
 
 func decode[K ~string, V any](values map[K]*V, key string, text []byte) error {

@@ -3,15 +3,11 @@
 //
 // The leader is the only writer of state. Other instances follow its writes,
 // and send it their commands as rows.
-//
-// Its API uses internal types and serves chrefresh's own command: it is no
-// promise to other programs.
 package store
 
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,10 +18,6 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 )
-
-// format is the version of everything stored: the tables below, the JSON in
-// them, and the hidden objects.
-const format = 1
 
 // Store is one database of state, and the staging database beside it. Each server
 // has both. With several, the tables of state are replicas of each other.
@@ -56,33 +48,22 @@ func (s *Store) Owns(database string) bool {
 }
 
 // Open creates what is missing on the server in use. It leaves a store of a newer
-// format untouched. Until Doubt is called, it does so once.
+// format untouched. Until Failed is called, it does so once.
 func (s *Store) Open(ctx context.Context) error {
 	_, err := s.join(ctx, s.Conn())
 	return err
 }
 
-// Check is Open for a reader: it refuses a store that is missing or has another format.
+// Check is Open for a reader: it refuses a store that is missing or has a newer format.
 func (s *Store) Check(ctx context.Context) (err error) {
 	for range s.servers {
 		if err = s.Conn().Probe(ctx); err == nil {
-			return s.checkFormat(ctx, s.Conn())
+			_, err = s.readFormat(ctx, s.Conn())
+			return err
 		}
 		s.Failed()
 	}
 	return err
-}
-
-func (s *Store) checkFormat(ctx context.Context, conn *upstream.Conn) error {
-	found, err := conn.Value(ctx, upstream.Request{SQL: "SELECT version FROM " + s.Name("format").SQL()})
-	if err != nil {
-		return err
-	}
-	if found != strconv.Itoa(format) {
-		return chsql.Errorf(chsql.NotImplemented, "The store in database %s has format %s, and this chrefresh reads format %d: upgrade it",
-			s.database, found, format)
-	}
-	return nil
 }
 
 // insertion is rows of SQL literals for the columns of a table.
@@ -96,20 +77,32 @@ type insertion struct {
 	durable bool
 }
 
-// quorumTimeout is how long a write waits for a second replica.
-const quorumTimeout = 2 * time.Second
+const (
+	// quorumTimeout is how long a write waits for a second replica.
+	quorumTimeout = 2 * time.Second
+	// socketBuffer is a size above which sending may block, which only hanging up ends.
+	socketBuffer = 256 << 10
+)
 
 // insert sends the rows inside the statement, so that the server either has all
 // of them or has not begun: a frozen process cannot finish a write later.
 func (s *Store) insert(ctx context.Context, conn *upstream.Conn, in insertion) error {
+	if len(in.rows) == 0 {
+		return nil
+	}
 	// An asynchronous write could land after the fence. INSERT … SELECT never is one.
 	asValues := conn.Dialect().HasRowsInStatements() && conn.Server().Allows("async_insert", "0")
 	r := upstream.Request{SQL: in.sql(asValues), ID: in.queryID, Settings: map[string]string{
 		"async_insert": "0", "log_queries": "0", "insert_deduplicate": "0", "deduplicate_insert": "disable",
 	}}
+	r.HangUp = len(r.SQL) > socketBuffer
 	if in.durable && len(s.servers.Up()) > 1 {
 		const tooFewLiveReplicas, quorumPending, quorumTimedOut = 285, 286, 319
-		r.Settings["insert_quorum"], r.Settings["insert_quorum_timeout"] = "2", fmt.Sprint(quorumTimeout.Milliseconds())
+		wait := quorumTimeout
+		if deadline, ok := ctx.Deadline(); ok { // the write without a quorum needs time too
+			wait = min(wait, time.Until(deadline)/2)
+		}
+		r.Settings["insert_quorum"], r.Settings["insert_quorum_timeout"] = "2", number(max(1, wait.Milliseconds()))
 		if err := conn.Do(ctx, r); !chsql.HasCode(err, tooFewLiveReplicas, quorumPending, quorumTimedOut) {
 			return err
 		}
@@ -133,9 +126,9 @@ func (in insertion) sql(asValues bool) string {
 
 func number[T int | int64 | uint64](n T) string { return fmt.Sprint(n) }
 
-// poll runs a query that is asked several times a second.
-func poll(ctx context.Context, conn *upstream.Conn, sql string) ([][]string, error) {
-	return conn.Query(ctx, upstream.Request{SQL: sql, Settings: map[string]string{"log_queries": "0", "max_threads": "1"}})
+// poll is the request for a query that is asked several times a second.
+func poll(sql string) upstream.Request {
+	return upstream.Request{SQL: sql, Settings: map[string]string{"log_queries": "0", "max_threads": "1"}}
 }
 
 const hiddenPrefix = "hidden_"

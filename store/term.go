@@ -28,6 +28,9 @@ const (
 // ErrStranded ends a term whose server has failed, so that the next can begin on another.
 var ErrStranded = errors.New("the leader's upstream has failed")
 
+// IsOver reports whether a term that met the error can store nothing more.
+func IsOver(err error) bool { return errors.Is(err, ErrDeposed) || errors.Is(err, ErrStranded) }
+
 // Term is one instance's time as leader. Only one goroutine may write.
 type Term struct {
 	store *Store
@@ -92,8 +95,13 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 	if err := t.createStateView(ctx); err != nil {
 		return Snapshot{}, err
 	}
+	if stored.Lease.IsOutdated() { // no later write may put our lease beside the old values
+		return stored, t.Write(ctx, stored.Batch)
+	}
 	// A restart resumes at once only if the lease has its name, so that precedes any
 	// work. If it fails, the leader's own writes try again and report the cause.
+	ctx, cancel := context.WithTimeout(ctx, t.lease.Life/2)
+	defer cancel()
 	_ = t.Write(ctx, NewBatch())
 	return stored, nil
 }
@@ -104,14 +112,14 @@ func (t *Term) createStateView(ctx context.Context) error {
 	service := view.Body{Definer: t.conn.User(), Inline: !t.conn.Has(upstream.Definers)}
 	// Some servers fill in the defaults of the view, and not those of its table.
 	shown := chsql.List(append(stateColumns(), writtenAt()), chsql.Column.SQL)
-	// A renamed database has the gate of the term before, perhaps under another account.
+	// A renamed database has the view of the term before, perhaps under another account.
 	if err := t.conn.Drop(ctx, t.stateView()); err != nil {
 		return fenced(err)
 	}
 	if err := t.conn.Exec(ctx, "CREATE MATERIALIZED VIEW "+t.stateView().SQL()+" "+service.ForwardingView(t.store.Name("state"), shown, stateColumns())); err != nil {
 		return fenced(err)
 	}
-	// A later leader may have looked for this gate before it was there.
+	// A later leader may have looked for this view before it was there.
 	_, err := t.earlierStagings(ctx, t.conn)
 	return err
 }
@@ -119,6 +127,7 @@ func (t *Term) createStateView(ctx context.Context) error {
 // Write stores a batch, whole or not at all, and renews the lease.
 func (t *Term) Write(ctx context.Context, b Batch) error {
 	t.version++
+	began := time.Now()
 	rows, err := b.rows(t.lease, t.version)
 	if err != nil {
 		return err
@@ -135,7 +144,7 @@ func (t *Term) Write(ctx context.Context, b Batch) error {
 	case !t.conn.IsUp() || !t.failing.IsZero() && time.Since(t.failing) > t.lease.Life/2:
 		return fmt.Errorf("%w: %w", ErrStranded, err)
 	case t.failing.IsZero():
-		t.failing = time.Now()
+		t.failing = began
 	}
 	return err
 }

@@ -103,11 +103,11 @@ func (t withoutTimeLimit) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // Run implements session.Session.
 func (c *client) Run(ctx context.Context, queryID, sql string) ([][]string, error) {
-	return c.conn.Query(ctx, upstream.Request{SQL: sql, ID: queryID})
+	return c.conn.Text(ctx, upstream.Request{SQL: sql, ID: queryID})
 }
 
 // query answers a statement as the proxy would.
-func (c *client) query(ctx context.Context, sql string) ([][]string, error) {
+func query[T any](ctx context.Context, c *client, sql string) ([]T, error) {
 	reply, err := c.handler.Handle(ctx, c, session.Statement{Text: sql, Upstream: c.server})
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (c *client) query(ctx context.Context, sql string) ([][]string, error) {
 			return nil, err
 		}
 	}
-	return c.conn.Rows(clickhouse.Context(ctx, clickhouse.WithExternalTable(tables...)), cmp.Or(reply.Query, sql))
+	return upstream.Rows[T](clickhouse.Context(ctx, clickhouse.WithExternalTable(tables...)), c.conn, upstream.SQL(cmp.Or(reply.Query, sql)))
 }
 
 // exec is query for a statement without a result.

@@ -21,17 +21,17 @@ func name(i int) chsql.Name { return chsql.Name{Database: "d", Table: fmt.Sprint
 
 // many has one failing view in each thousand, and one late one.
 func many(n int) []row {
-	texts := make([][]string, n)
-	for i := range texts {
-		texts[i] = []string{"d", name(i).Table, "Scheduled", "", "", "", "chrefresh", "1", "0", "0", "5", "1", "0", "0"}
+	answers := make([]answered, n)
+	for i := range answers {
+		answers[i] = answered{Name: name(i), Status: view.Scheduled, Scheduler: "chrefresh", LastSuccess: 1, Milliseconds: 5, Progress: 1}
 		switch i % 1000 {
 		case 998:
-			texts[i][3] = "The view is queued."
+			answers[i].Reason = "The view is queued."
 		case 999:
-			texts[i][4] = "Code: 60. Unknown table"
+			answers[i].Exception = "Code: 60. Unknown table"
 		}
 	}
-	return parseRows(texts, time.Now())
+	return newRows(answers, time.Now())
 }
 
 func TestStates(t *testing.T) {

@@ -59,13 +59,18 @@ outcome, reason, exception, attempt, written_rows, query_id
 FROM system.view_refresh_log WHERE %s ORDER BY finish_time DESC, scheduled_time DESC LIMIT %d BY outcome`
 
 func (c *client) history(ctx context.Context, name chsql.Name) (history, error) {
-	texts, err := c.query(ctx, fmt.Sprintf(historyQuery, upstream.Is("view", name), runsShown))
-	runs := make([]run, len(texts))
-	for i, t := range texts {
-		runs[i] = run{
-			Finished: moment(t[1], time.Millisecond), Took: time.Duration(max(0, integer(t[1])-integer(t[0]))) * time.Millisecond,
-			Outcome: view.Outcome(t[2]), Reason: t[3], Exception: t[4], Attempt: integer(t[5]), WrittenRows: integer(t[6]), QueryID: t[7],
-		}
+	type logged struct {
+		Started, Finished    int64
+		Outcome              view.Outcome
+		Reason, Exception    string
+		Attempt, WrittenRows int64
+		QueryID              string
+	}
+	rows, err := query[logged](ctx, c, fmt.Sprintf(historyQuery, upstream.Is("view", name), runsShown))
+	runs := make([]run, len(rows))
+	for i, r := range rows {
+		took := time.Duration(max(0, r.Finished-r.Started)) * time.Millisecond
+		runs[i] = run{moment(r.Finished, time.Millisecond), took, r.Outcome, r.Reason, r.Exception, r.Attempt, r.WrittenRows, r.QueryID}
 	}
 	return newHistory(runs), err
 }

@@ -74,7 +74,8 @@ func newList(rows []row, query url.Values) list {
 	l := list{selection: choose("./", rows, query)}
 	l.Matching = len(l.rows)
 	pages := max(1, (l.Matching+pageSize-1)/pageSize)
-	page := int(min(max(1, integer(query.Get("page"))), int64(pages)))
+	asked, _ := strconv.Atoi(query.Get("page")) // whatever is no number means the first
+	page := min(max(1, asked), pages)
 	l.First, l.Last, l.Previous = (page-1)*pageSize+1, min(page*pageSize, l.Matching), page-1
 	l.Rows = l.rows[l.First-1 : l.Last]
 	if page < pages {

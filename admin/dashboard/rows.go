@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -53,22 +52,29 @@ ifNull(toUInt32(last_success_time), 0), ifNull(toUInt32(next_refresh_time), 0), 
 ifNull(last_success_duration_ms, 0), ifNull(progress, 0), ifNull(read_rows, 0), ifNull(written_rows, 0)
 FROM system.view_refreshes`
 
-// rows gives the views that the user may see, the most urgent first.
-func (c *client) rows(ctx context.Context) ([]row, error) {
-	texts, err := c.query(ctx, rowsQuery)
-	return parseRows(texts, time.Now()), err
+// answered is a row of rowsQuery.
+type answered struct {
+	Name                                       chsql.Name
+	Status                                     view.Status
+	Reason, Exception, Group, Scheduler        string
+	LastSuccess, Next, Watermark, Milliseconds int64
+	Progress                                   float64
+	ReadRows, WrittenRows                      int64
 }
 
-func parseRows(texts [][]string, now time.Time) []row {
-	rows := make([]row, len(texts))
-	for i, t := range texts {
-		progress, _ := strconv.ParseFloat(t[11], 64)
+// rows gives the views that the user may see, the most urgent first.
+func (c *client) rows(ctx context.Context) ([]row, error) {
+	answers, err := query[answered](ctx, c, rowsQuery)
+	return newRows(answers, time.Now()), err
+}
+
+func newRows(answers []answered, now time.Time) []row {
+	rows := make([]row, len(answers))
+	for i, a := range answers {
 		rows[i] = row{
-			Name: chsql.Name{Database: t[0], Table: t[1]}, Status: view.Status(t[2]),
-			Reason: t[3], Exception: t[4], Group: t[5], BuiltIn: t[6] == "clickhouse",
-			LastSuccess: moment(t[7], time.Second), Next: moment(t[8], time.Second), Watermark: moment(t[9], time.Second),
-			Duration: time.Duration(integer(t[10])) * time.Millisecond, Progress: progress,
-			ReadRows: integer(t[12]), WrittenRows: integer(t[13]),
+			Name: a.Name, Status: a.Status, Reason: a.Reason, Exception: a.Exception, Group: a.Group, BuiltIn: a.Scheduler == "clickhouse",
+			LastSuccess: moment(a.LastSuccess, time.Second), Next: moment(a.Next, time.Second), Watermark: moment(a.Watermark, time.Second),
+			Duration: time.Duration(a.Milliseconds) * time.Millisecond, Progress: a.Progress, ReadRows: a.ReadRows, WrittenRows: a.WrittenRows,
 		}
 		rows[i].judge(now)
 	}
@@ -114,15 +120,9 @@ func (r *row) matches(words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
-// integer reads what the server sent as one.
-func integer(text string) int64 {
-	n, _ := strconv.ParseInt(text, 10, 64)
-	return n
-}
-
 // moment reads a count of units since 1970, in which 0 stands for none.
-func moment(text string, unit time.Duration) time.Time {
-	if n := integer(text); n != 0 {
+func moment(n int64, unit time.Duration) time.Time {
+	if n != 0 {
 		return time.Unix(0, n*int64(unit)).UTC()
 	}
 	return time.Time{}

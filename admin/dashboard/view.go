@@ -51,13 +51,13 @@ func showView(ctx context.Context, c *client, r *http.Request) (answer, error) {
 	if d.history, err = c.history(ctx, name); err != nil {
 		return answer{}, err
 	}
-	switch shown, err := c.query(ctx, "SHOW CREATE TABLE "+name.SQL()); {
+	switch shown, err := query[string](ctx, c, "SHOW CREATE TABLE "+name.SQL()); {
 	case chsql.IsException(err):
 		d.Withheld = chsql.AsError(err).Message
 	case err != nil:
 		return answer{}, err
 	case len(shown) > 0:
-		d.Definition = shown[0][0]
+		d.Definition = shown[0]
 	}
 	clauses, err := c.handler.Clauses(ctx, c)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
-	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/loop"
 )
 
 //nolint:gochecknoglobals // test flags
@@ -115,7 +115,7 @@ func (c *chaos) work() (stop func()) {
 	repeat := func(addr string, pause time.Duration, step func(*tb.Client)) {
 		client := tb.Connect(c.t, addr)
 		workers.Go(func() {
-			for upstream.Pause(ctx, pause) == nil {
+			for loop.Pause(ctx, pause); ctx.Err() == nil; loop.Pause(ctx, pause) {
 				step(client)
 			}
 		})

@@ -18,7 +18,6 @@ import (
 	"github.com/chrefresh/chrefresh/proxy/control"
 	"github.com/chrefresh/chrefresh/scheduler/instance"
 	"github.com/chrefresh/chrefresh/scheduler/leader"
-	"github.com/chrefresh/chrefresh/scheduler/refresh"
 	"github.com/chrefresh/chrefresh/store/catalog"
 
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
@@ -35,7 +34,7 @@ func BenchmarkTenThousandViews(b *testing.B) {
 	conn, err := upstream.Open(clickhouse.Options{Addr: []string{server.Addr}})
 	require.NoError(b, err)
 	state, views := store.New(upstream.Servers{conn}, "chrefresh", time.Hour), catalog.New()
-	i := instance.New(leader.Options{Runner: refresh.Runner{Store: state}, Catalog: views, Instance: "bench", Lease: time.Hour})
+	i := instance.New(instance.Options{Leader: leader.Options{Store: state, Catalog: views, Instance: "bench", Lease: time.Hour}})
 	done := make(chan struct{})
 	go func() { i.Run(b.Context()); close(done) }()
 	b.Cleanup(func() { <-done; _ = conn.Close() })

@@ -12,3 +12,9 @@ func NoRows(columns []Column) string {
 		return "defaultValueOfTypeName(" + Literal(c.Type) + ") AS " + Identifier(c.Name)
 	}) + " WHERE 0"
 }
+
+// InsertSelect copies columns by their names.
+func InsertSelect(to Name, columns []string, from string) string {
+	list := List(columns, Identifier)
+	return "INSERT INTO " + to.SQL() + " (" + list + ") SELECT " + list + " FROM " + from
+}

@@ -49,6 +49,24 @@ const (
 	UnknownException           Code = 1002
 )
 
+// An error's type says what a retry would do:
+//
+//   - *Error: the statement has ended, and the server's tables show what it did.
+//   - *Lost: the statement may have run, or still run. Find out before sending it again.
+//   - any other: something is wrong with chrefresh or its store. A retry will not help.
+
+// Lost is a connection that failed, or gave no answer in time.
+type Lost struct {
+	Cause  error
+	Unsent bool // the statement has not reached the server, so a retry is safe
+}
+
+func (e *Lost) Error() string { return e.Cause.Error() }
+func (e *Lost) Unwrap() error { return e.Cause }
+
+// IsLost reports whether a connection has failed.
+func IsLost(err error) bool { return errors.As(err, new(*Lost)) }
+
 // Error is a ClickHouse exception, ours or the server's.
 type Error struct {
 	Code    Code   `json:"code"`
@@ -81,8 +99,7 @@ func HasCode(err error, codes ...Code) bool {
 	return ok && slices.Contains(codes, e.Code)
 }
 
-// IsException tells an answer of the server, or a refusal of ours, from a
-// failure that leaves a statement's outcome unknown.
+// IsException reports whether err is an answer of the server, or a refusal of ours.
 func IsException(err error) bool {
 	_, ok := errors.AsType[*Error](err)
 	return ok

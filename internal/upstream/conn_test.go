@@ -17,7 +17,7 @@ func TestAResultThatWasCutOffGivesNoRows(t *testing.T) {
 	defer conn.Close()
 
 	// The pauses let the server send the first blocks before it fails.
-	rows, err := conn.Rows(t.Context(), "SELECT sleep(0.05), throwIf(number = 3, 'halfway') FROM numbers(4) SETTINGS max_block_size = 1")
+	rows, err := upstream.Rows[int](t.Context(), conn, upstream.SQL("SELECT sleep(0.05), throwIf(number = 3, 'halfway') FROM numbers(4) SETTINGS max_block_size = 1"))
 	require.ErrorContains(t, err, "halfway")
 	assert.Empty(t, rows)
 }

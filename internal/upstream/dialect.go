@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
-
 	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
@@ -46,7 +44,7 @@ type Dialect interface {
 	uuids(ctx context.Context, c *Conn, names []chsql.Name, databases []string) (map[chsql.Name]string, error)
 	isMarker(column string) bool
 	sync() string // has a DROP wait
-	wire(settings map[string]string) clickhouse.Settings
+	wire(settings map[string]string) map[string]any
 }
 
 // current is the dialect of servers with Atomic databases.
@@ -96,8 +94,8 @@ func (current) isMarker(string) bool { return false }
 
 func (current) sync() string { return " SYNC" }
 
-func (current) wire(settings map[string]string) clickhouse.Settings {
-	sent := clickhouse.Settings{}
+func (current) wire(settings map[string]string) map[string]any {
+	sent := map[string]any{}
 	for name, value := range settings {
 		sent[name] = value
 	}

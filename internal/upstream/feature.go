@@ -93,7 +93,7 @@ func Probes() []FeatureProbe {
 // succeeds is false if the server does not know a word of the statement. Any other
 // error, such as a missing grant, says nothing of the server and is returned.
 func (c *Conn) succeeds(ctx context.Context, sql string) (bool, error) {
-	_, err := c.Rows(ctx, sql)
+	_, err := c.query(ctx, SQL(sql))
 	if chsql.HasCode(err, chsql.SyntaxError, chsql.UnknownFunction, chsql.UnknownIdentifier, chsql.UnknownTable, chsql.UnknownSetting, chsql.ThrowIf) {
 		return false, nil
 	}

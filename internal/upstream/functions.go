@@ -14,12 +14,12 @@ func (c *Conn) HasFunction(ctx context.Context, names []string, condition string
 }
 
 // functions gives the proper name of each that meets the condition.
-func (c *Conn) functions(ctx context.Context, names []string, condition string) ([][]string, error) {
+func (c *Conn) functions(ctx context.Context, names []string, condition string) ([]string, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
-	return c.Rows(ctx, "SELECT DISTINCT if(alias_to = '', name, alias_to) FROM system.functions "+
-		"WHERE has(arrayMap(n -> lower(n), ["+chsql.List(names, chsql.Literal)+"]), lower(name)) AND ("+condition+")")
+	return Rows[string](ctx, c, SQL("SELECT DISTINCT if(alias_to = '', name, alias_to) FROM system.functions "+
+		"WHERE has(arrayMap(n -> lower(n), ["+chsql.List(names, chsql.Literal)+"]), lower(name)) AND ("+condition+")"))
 }
 
 // AreDeterministic reports whether the functions among the names are known to
@@ -42,8 +42,8 @@ func (c *Conn) AreDeterministic(ctx context.Context, names []string) (bool, erro
 	}
 	// The cache looks at the names in a query, and nothing evaluates an alias that is not used.
 	const refused = 704
-	_, err = c.Query(ctx, Request{
-		SQL: "WITH (" + chsql.List(plain, func(row []string) string { return chsql.Identifier(row[0]) + "(1, 'UInt8')" }) + ") AS unused SELECT 1 " +
+	_, err = c.query(ctx, Request{
+		SQL: "WITH (" + chsql.List(plain, func(name string) string { return chsql.Identifier(name) + "(1, 'UInt8')" }) + ") AS unused SELECT 1 " +
 			"SETTINGS use_query_cache = 1, enable_writes_to_query_cache = 1, enable_reads_from_query_cache = 0, query_cache_nondeterministic_function_handling = 'throw'",
 		Settings: map[string]string{"log_queries": "0"},
 	})

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/google/uuid"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -95,8 +94,8 @@ func (old) sync() string { return "" }
 func (old) isMarker(column string) bool { return markerName.MatchString(column) }
 
 // wire keeps the numbers, since the driver sends nothing else to such a server.
-func (old) wire(settings map[string]string) clickhouse.Settings {
-	sent := clickhouse.Settings{}
+func (old) wire(settings map[string]string) map[string]any {
+	sent := map[string]any{}
 	for name, value := range settings {
 		if number, err := strconv.Atoi(value); err == nil {
 			sent[name] = number
@@ -108,10 +107,10 @@ func (old) wire(settings map[string]string) clickhouse.Settings {
 // table does not ask system.tables, which may miss a table that is being swapped.
 func (old) table(ctx context.Context, c *Conn, name chsql.Name) (Table, error) {
 	// SHOW CREATE shows a detached table too.
-	if exists, err := c.Value(ctx, Request{SQL: "EXISTS TABLE " + name.SQL()}); exists != "1" {
+	if exists, err := c.Exists(ctx, name); !exists {
 		return Table{Name: name}, err
 	}
-	create, err := c.Value(ctx, Request{SQL: "SHOW CREATE TABLE " + name.SQL()})
+	create, err := One[string](ctx, c, SQL("SHOW CREATE TABLE "+name.SQL()))
 	if chsql.HasCode(err, chsql.UnknownTable, chsql.UnknownDatabase, noMetadata) {
 		return Table{Name: name}, nil
 	} else if err != nil {
@@ -143,10 +142,9 @@ func (o old) uuids(ctx context.Context, c *Conn, names []chsql.Name, databases [
 	if len(databases) == 0 {
 		return uuids, nil
 	}
-	rows, err := c.Rows(ctx, "SELECT database, name, create_table_query FROM system.tables WHERE database IN ("+chsql.List(databases, chsql.Literal)+")")
+	rows, err := Rows[namedText](ctx, c, SQL("SELECT database, name, create_table_query FROM system.tables WHERE database IN ("+chsql.List(databases, chsql.Literal)+")"))
 	for _, r := range rows {
-		name := chsql.Name{Database: r[0], Table: r[1]}
-		uuids[name] = markedUUID(name, r[2])
+		uuids[r.Name] = markedUUID(r.Name, r.Text)
 	}
 	return uuids, err
 }

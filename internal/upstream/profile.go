@@ -102,7 +102,7 @@ func (c *Conn) readProfile(ctx context.Context) (profile, error) {
 			fields[2+i] = column
 		}
 	}
-	text, err := c.Value(ctx, Request{SQL: "SELECT arrayStringConcat(groupArray(concat(" + strings.Join(fields, ", ' ', ") + ")), ';') FROM system.settings"})
+	text, err := One[string](ctx, c, Request{SQL: "SELECT arrayStringConcat(groupArray(concat(" + strings.Join(fields, ", ' ', ") + ")), ';') FROM system.settings"})
 	if err != nil {
 		return nil, err
 	}

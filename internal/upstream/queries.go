@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 )
 
 // Kill ends our queries whose query_id meets the condition, without waiting.
@@ -23,20 +24,22 @@ func (c *Conn) Kill(ctx context.Context, condition string) error {
 
 // Running reports whether the server runs a query that meets the condition.
 func (c *Conn) Running(ctx context.Context, condition string) (bool, error) {
-	count, err := c.Value(ctx, Request{SQL: "SELECT count() FROM system.processes WHERE " + condition})
-	return count != "0", err
+	return One[bool](ctx, c, SQL("SELECT count() FROM system.processes WHERE "+condition))
 }
 
 // AwaitEnd returns when the server runs no query that meets the condition.
 func (c *Conn) AwaitEnd(ctx context.Context, condition string) error {
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		if running, err := c.Running(ctx, condition); err != nil || !running {
-			return err
-		}
-		if err := Pause(ctx, pause); err != nil {
-			return err
-		}
-	}
+	return loop.Until(ctx, loop.Pace{First: 5 * time.Millisecond, Longest: 200 * time.Millisecond}, func() (bool, error) {
+		running, err := c.Running(ctx, condition)
+		return !running, err
+	})
+}
+
+// AwaitAnswer returns when the server can be reached again, or ctx ends.
+func (c *Conn) AwaitAnswer(ctx context.Context) {
+	const first = 100 * time.Millisecond
+	loop.Pause(ctx, first)
+	_ = loop.Until(ctx, loop.Pace{First: first, Longest: time.Second}, func() (bool, error) { return !chsql.IsLost(c.Exec(ctx, "SELECT 1")), nil })
 }
 
 // QueryID is the condition, for Kill and AwaitEnd, that picks one query.
@@ -44,16 +47,3 @@ func QueryID(id string) string { return "query_id = " + chsql.Literal(id) }
 
 // QueryIDs is the condition that picks the queries whose ids have a prefix.
 func QueryIDs(prefix string) string { return "startsWith(query_id, " + chsql.Literal(prefix) + ")" }
-
-// Pause waits before asking the server again.
-func Pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}
-
-// Ping reports whether the server answers the service account.
-func (c *Conn) Ping(ctx context.Context) error { return c.translate(ctx, c.pool.Ping(ctx)) }

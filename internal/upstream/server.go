@@ -38,7 +38,7 @@ func (c *Conn) Dialect() Dialect { return c.Server().Dialect() }
 // Probe asks the server what it has, and what the account's profile allows.
 func (c *Conn) Probe(ctx context.Context) error {
 	// A connection keeps the profile with which it logged in.
-	fresh, err := Open(c.options)
+	fresh, err := New(c.addr, c.user, c.open)
 	if err != nil {
 		return err
 	}
@@ -62,12 +62,11 @@ func (c *Conn) Probe(ctx context.Context) error {
 	if server.profile, err = fresh.readProfile(ctx); err != nil {
 		return err
 	}
-	if server.Host, err = fresh.Value(ctx, Request{SQL: "SELECT hostName()"}); err != nil {
+	names, err := One[struct{ Host, Zone string }](ctx, fresh, SQL("SELECT hostName(), timezone()"))
+	if err != nil {
 		return err
 	}
-	if server.Zone, err = fresh.Value(ctx, Request{SQL: "SELECT timezone()"}); err != nil {
-		return err
-	}
+	server.Host, server.Zone = names.Host, names.Zone
 	c.server.Store(server)
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 )
 
 // checkEvery is the pause between two health checks of a server.
@@ -74,16 +75,16 @@ func (s Servers) Ping(ctx context.Context) (err error) {
 }
 
 // Watch checks the servers' health until ctx ends, and reports each change. One that
-// gives no answer within patience is down. A lone server is always taken to be up.
-func (s Servers) Watch(ctx context.Context, patience time.Duration, report func(addr string, err error)) {
+// gives no answer within timeout is down. A lone server is always taken to be up.
+func (s Servers) Watch(ctx context.Context, timeout time.Duration, report func(addr string, err error)) {
 	if !s.Several() {
 		return
 	}
 	var checks sync.WaitGroup
 	for _, conn := range s {
 		checks.Go(func() {
-			for ; ctx.Err() == nil; _ = Pause(ctx, checkEvery) {
-				if changed, err := conn.check(ctx, patience); changed {
+			for ; ctx.Err() == nil; loop.Pause(ctx, checkEvery) {
+				if changed, err := conn.check(ctx, timeout); changed {
 					report(conn.Addr(), err)
 				}
 			}
@@ -111,12 +112,12 @@ func (c *Conn) IsUp() bool { return c.uptime.Load().lasting.Err() == nil }
 // Returns counts how often the server has come back.
 func (c *Conn) Returns() uint64 { return c.uptime.Load().number }
 
-func (c *Conn) check(ctx context.Context, patience time.Duration) (changed bool, err error) {
-	brief, cancel := context.WithTimeout(ctx, patience)
+func (c *Conn) check(ctx context.Context, timeout time.Duration) (changed bool, err error) {
+	brief, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err = c.pool.Ping(brief)
 	// One that refuses the service account may still serve clients.
-	up := err == nil || errors.As(err, new(*clickhouse.Exception))
+	up := !chsql.IsLost(err)
 	switch {
 	case up == c.IsUp() || ctx.Err() != nil:
 		return false, nil

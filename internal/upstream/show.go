@@ -17,7 +17,7 @@ func (c *Conn) ShowCreate(ctx context.Context, name chsql.Name) (Table, error) {
 	if !c.Has(AtomicDatabases) {
 		return c.Table(ctx, name)
 	}
-	shown, err := c.Value(ctx, Request{SQL: "SHOW CREATE TABLE " + name.SQL(), Settings: map[string]string{
+	shown, err := One[string](ctx, c, Request{SQL: "SHOW CREATE TABLE " + name.SQL(), Settings: map[string]string{
 		"show_table_uuid_in_table_create_query_if_not_nil": "1", "log_queries": "0",
 	}})
 	if err != nil && !chsql.IsException(err) {

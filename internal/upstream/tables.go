@@ -26,16 +26,31 @@ func (c *Conn) Table(ctx context.Context, name chsql.Name) (Table, error) {
 }
 
 func (current) table(ctx context.Context, c *Conn, name chsql.Name) (Table, error) {
-	rows, err := c.Query(ctx, Request{
+	type row struct {
+		UUID, Engine, Create, Select string
+		Feeds                        bool
+	}
+	rows, err := Rows[row](ctx, c, Request{
 		SQL: "SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) " +
 			"FROM system.tables WHERE " + Is("name", name),
 		Settings: map[string]string{"max_threads": "1"},
 	})
-	if err != nil || len(rows) == 0 {
+	if len(rows) == 0 {
 		return Table{Name: name}, err
 	}
 	r := rows[0]
-	return Table{Name: name, UUID: r[0], Engine: r[1], Create: r[2], Select: r[3], Feeds: r[4] == "1"}, nil
+	return Table{name, r.UUID, r.Engine, r.Create, r.Select, r.Feeds}, nil
+}
+
+// Exists reports whether a table has the name.
+func (c *Conn) Exists(ctx context.Context, name chsql.Name) (bool, error) {
+	return One[bool](ctx, c, SQL("EXISTS TABLE "+name.SQL()))
+}
+
+// namedText is a row with a table's name and one fact about it.
+type namedText struct {
+	Name chsql.Name
+	Text string
 }
 
 // UUIDs gives the uuid of each of the names that exists, and of every table in
@@ -63,9 +78,9 @@ func (current) uuids(ctx context.Context, c *Conn, names []chsql.Name, databases
 	if len(queries) == 0 {
 		return uuids, nil
 	}
-	rows, err := c.Rows(ctx, strings.Join(queries, " UNION ALL "))
+	rows, err := Rows[namedText](ctx, c, SQL(strings.Join(queries, " UNION ALL ")))
 	for _, r := range rows {
-		uuids[chsql.Name{Database: r[0], Table: r[1]}] = r[2]
+		uuids[r.Name] = r.Text
 	}
 	return uuids, err
 }
@@ -80,13 +95,12 @@ func (c *Conn) IsBuiltIn(ctx context.Context, name chsql.Name) (bool, error) {
 	if !c.Has(BuiltInViews) {
 		return false, nil
 	}
-	rows, err := c.Rows(ctx, "SELECT 1 FROM system.view_refreshes WHERE "+Is("view", name))
-	return len(rows) > 0, err
+	return One[bool](ctx, c, SQL("SELECT count() FROM system.view_refreshes WHERE "+Is("view", name)))
 }
 
 // DatabaseEngine is "" if there is no such database.
 func (c *Conn) DatabaseEngine(ctx context.Context, database string) (string, error) {
-	return c.Value(ctx, Request{SQL: "SELECT max(engine) FROM system.databases WHERE name = " + chsql.Literal(database)})
+	return One[string](ctx, c, Request{SQL: "SELECT max(engine) FROM system.databases WHERE name = " + chsql.Literal(database)})
 }
 
 // Column is a table's column.
@@ -98,16 +112,13 @@ type Column struct {
 
 // Columns lists a table's columns.
 func (c *Conn) Columns(ctx context.Context, name chsql.Name) ([]Column, error) {
-	rows, err := c.Query(ctx, Request{
+	columns, err := Rows[Column](ctx, c, Request{
 		SQL: "DESCRIBE TABLE " + name.SQL(), Settings: map[string]string{"describe_include_subcolumns": "0", "describe_include_virtual_columns": "0"},
 	})
-	var columns []Column
-	for _, r := range rows {
-		if !c.Dialect().isMarker(r[0]) {
-			columns = append(columns, Column{chsql.Column{Name: r[0], Type: chsql.OneLine(r[1])}, r[2], r[3]})
-		}
+	for i, column := range columns {
+		columns[i].Type = chsql.OneLine(column.Type)
 	}
-	return columns, err
+	return slices.DeleteFunc(columns, func(column Column) bool { return c.Dialect().isMarker(column.Name) }), err
 }
 
 // Plain gives the columns without their defaults, and their names.
@@ -119,12 +130,8 @@ func Plain(columns []Column) (plain []chsql.Column, names []string) {
 }
 
 // Partitions lists the partitions in which a table has rows.
-func (c *Conn) Partitions(ctx context.Context, table chsql.Name) (ids []string, err error) {
-	rows, err := c.Rows(ctx, "SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND "+Is("table", table))
-	for _, row := range rows {
-		ids = append(ids, row[0])
-	}
-	return ids, err
+func (c *Conn) Partitions(ctx context.Context, table chsql.Name) ([]string, error) {
+	return Rows[string](ctx, c, SQL("SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND "+Is("table", table)))
 }
 
 // Drop drops a table of ours whatever its size, and frees its space as soon as
@@ -134,7 +141,7 @@ func (c *Conn) Drop(ctx context.Context, name chsql.Name) error {
 	if name.Table == "" {
 		sql = "DROP DATABASE IF EXISTS " + chsql.Identifier(name.Database)
 	}
-	return c.Do(ctx, Request{SQL: sql + c.Dialect().sync(), Settings: map[string]string{"max_table_size_to_drop": "0"}})
+	return c.Do(ctx, Request{SQL: sql + c.Dialect().sync(), Deadline: WhileRunning, Settings: map[string]string{"max_table_size_to_drop": "0"}})
 }
 
 // Is picks a table's rows from a system table, which has the table's name in column.

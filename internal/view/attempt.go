@@ -81,7 +81,7 @@ type Result struct {
 	Host      string
 	// Withheld marks a skip by run_if, which proves nothing about the rows.
 	Withheld bool
-	// Unknown marks a job's failure after which its statement may have run.
+	// Unknown is for a failure after which rows may have been published, or a job's statement run.
 	Unknown bool
 }
 

@@ -4,6 +4,7 @@ package view
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 )
@@ -31,11 +32,41 @@ func (d *Definition) Target() chsql.Name {
 	return d.To
 }
 
+// Mode is what a refresh does to the target.
+type Mode int
+
+// The modes.
+const (
+	ReplacesAll Mode = iota
+	ReplacesRange
+	Appends
+	RunsJob
+)
+
+// Mode follows from the definition's clauses.
+func (d *Definition) Mode() Mode {
+	switch {
+	case d.IsJob():
+		return RunsJob
+	case d.Refresh.Append:
+		return Appends
+	case d.Refresh.Settings.RangeColumn != "":
+		return ReplacesRange
+	}
+	return ReplacesAll
+}
+
 // Overwrites reports whether a refresh removes rows from the target.
-func (d *Definition) Overwrites() bool { return !d.Refresh.Append && !d.IsJob() }
+func (d *Definition) Overwrites() bool { return d.Mode() == ReplacesAll || d.Mode() == ReplacesRange }
 
 // IsJob reports whether it is a scheduled statement, which has no table.
 func (d *Definition) IsJob() bool { return d != nil && d.Body != nil && d.Body.Job != nil }
+
+// ScheduleStatement is the statement that makes a job.
+func (d *Definition) ScheduleStatement() string {
+	arguments := []string{d.Name.String(), strings.TrimPrefix(d.Refresh.String(), "REFRESH "), d.Body.Text}
+	return "SELECT chrefresh_schedule(" + chsql.List(arguments, chsql.Literal) + ")"
+}
 
 // Basis identifies one revision of one view.
 type Basis struct {

@@ -7,14 +7,27 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // Record is everything that is stored about a view.
+//
+// Storage.Intent is set only while State.Attempt is, and belongs to it if their serials agree.
 type Record struct {
 	Definition *Definition `json:"-"`
 	State      State       `json:"state"`
 	Storage    Storage     `json:"storage,omitzero"`
 	Progress   Progress    `json:"progress,omitzero"` // of the running or last attempt
+}
+
+// Names gives those of the records' views.
+func Names(records []Record) []chsql.Name {
+	names := make([]chsql.Name, len(records))
+	for i, r := range records {
+		names[i] = r.Definition.Name
+	}
+	return names
 }
 
 // Storage is what we know of the tables that hold a view's rows.
@@ -37,71 +50,32 @@ type Version struct {
 	Watermark time.Time `json:"watermark,omitzero"`
 }
 
-// Method is how staged rows become visible.
+// Method names a way in which staged rows become visible.
 type Method string
-
-// The methods of publishing.
-const (
-	Exchange   Method = "exchange"   // the stage and the target swap places
-	Rename     Method = "rename"     // likewise, on a server without EXCHANGE
-	Partitions Method = "partitions" // the stage's partitions replace all of a Replicated target's
-	Move       Method = "move"       // the stage's partitions move into the target
-	Insert     Method = "insert"     // the stage's rows are inserted into the target
-	Statement  Method = "statement"  // a job's statement is sent
-	Splice     Method = "splice"     // the stage's rows replace a range of the target
-)
 
 // Intent is stored before an attempt publishes. With it, whoever leads next
 // can tell whether the attempt published, or finish it.
 type Intent struct {
 	Serial  uint64 `json:"serial"`
 	Method  Method `json:"method"`
-	Stage   string `json:"stage"`
-	UUID    string `json:"uuid"`   // of the stage
-	Target  string `json:"target"` // the target's uuid before publishing
+	Stage   string `json:"stage"` // starts the name of each table that recovery needs, but for Version's
 	QueryID string `json:"query_id"`
 	// Server has the stage, where there are several.
 	Server string `json:"server,omitempty"`
+	// NeedsServer says that the tables do not show whether it has published, so that
+	// only its own server can tell.
+	NeedsServer bool `json:"needs_server,omitempty"`
 	// Refusal is why the server does not let a publishing that has begun come to its end.
 	Refusal string `json:"refusal,omitempty"`
 	// Block is the target's last block number before publishing.
-	Block uint64 `json:"block,omitempty"`
+	Block int64 `json:"block,omitempty"`
 
 	// What holds once it has published.
+	Target      string   `json:"target"` // the target's uuid
 	Range       Range    `json:"range,omitzero"`
 	Template    string   `json:"template,omitempty"`
 	Fingerprint string   `json:"fingerprint,omitempty"`
 	Version     *Version `json:"version,omitempty"`
-}
-
-// Passage names the materialized view through which the stage is inserted. A
-// repeat must use the same one, since its uuid is part of what the server
-// deduplicates by.
-func (i *Intent) Passage() string { return i.Stage + "_passage" }
-
-// NeedsServer reports whether only the intent's own server can tell what became of it.
-func (i *Intent) NeedsServer() bool { return i.Method == Insert || i.Method == Statement }
-
-// Swap names the stage and the old table while they are renamed.
-func (i *Intent) Swap() (fresh, old string) { return i.Stage + "_new", i.Stage + "_old" }
-
-// Tables names what recovery needs in the staging database.
-func (i *Intent) Tables() []string {
-	if i.Method == Statement {
-		return nil
-	}
-	tables := []string{i.Stage}
-	if i.Method == Insert {
-		tables = append(tables, i.Passage())
-	}
-	if i.Method == Rename {
-		fresh, old := i.Swap()
-		tables = append(tables, fresh, old)
-	}
-	if i.Version != nil && i.Version.Table != i.Stage {
-		tables = append(tables, i.Version.Table)
-	}
-	return tables
 }
 
 // Published is the storage after its intent was carried out, with at most keep
@@ -109,9 +83,6 @@ func (i *Intent) Tables() []string {
 func (s Storage) Published(keep int) (next Storage, expired []Version) {
 	intent := s.Intent
 	next = Storage{Bound: intent.Target, Filled: true, Template: intent.Template, Fingerprint: intent.Fingerprint, Versions: s.Versions}
-	if intent.Method == Exchange {
-		next.Bound = intent.UUID
-	}
 	if intent.Version != nil {
 		next.Versions = append(slices.Clone(s.Versions), *intent.Version)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
@@ -30,39 +31,31 @@ type adoption struct {
 	note chsql.Name
 }
 
-// ownSession is the handler's own account, as a client.
-type ownSession struct{ conn *upstream.Conn }
-
-// Run implements session.Session. Only DDL, which has no rows, comes with an id.
-func (s ownSession) Run(ctx context.Context, queryID, sql string) ([][]string, error) {
-	if queryID != "" {
-		return nil, s.conn.Do(ctx, upstream.Request{SQL: sql, ID: queryID})
-	}
-	return s.conn.Rows(ctx, sql)
-}
-
-// Adopt makes a built-in refreshable view ours, with its rows and no gap for
+// AdoptOne makes a built-in refreshable view ours, with its rows and no gap for
 // readers. It says what it did.
-func (h *Handler) Adopt(ctx context.Context, name chsql.Name) (outcome string, err error) {
-	if h.Store.Servers().Several() {
+func AdoptOne(ctx context.Context, r *request, name chsql.Name) (outcome string, err error) {
+	if r.Store.Servers().Several() {
 		return "", chsql.Errorf(chsql.NotImplemented, "adopt takes one upstream")
 	}
-	r := h.newRequest(ownSession{h.Store.Conn()}, h.Store.Conn())
 	r.action = "ADOPT"
-	if _, err := h.Instance.Epoch(ctx); err != nil {
+	if _, err := r.Instance.Epoch(ctx); err != nil {
 		return "", err
 	}
 	if name, err = r.user.qualify(ctx, name); err != nil {
 		return "", err
 	}
 	tag := fmt.Sprintf("chrefresh_adopt_%.8x", sha256.Sum256([]byte(name.SQL())))
-	a := &adoption{request: r, name: name, spare: chsql.Name{Database: name.Database, Table: tag}, note: h.Store.Name(tag)}
-	// An interrupted adoption may have left a change to be settled, which an empty one waits for.
-	for settled := false; !settled; {
-		err := h.Instance.Do(ctx, message.Command{Apply: &message.Change{ID: uuid.NewString(), Names: []chsql.Name{name}}})
-		if settled = err == nil; !settled && (!chsql.HasCode(err, chsql.TimeoutExceeded) || ctx.Err() != nil) {
-			return "", err
+	a := &adoption{request: r, name: name, spare: chsql.Name{Database: name.Database, Table: tag}, note: r.Store.Name(tag)}
+	// An interrupted adoption may have left a change open, which an empty one waits for.
+	err = loop.Until(ctx, loop.Pace{First: time.Millisecond}, func() (bool, error) {
+		err := r.Instance.Do(ctx, message.Command{Apply: &message.Change{ID: uuid.NewString(), Names: []chsql.Name{name}}})
+		if chsql.HasCode(err, chsql.TimeoutExceeded) {
+			return false, nil
 		}
+		return true, err
+	})
+	if err != nil {
+		return "", err
 	}
 	outcome = "was chrefresh's already"
 	_, ours, err := r.findStanding(ctx, name)
@@ -78,7 +71,10 @@ func (h *Handler) Adopt(ctx context.Context, name chsql.Name) (outcome string, e
 }
 
 func (a *adoption) cleanUp(ctx context.Context) error {
-	return cmp.Or(a.conn.Drop(ctx, a.spare), a.conn.Drop(ctx, a.note))
+	if err := a.conn.Drop(ctx, a.spare); err != nil {
+		return err
+	}
+	return a.conn.Drop(ctx, a.note)
 }
 
 // giveBack starts the built-in's view again, if it is still there.
@@ -89,10 +85,11 @@ func (a *adoption) giveBack(ctx context.Context, cause error) error {
 	if builtIn, err := a.conn.IsBuiltIn(ctx, a.name); err != nil || !builtIn {
 		return err
 	}
-	if marker, err := a.conn.Table(ctx, a.note); err != nil || marker.UUID == "" {
-		return cmp.Or(err, a.cleanUp(ctx))
+	stoppedByUs, err := a.conn.Exists(ctx, a.note)
+	if stoppedByUs {
+		err = a.conn.Exec(ctx, "SYSTEM START VIEW "+a.name.SQL())
 	}
-	if err := a.conn.Exec(ctx, "SYSTEM START VIEW "+a.name.SQL()); err != nil {
+	if err != nil {
 		return err
 	}
 	return a.cleanUp(ctx)
@@ -107,42 +104,25 @@ func (a *adoption) takeOver(ctx context.Context) (outcome string, err error) {
 	if err != nil {
 		return "", err
 	}
-	d, err := a.newDraft(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer d.discard(ctx)
 	statement.OrReplace, statement.UUID = true, uuid.NewString()
-	c := &creation{draft: d, statement: *statement, how: message.Redefinition{Empty: true, Reset: true, Stopped: wasStopped}}
-	if err := c.admit(ctx); err != nil {
-		return "", err
-	}
-	if statement.To.IsZero() {
-		c.prepared = a.spare
-		// The copy evaluates the table's expressions with our rights.
-		if err := a.Trust.Table(c.Body.Definer, statement.Table); err != nil {
-			return "", err
-		}
-		if err := a.copyRows(ctx, statement, upstream.InnerTable(a.name, theirs)); err != nil {
-			return "", err
-		}
-	}
 	if outcome = "is adopted"; wasStopped {
 		outcome += ", and stays stopped"
 	}
-	return outcome, c.define(ctx)
+	return outcome, a.takePlace(ctx, *statement, wasStopped, func() (chsql.Name, error) {
+		return a.spare, a.copyRows(ctx, statement, upstream.InnerTable(a.name, theirs))
+	})
 }
 
 // definition gives the built-in view's statement, passwords included, and its uuid.
 func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, error) {
-	rows, err := a.conn.Query(ctx, upstream.Request{
+	rows, err := upstream.Rows[struct{ Create, UUID string }](ctx, a.conn, upstream.Request{
 		SQL:      "SELECT create_table_query, toString(uuid) FROM system.tables WHERE " + upstream.Is("name", a.name),
 		Settings: map[string]string{"format_display_secrets_in_show_and_select": "1"},
 	})
 	if err != nil || len(rows) == 0 {
 		return nil, "", cmp.Or(err, chsql.Errorf(chsql.UnknownTable, "Table %s does not exist", a.name))
 	}
-	parsed, err := parser.Parse(rows[0][0], nil)
+	parsed, err := parser.Parse(rows[0].Create, nil)
 	statement, ok := parsed.(*parser.CreateView)
 	switch {
 	case err != nil || !ok:
@@ -153,7 +133,7 @@ func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, 
 		err = chsql.Errorf(chsql.AccessDenied, "The server hides a password in the query of %s. Let this account see it "+
 			"(display_secrets_in_show_and_select), or use a named collection", a.name)
 	}
-	return statement, rows[0][1], err
+	return statement, rows[0].UUID, err
 }
 
 // stop returns once the built-in writes no more. A refresh that is under way ends
@@ -166,7 +146,7 @@ func (a *adoption) stop(ctx context.Context, clause *view.Clause) (wasStopped bo
 	if err != nil {
 		return false, err
 	}
-	if marker, err := a.conn.Table(ctx, a.note); err != nil || marker.UUID == "" {
+	if stoppedByUs, err := a.conn.Exists(ctx, a.note); !stoppedByUs {
 		return true, err
 	}
 	if a.conn.Has(upstream.PauseView) {
@@ -183,7 +163,7 @@ func (a *adoption) stop(ctx context.Context, clause *view.Clause) (wasStopped bo
 // stopBetweenRefreshes stands for PAUSE. STOP would cancel a refresh, so the schedule is
 // put off until then. An adoption that was interrupted may have left it so.
 func (a *adoption) stopBetweenRefreshes(ctx context.Context, clause *view.Clause) error {
-	own, err := a.conn.Value(ctx, upstream.Request{SQL: "SELECT clause FROM " + a.note.SQL()})
+	own, err := upstream.One[string](ctx, a.conn, upstream.SQL("SELECT clause FROM "+a.note.SQL()))
 	if err != nil {
 		return err
 	}
@@ -201,19 +181,14 @@ func (a *adoption) stopBetweenRefreshes(ctx context.Context, clause *view.Clause
 }
 
 func (a *adoption) status(ctx context.Context) (view.Status, error) {
-	status, err := a.conn.Value(ctx, upstream.Request{SQL: "SELECT status FROM system.view_refreshes WHERE " + upstream.Is("view", a.name)})
-	return view.Status(status), err
+	return upstream.One[view.Status](ctx, a.conn, upstream.SQL("SELECT status FROM system.view_refreshes WHERE "+upstream.Is("view", a.name)))
 }
 
 func (a *adoption) awaitStatus(ctx context.Context, reached func(view.Status) bool) error {
-	for {
-		if status, err := a.status(ctx); err != nil || reached(status) {
-			return err
-		}
-		if err := upstream.Pause(ctx, 20*time.Millisecond); err != nil {
-			return err
-		}
-	}
+	return loop.Until(ctx, loop.Pace{First: 20 * time.Millisecond}, func() (bool, error) {
+		status, err := a.status(ctx)
+		return reached(status), err
+	})
 }
 
 func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner chsql.Name) error {
@@ -221,7 +196,7 @@ func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner chs
 		return err
 	}
 	fill := []string{"INSERT INTO " + a.spare.SQL() + " SELECT * FROM " + inner.SQL()}
-	if strings.HasSuffix(s.Table.Engine, "MergeTree") { // as hard links
+	if s.Table.HasParts() { // as hard links
 		partitions, err := a.conn.Partitions(ctx, inner)
 		if fill = nil; err != nil {
 			return err
@@ -232,7 +207,7 @@ func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner chs
 	}
 	create := "CREATE TABLE " + a.spare.SQL() + " UUID " + chsql.Literal(s.UUID) + " AS " + inner.SQL() + " COMMENT " + chsql.Literal(s.Table.Comment)
 	for _, sql := range append([]string{create}, fill...) {
-		if err := a.conn.Do(ctx, upstream.Request{SQL: sql, Settings: a.conn.Server().CopySettings()}); err != nil {
+		if err := a.conn.Do(ctx, upstream.Request{SQL: sql, Deadline: upstream.WhileRunning, Settings: a.conn.Server().CopySettings()}); err != nil {
 			return err
 		}
 	}

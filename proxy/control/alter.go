@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
@@ -30,13 +31,16 @@ func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, er
 		err = r.explainMissing(ctx, s.Name)
 	}
 	if err != nil || !ours {
-		return forward(), err
+		return session.Reply{Forward: true}, err
 	}
 	if record.Definition.IsJob() {
 		return session.Reply{}, chsql.Errorf(chsql.NotImplemented, "%s is a job: change it with chrefresh_schedule", record.Definition.Name)
 	}
 	// An ALTER goes to the view's cluster, whether it says so or not.
-	if err := cmp.Or(s.Err, r.checkCluster(ctx, record.Definition, cmp.Or(s.Cluster, record.Definition.Cluster))); err != nil {
+	if err = s.Err; err == nil {
+		err = r.checkCluster(ctx, record.Definition, cmp.Or(s.Cluster, record.Definition.Cluster))
+	}
+	if err != nil {
 		return session.Reply{}, err
 	}
 	d, err := r.newDraft(ctx)
@@ -48,13 +52,11 @@ func (r *request) alter(ctx context.Context, s *parser.Alter) (session.Reply, er
 	d.Definition, d.basis = *old, old.Basis()
 	d.Body, d.Revision = new(*old.Body), old.Revision+1
 	a := &alteration{draft: d, statement: s, record: record}
-	for _, step := range []func(context.Context) error{a.admit, a.modifyDefinition, a.modifyTable} {
-		if err := step(ctx); err != nil {
-			if now, _ := r.Catalog.Named(old.Name); now.Definition.Basis() != d.basis {
-				err = message.Conflict() // what was missed may have gone with that revision
-			}
-			return session.Reply{}, err
+	if err := loop.Steps(ctx, a.admit, a.modifyDefinition, a.modifyTable); err != nil {
+		if now, _ := r.Catalog.Named(old.Name); now.Definition.Basis() != d.basis {
+			err = message.Conflict{} // what was missed may have gone with that revision
 		}
+		return session.Reply{}, err
 	}
 	return session.Reply{}, a.commit(ctx, message.Redefinition{Outdate: a.outdates(), Pending: record.PendingTemplate()}, a.ddl()...)
 }
@@ -152,7 +154,10 @@ func (a *alteration) modifyDefinition(ctx context.Context) (err error) {
 		return nil
 	}
 	// Whoever says what runs decides what is written, and with whose rights.
-	if err := cmp.Or(a.user.needToActAs(ctx, a.Body.Definer, a.Name), a.user.needToWrite(ctx, &a.Definition)); err != nil {
+	if err := a.user.needToActAs(ctx, a.Body.Definer, a.Name); err != nil {
+		return err
+	}
+	if err := a.user.needToWrite(ctx, &a.Definition); err != nil {
 		return err
 	}
 	if s.Query != nil {
@@ -176,7 +181,10 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 	if model.UUID == "" {
 		// A schedule does not depend on the TO table, which may be between two names.
 		if set := a.Refresh.Settings; !a.To.IsZero() && s.Query == nil && s.Security == nil && set.RangeColumn+set.PublishIf == "" {
-			return cmp.Or(a.checkSettings(ctx, parser.Table{}), a.setChecks(ctx))
+			if err := a.checkSettings(ctx, parser.Table{}); err != nil {
+				return err
+			}
+			return a.setChecks(ctx)
 		}
 		return chsql.Errorf(chsql.UnknownTable, "The view's table %s is gone, or another table has taken its name: use CREATE OR REPLACE", a.Target())
 	}
@@ -185,9 +193,9 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	table, parseErr := parser.ParseTable(model.Create)
+	table, unreadable := parser.ParseTable(model.Create)
 	if a.Overwrites() || a.To.IsZero() {
-		if err := cmp.Or(parseErr, a.Trust.Table(a.Body.Definer, table)); err != nil {
+		if err := cmp.Or(unreadable, a.Trust.Table(a.Body.Definer, table)); err != nil {
 			return err
 		}
 	}
@@ -222,7 +230,10 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 			a.actions, a.Body.Table = append(a.actions, "ADD COLUMN "+c.SQL()), ""
 		}
 	}
-	if err = cmp.Or(err, a.checkVersions(replicated), a.checkSettings(ctx, table)); err != nil || s.Refresh == nil {
+	if err = cmp.Or(err, a.checkVersions(replicated)); err != nil {
+		return err
+	}
+	if err := a.checkSettings(ctx, table); err != nil || s.Refresh == nil {
 		return err
 	}
 	return a.setChecks(ctx)

@@ -3,33 +3,12 @@ package control
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
-	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/store/message"
 )
-
-func actionOf(statement parser.Statement) string {
-	switch s := statement.(type) {
-	case *parser.CreateView:
-		if s.OrReplace {
-			return "CREATE OR REPLACE"
-		}
-		return "CREATE"
-	case *parser.Alter:
-		return "ALTER"
-	case *parser.Move:
-		return s.Verb
-	case *parser.System:
-		return string(s.Verb)
-	case *parser.Call:
-		return strings.ToUpper(strings.TrimPrefix(s.Function, "chrefresh_"))
-	}
-	return ""
-}
 
 func (r *request) audit(ctx context.Context, views []chsql.Name) (*message.Audit, error) {
 	err := r.user.identify(ctx)
@@ -41,12 +20,12 @@ func (r *request) changed(c *message.Change) []chsql.Name {
 	if c.Define != nil {
 		return []chsql.Name{c.Define.Definition.Name}
 	}
-	return slices.DeleteFunc(namesOf(r.Catalog.Concerned(c)), func(name chsql.Name) bool { return !c.Covers(name) })
+	return slices.DeleteFunc(view.Names(r.Catalog.Concerned(c)), func(name chsql.Name) bool { return !c.Covers(name) })
 }
 
 // command has the leader carry out a statement about views, and log it.
 func (r *request) command(ctx context.Context, command message.Command, views ...view.Record) (err error) {
-	if command.Audit, err = r.audit(ctx, namesOf(views)); err != nil {
+	if command.Audit, err = r.audit(ctx, view.Names(views)); err != nil {
 		return err
 	}
 	return r.Instance.Do(ctx, command)

@@ -36,7 +36,8 @@ func (r *request) call(ctx context.Context, s *parser.Call) (reply session.Reply
 // unwrap runs the statement inside chrefresh('…'). The reply has a query if
 // that statement has a result.
 func (r *request) unwrap(ctx context.Context, s *parser.Call) (session.Reply, error) {
-	inner := &request{Handler: r.Handler, conn: r.conn, user: r.user, text: s.Args[0]}
+	inner := new(*r)
+	inner.text = s.Args[0]
 	statement, err := parser.Parse(inner.text, nil)
 	if err != nil {
 		return session.Reply{}, err

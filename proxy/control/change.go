@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
@@ -42,7 +43,8 @@ func (r *request) change(ctx context.Context, c message.Change, ddl ...string) (
 	if err = r.runDDL(ctx, &c, ddl); err != nil {
 		audit = nil
 	}
-	return true, cmp.Or(err, r.Instance.Do(steady, message.Command{End: &message.End{Change: c.ID, Succeeded: err == nil}, Audit: audit}))
+	unended := r.Instance.Do(steady, message.Command{End: &message.End{Change: c.ID, Succeeded: err == nil}, Audit: audit})
+	return true, cmp.Or(err, unended)
 }
 
 // runDDL stops at the first failure. The user's rights on a view's name do not reach
@@ -66,4 +68,15 @@ func (r *request) runDDL(ctx context.Context, c *message.Change, ddl []string) e
 
 func isRefusal(err error) bool {
 	return chsql.HasCode(err, chsql.CannotAssignAlter, chsql.BadArguments, chsql.TableAlreadyExists)
+}
+
+// ownSession is the service account, as a client.
+type ownSession struct{ Conn *upstream.Conn }
+
+// Run implements session.Session. Only DDL, which has no rows, comes with an id.
+func (s ownSession) Run(ctx context.Context, queryID, sql string) ([][]string, error) {
+	if queryID != "" {
+		return nil, s.Conn.Do(ctx, upstream.Request{SQL: sql, ID: queryID, Deadline: upstream.WhileRunning})
+	}
+	return s.Conn.Text(ctx, upstream.SQL(sql))
 }

@@ -5,14 +5,13 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
-	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
-// Clauses gives the REFRESH clause of each view whose definition the user may
+// clauses gives the REFRESH clause of each view whose definition the user may
 // see. It stands for a SHOW CREATE of every one of them.
-func (h *Handler) Clauses(ctx context.Context, s session.Session) (map[chsql.Name]view.Clause, error) {
-	records := h.Catalog.All()
-	allowed, err := h.newRequest(s, h.Store.Conn()).user.reach(ctx, showColumns, namesOf(records))
+func (r *request) clauses(ctx context.Context) (map[chsql.Name]view.Clause, error) {
+	records := r.Catalog.All()
+	allowed, err := r.user.reach(ctx, showColumns, view.Names(records))
 	if err != nil {
 		return nil, err
 	}

@@ -1,17 +1,18 @@
-// Package control owns what becomes of an intercepted statement. It checks
-// rights on the user's own session, runs the user's DDL there, and hands the
-// rest to the leader. Both transports reach it through session.Handler.
+// Package control owns what becomes of an intercepted statement. It parses the
+// statement and hands it to the package for its kind; the commands that need no DDL
+// are its own. Both transports reach it through session.Handler.
 package control
 
 import (
 	"context"
+	"errors"
+	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/session"
-	"github.com/chrefresh/chrefresh/scheduler/instance"
 	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
 	"github.com/chrefresh/chrefresh/store/catalog"
@@ -25,23 +26,11 @@ const conflictRetries = 20
 type Handler struct {
 	Store    *store.Store
 	Catalog  *catalog.Catalog
-	Instance *instance.Instance
+	Instance leader
 	Trust    *trust.Policy
 
 	underway underway
 }
-
-// request is one statement on its way.
-type request struct {
-	*Handler
-	conn *upstream.Conn // the service account's, to the server that the user is on
-	user *user
-	text string
-	// action is the statement's name in the control log.
-	action string
-}
-
-func forward() session.Reply { return session.Reply{Forward: true} }
 
 // Handle implements session.Handler.
 func (h *Handler) Handle(ctx context.Context, s session.Session, statement session.Statement) (session.Reply, error) {
@@ -64,13 +53,23 @@ func (h *Handler) Handle(ctx context.Context, s session.Session, statement sessi
 }
 
 func (h *Handler) newRequest(s session.Session, conn *upstream.Conn) *request {
-	return &request{Handler: h, conn: conn, user: &user{session: s, server: conn, trust: h.Trust}}
+	return &request{Store: h.Store, Catalog: h.Catalog, Instance: h.Instance, Trust: h.Trust, underway: &h.underway, conn: conn, user: newUser(s, conn, h.Trust)}
+}
+
+// Own is a request of the service account itself.
+func (h *Handler) Own() *request {
+	return h.newRequest(ownSession{Conn: h.Store.Conn()}, h.Store.Conn())
+}
+
+// Clauses gives the REFRESH clauses that the session's user may see.
+func (h *Handler) Clauses(ctx context.Context, s session.Session) (map[chsql.Name]view.Clause, error) {
+	return h.newRequest(s, h.Store.Conn()).clauses(ctx)
 }
 
 func (r *request) run(ctx context.Context, statement parser.Statement) (reply session.Reply, err error) {
 	r.action = actionOf(statement)
 	for range conflictRetries {
-		if reply, err = r.dispatch(ctx, statement); !message.IsConflict(err) {
+		if reply, err = r.dispatch(ctx, statement); !errors.Is(err, message.Conflict{}) {
 			break
 		}
 	}
@@ -84,9 +83,13 @@ func (r *request) dispatch(ctx context.Context, statement parser.Statement) (ses
 	case *parser.Alter:
 		return r.alter(ctx, s)
 	case *parser.Reshape:
-		return forward(), r.checkReshape(ctx, s)
+		return session.Reply{Forward: true}, r.checkReshape(ctx, s)
 	case *parser.Move:
-		return r.move(ctx, s)
+		reply, err := r.move(ctx, s)
+		if err == nil && reply.Forward && s.Read != nil {
+			return r.read(ctx, s.Read)
+		}
+		return reply, err
 	case *parser.ShowCreate:
 		return r.showCreate(ctx, s)
 	case *parser.ExistsView:
@@ -98,32 +101,27 @@ func (r *request) dispatch(ctx context.Context, statement parser.Statement) (ses
 	case *parser.Read:
 		return r.read(ctx, s)
 	}
-	return forward(), nil
-}
-
-// find gives the view of ours that has a name, and says whether there is one that
-// is not detached.
-func (r *request) find(ctx context.Context, name chsql.Name) (record view.Record, ours bool, err error) {
-	r.Instance.TrySync(ctx)
-	if name, err = r.user.qualify(ctx, name); err != nil {
-		return record, false, err
-	}
-	if record, ours = r.Catalog.Named(name); !ours {
-		err = r.underway.awaitName(ctx, name)
-		record, ours = r.Catalog.Named(name)
-	}
-	return record, ours && !record.State.Detached, err
-}
-
-// findStanding is find, but not for a view whose name another table has taken:
-// a statement about that name is about that table.
-func (r *request) findStanding(ctx context.Context, name chsql.Name) (record view.Record, ours bool, err error) {
-	if record, ours, err = r.find(ctx, name); err != nil || !ours {
-		return record, false, err
-	}
-	own, err := r.conn.Table(ctx, record.Definition.Name)
-	return record, own.UUID == "" || record.Definition.ID.Owns(own.UUID), err
+	return session.Reply{Forward: true}, nil
 }
 
 // Has reports whether the servers have a feature.
 func (h *Handler) Has(f upstream.Feature) bool { return h.Store.Conn().Has(f) }
+
+func actionOf(statement parser.Statement) string {
+	switch s := statement.(type) {
+	case *parser.CreateView:
+		if s.OrReplace {
+			return "CREATE OR REPLACE"
+		}
+		return "CREATE"
+	case *parser.Alter:
+		return "ALTER"
+	case *parser.Move:
+		return s.Verb
+	case *parser.System:
+		return string(s.Verb)
+	case *parser.Call:
+		return strings.ToUpper(strings.TrimPrefix(s.Function, "chrefresh_"))
+	}
+	return ""
+}

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
@@ -39,7 +39,7 @@ func (r *request) create(ctx context.Context, s parser.CreateView) error {
 	// Of several servers, another may be the one that has the name.
 	if (c.existing.UUID != "" || c.old != nil && c.Store.Servers().Several()) && !s.OrReplace {
 		// Whoever has just lost a race may count on the winner's view being there.
-		if err := r.underway.awaitName(ctx, c.Name); err != nil || s.IfNotExists {
+		if err := r.awaitChanges(ctx, &message.Change{Names: []chsql.Name{c.Name}}); err != nil || s.IfNotExists {
 			return err
 		}
 		return chsql.Errorf(chsql.TableAlreadyExists, "Table %s already exists", c.Name)
@@ -49,6 +49,30 @@ func (r *request) create(ctx context.Context, s parser.CreateView) error {
 		return nil
 	}
 	return err
+}
+
+// takePlace puts a view of ours at the name of one of the built-in's. If it has a table
+// of its own, copyRows makes that, under the statement's UUID and another name.
+func (r *request) takePlace(ctx context.Context, s parser.CreateView, stopped bool, copyRows func() (chsql.Name, error)) error {
+	d, err := r.newDraft(ctx)
+	if err != nil {
+		return err
+	}
+	defer d.discard(ctx)
+	c := &creation{draft: d, statement: s, how: message.Redefinition{Empty: true, Reset: true, Stopped: stopped}}
+	if err := c.admit(ctx); err != nil {
+		return err
+	}
+	if s.To.IsZero() {
+		// The copy evaluates the table's expressions with our rights.
+		if err := r.Trust.Table(c.Body.Definer, s.Table); err != nil {
+			return err
+		}
+		if c.prepared, err = copyRows(); err != nil {
+			return err
+		}
+	}
+	return c.define(ctx)
 }
 
 // admit resolves the names, and checks the rights that need no look at the query.
@@ -67,7 +91,10 @@ func (c *creation) admit(ctx context.Context) (err error) {
 	if err := c.user.need(ctx, onTable(wanted, c.Name)); err != nil {
 		return err
 	}
-	if err := cmp.Or(c.setDefiner(ctx, s.Security), c.user.needToWrite(ctx, &c.Definition)); err != nil {
+	if err := c.setDefiner(ctx, s.Security); err != nil {
+		return err
+	}
+	if err := c.user.needToWrite(ctx, &c.Definition); err != nil {
 		return err
 	}
 	if err := c.checkNames(ctx); err != nil {
@@ -136,195 +163,8 @@ func (c *creation) define(ctx context.Context) error {
 	if err := c.checkSettings(ctx, table); err != nil {
 		return err
 	}
-	if err := cmp.Or(c.setLimits(ctx), c.setChecks(ctx)); err != nil {
+	if err := loop.Steps(ctx, c.setLimits, c.setChecks); err != nil {
 		return err
 	}
 	return c.commit(ctx, c.how, ddl...)
-}
-
-// checkListed refuses a query with a column that the column list lacks.
-func (c *creation) checkListed(table parser.Table) error {
-	for _, column := range c.Body.Columns {
-		listed := func(e parser.Element) bool {
-			return e.Column == column || e.Column != "" && strings.HasPrefix(column, e.Column+".")
-		}
-		if !slices.ContainsFunc(table.Elements, listed) {
-			return noColumn(column, "the view's column list")
-		}
-	}
-	return nil
-}
-
-func noColumn(column, place string) error {
-	return chsql.Errorf(chsql.ThereIsNoColumn, "SELECT query outputs column with name %s, which is not found in %s. "+
-		"Use AS to assign an alias that matches a column name", chsql.Literal(column), place)
-}
-
-// ownTable prepares a view whose rows are in a table of its own name.
-func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl []string, err error) {
-	table = c.statement.Table.WithDefaults()
-	if c.Body.Inferred = !slices.ContainsFunc(table.Elements, func(e parser.Element) bool { return e.Column != "" }); c.Body.Inferred {
-		table.Elements = append(elementsOf(c.columns), table.Elements...)
-	} else {
-		for _, e := range table.Elements {
-			if e.Column != "" {
-				c.types[e.Column] = ""
-			}
-		}
-	}
-	if err := cmp.Or(c.checkListed(table), c.checkEngineExists(ctx, table), c.Trust.Table(c.Body.Definer, table), c.Trust.Functions(ctx, c.conn, c.Body.Definer, table.Shape())); err != nil {
-		return table, nil, err
-	}
-	// The old rows stay until the first refresh brings the new table along.
-	if c.old != nil && c.old.ID.Owns(c.existing.UUID) && c.statement.UUID == "" {
-		c.how.NewUUID = ""
-		err = cmp.Or(
-			c.user.need(ctx, onTable(replaceTable, c.Name)),
-			c.user.need(ctx, right{tableEngine, table.Engine, c.Name}), // one of the names that Trust allows
-		)
-		if err == nil {
-			err = c.setTemplate(ctx, table, nil)
-		}
-		return table, nil, cmp.Or(err, c.checkSuccessor(table))
-	}
-	ddl, err = c.ddl(ctx, "TABLE", c.marked(table, c.how.NewUUID).Shape()+c.commentClause())
-	return table, ddl, err
-}
-
-// toTable prepares a view with TO, whose own name is a passage to that table.
-func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl []string, err error) {
-	target, err := c.conn.Table(ctx, c.To)
-	if err != nil {
-		return table, nil, err
-	}
-	if target.UUID == "" {
-		return table, nil, chsql.Errorf(chsql.UnknownTable, "Table %s does not exist", c.To)
-	}
-	if c.To == c.Name {
-		return table, nil, chsql.Errorf(chsql.BadArguments, "Materialized view %s cannot point to itself", c.Name)
-	}
-	if c.how.Bound = target.UUID; c.Overwrites() {
-		if err := c.checkBuiltInTargets(ctx); err != nil {
-			return table, nil, err
-		}
-		if table, err = parser.ParseTable(target.Create); err == nil {
-			err = c.Trust.Table(c.Body.Definer, table)
-		}
-		if err != nil {
-			return table, nil, err
-		}
-	}
-	described, err := c.learnTypes(ctx, c.To)
-	if err != nil {
-		return table, nil, err
-	}
-	for _, column := range c.Body.Columns {
-		if !slices.Contains(described, column) {
-			return table, nil, noColumn(column, "the target table")
-		}
-	}
-	shown := c.Body.Columns
-	if listed := c.statement.Table; len(listed.Elements) > 0 {
-		if err := c.checkListed(listed); err != nil {
-			return table, nil, err
-		}
-		shown = slices.DeleteFunc(described, func(column string) bool {
-			return !slices.Contains(shown, column) && !slices.ContainsFunc(listed.Elements, func(e parser.Element) bool { return e.Column == column })
-		})
-	}
-	// Starting over would add every range to the same table a second time.
-	if old := c.old; old != nil && old.ID == c.ID && old.To == c.To && c.existing.UUID != "" &&
-		old.Refresh.Append && c.Refresh.Append && old.Body.Incremental && c.Body.Incremental {
-		c.how.Reset, c.how.Outdate = false, true
-	}
-	columns := c.forwardedColumns(shown)
-	if old := c.old; c.Body.Inline && old != nil && old.ID == c.ID && c.ID.Owns(c.existing.UUID) && old.To == c.To && old.Body.Table == c.Body.Table {
-		c.how.NewUUID = "" // the passage serves as it is, and could not be replaced in one statement
-		return table, nil, nil
-	}
-	elements := chsql.List(slices.Concat(columns, c.conn.Dialect().Marker(c.how.NewUUID)), chsql.Column.SQL)
-	passage := c.Body.ForwardingView(c.To, elements, columns)
-	if comment := c.commentClause(); comment != "" { // after a query, most servers take the word for an alias
-		passage = strings.TrimSuffix(passage, chsql.NoRows(columns)) + "(" + chsql.NoRows(columns) + ")" + comment
-	}
-	ddl, err = c.ddl(ctx, "MATERIALIZED VIEW", passage)
-	return table, ddl, err
-}
-
-// checkBuiltInTargets refuses a TO table whose rows a view of the built-in's replaces,
-// other than the one being replaced.
-func (c *creation) checkBuiltInTargets(ctx context.Context) error {
-	if !c.conn.Has(upstream.BuiltInViews) {
-		return nil
-	}
-	rows, err := c.conn.Rows(ctx, "SELECT create_table_query, database, toString(uuid) FROM system.tables "+
-		"WHERE (database, name) IN (SELECT database, view FROM system.view_refreshes) AND NOT ("+upstream.Is("name", c.Name)+")")
-	for _, row := range rows {
-		theirs, err := parser.ParseMaterializedView(row[0])
-		if err != nil {
-			return err
-		}
-		if !theirs.Appends && c.To == cmp.Or(theirs.To, upstream.InnerTable(chsql.Name{Database: row[1]}, row[2])) {
-			return message.SharedTarget(c.To)
-		}
-	}
-	return err
-}
-
-func (c *creation) commentClause() string {
-	if c.Body.Comment == "" || c.Body.Inline {
-		return ""
-	}
-	return "\nCOMMENT " + chsql.Literal(c.Body.Comment)
-}
-
-// ddl gives the statements that put a table at the view's name.
-func (c *creation) ddl(ctx context.Context, kind, definition string) ([]string, error) {
-	cluster := chsql.OnCluster(c.Cluster)
-	create := func(kind string, name chsql.Name) string {
-		return "CREATE " + kind + " " + name.SQL() + c.conn.Dialect().UUIDClause(c.how.NewUUID) + cluster + " " + definition
-	}
-	exchange := func(with chsql.Name) string {
-		return "EXCHANGE TABLES " + c.Name.SQL() + " AND " + with.SQL() + cluster
-	}
-	switch replaces := c.statement.OrReplace; {
-	case !c.prepared.IsZero():
-		return []string{exchange(c.prepared)}, nil
-	case replaces && !c.Body.Inline && (c.To.IsZero() || c.conn.Has(upstream.ReplaceMaterializedView)):
-		return []string{create("OR REPLACE "+kind, c.Name)}, nil
-	case !replaces || c.existing.UUID == "":
-		return []string{create(kind, c.Name)}, nil
-	case c.Body.Inline || c.existing.Engine == "Dictionary":
-		return nil, dropFirst(c.Name, "this server cannot replace it in one statement")
-	case c.existing.Engine != "View" && c.existing.Engine != "MaterializedView":
-		if err := c.user.need(ctx, onTable(replaceTable, c.Name)); err != nil {
-			return nil, err
-		}
-	}
-	c.how.Spare = chsql.Name{Database: c.Name.Database, Table: "chrefresh_replace_" + strings.ReplaceAll(c.how.NewUUID, "-", "")}
-	return []string{create(kind, c.how.Spare), exchange(c.how.Spare), "DROP TABLE " + c.how.Spare.SQL() + cluster}, nil
-}
-
-// checkSuccessor refuses a template that could not take the existing table's place.
-func (c *creation) checkSuccessor(table parser.Table) error {
-	existing, _ := parser.ParseTable(c.existing.Create)
-	if !existing.IsReplicated() && !table.IsReplicated() {
-		if c.Body.Inline && !c.old.To.IsZero() {
-			return dropFirst(c.Name, "this server cannot swap a view with TO for a table")
-		}
-		return nil
-	}
-	template, _ := parser.ParseTable("CREATE TABLE t " + c.Body.Table)
-	local := existing.Local()
-	clauses := func(t parser.Table) string { _, rest, _ := strings.Cut(t.Storage, " BY "); return rest }
-	if existing.Engine != table.Engine || !slices.Equal(local.EngineArgs, template.EngineArgs) ||
-		!slices.Equal(local.Elements, template.Elements) || clauses(local) != clauses(template) {
-		return dropFirst(c.Name, "a Replicated table cannot be swapped for one with other columns, keys or settings")
-	}
-	c.Body.Table = existing.Shape()
-	return nil
-}
-
-func dropFirst(name chsql.Name, cause string) error {
-	return chsql.Errorf(chsql.NotImplemented, "Drop %s and create it again: %s", name, cause)
 }

@@ -23,13 +23,13 @@ type export struct {
 	current    string // the database that the statements have chosen
 }
 
-// Export gives the statements that make the catalog's views and jobs on an empty
+// ExportAll gives the statements that make the catalog's views and jobs on an empty
 // server, with the tables that the views are known to read and write.
-func (h *Handler) Export(ctx context.Context) ([]string, error) {
-	e := &export{request: h.newRequest(nil, h.Store.Conn()), seen: map[chsql.Name]bool{}, current: "default"}
-	records := h.Catalog.All()
+func ExportAll(ctx context.Context, r *request) ([]string, error) {
+	e := &export{request: r, seen: map[chsql.Name]bool{}, current: "default"}
+	records := r.Catalog.All()
 	slices.SortFunc(records, func(a, b view.Record) int { return a.Definition.Name.Compare(b.Definition.Name) })
-	err := e.all(ctx, namesOf(records))
+	err := e.all(ctx, view.Names(records))
 	return e.statements, err
 }
 
@@ -96,7 +96,7 @@ func (e *export) view(ctx context.Context, name chsql.Name) error {
 		e.current = database
 	}
 	if d.IsJob() {
-		e.add(name.Database, scheduleStatement(d))
+		e.add(name.Database, d.ScheduleStatement())
 	} else {
 		shape, err := e.shape(ctx, record)
 		if err != nil {

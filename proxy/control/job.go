@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
@@ -20,7 +21,10 @@ import (
 // jobName admits a user to the jobs, whose statements have the service account's rights.
 func (r *request) jobName(ctx context.Context, text string) (chsql.Name, error) {
 	name, err := parser.ParseName(text)
-	if err = cmp.Or(err, r.Instance.Sync(ctx), r.user.identify(ctx)); err != nil {
+	if err == nil {
+		err = loop.Steps(ctx, r.Instance.Sync, r.user.identify)
+	}
+	if err != nil {
 		return name, err
 	}
 	if name = name.In(r.user.database); !r.Trust.Trusts(r.user.name) {
@@ -60,14 +64,14 @@ func (r *request) schedule(ctx context.Context, nameText, clause, statement stri
 	if err := d.setStatement(ctx, statement); err != nil {
 		return err
 	}
-	if err := cmp.Or(d.ValidateRanges(), d.checkHost(ctx)); err != nil {
+	if err := d.ValidateRanges(); err != nil {
 		return err
 	}
-	if err := d.setChecks(ctx); err != nil {
+	if err := loop.Steps(ctx, d.checkHost, d.setChecks); err != nil {
 		return err
 	}
 	// A script that is run again must not cost a job its place in the schedule.
-	same := replaces && scheduleStatement(old.Definition) == scheduleStatement(&d.Definition)
+	same := replaces && old.Definition.ScheduleStatement() == d.ScheduleStatement()
 	keepsWatermark := replaces && old.Definition.Body.Incremental && d.Body.Incremental
 	return d.commit(ctx, message.Redefinition{Empty: true, Reset: !same && !keepsWatermark})
 }
@@ -180,12 +184,6 @@ func (r *request) unschedule(ctx context.Context, text string) error {
 		Verb: "DROP", Names: []chsql.Name{name}, Seen: []view.Basis{record.Definition.Basis()}, Forget: []view.ID{record.Definition.ID},
 	})
 	return err
-}
-
-// scheduleStatement is the statement that makes the job.
-func scheduleStatement(d *view.Definition) string {
-	arguments := []string{d.Name.String(), strings.TrimPrefix(d.Refresh.String(), "REFRESH "), d.Body.Text}
-	return "SELECT chrefresh_schedule(" + chsql.List(arguments, chsql.Literal) + ")"
 }
 
 func nameOfJob(name chsql.Name) error {

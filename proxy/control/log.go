@@ -9,7 +9,6 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/store"
-	"github.com/chrefresh/chrefresh/store/message"
 )
 
 // maxLogRows is how many of the newest rows a user gets who may not read the
@@ -27,19 +26,14 @@ func (r *request) controlLog(ctx context.Context) (substitute, error) {
 }
 
 func (r *request) log(ctx context.Context, stored chsql.Name, columns []chsql.Column, age string) (substitute, error) {
-	// The empty command stores the rows that are pending.
-	if err := r.Instance.Do(ctx, message.Command{}); err != nil {
+	if err := r.Instance.Flush(ctx); err != nil {
 		return substitute{}, err
 	}
 	table, conn := stored.SQL(), r.Store.Conn()
 	columns = conn.Dialect().Fit(columns)
-	logged, err := conn.Rows(ctx, "SELECT DISTINCT database, view FROM "+table)
+	names, err := upstream.Rows[chsql.Name](ctx, conn, upstream.SQL("SELECT DISTINCT database, view FROM "+table))
 	if err != nil {
 		return substitute{}, err
-	}
-	names := make([]chsql.Name, len(logged))
-	for i, row := range logged {
-		names[i] = chsql.Name{Database: row[0], Table: row[1]}
 	}
 	visible, err := r.user.reach(ctx, showTables, names)
 	if err != nil {
@@ -56,7 +50,7 @@ func (r *request) log(ctx context.Context, stored chsql.Name, columns []chsql.Co
 			allowed = append(allowed, "("+chsql.Literal(name.Database)+", "+chsql.Literal(name.Table)+")")
 		}
 	}
-	rows, err := conn.Query(ctx, upstream.Request{
+	rows, err := conn.Text(ctx, upstream.Request{
 		SQL: fmt.Sprintf("SELECT %s FROM %s FINAL WHERE (database, view) IN (%s) ORDER BY %s DESC LIMIT %d",
 			chsql.List(columns, asText), table, strings.Join(allowed, ", "), age, maxLogRows),
 	})

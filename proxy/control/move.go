@@ -23,7 +23,7 @@ func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, erro
 	c := message.Change{Verb: s.Verb, Names: names, Databases: s.Databases, Anywhere: s.Cluster != ""}
 	concerned := r.Catalog.Concerned(&c)
 	if len(concerned) == 0 {
-		if err := r.underway.await(ctx, &c); err != nil {
+		if err := r.awaitChanges(ctx, &c); err != nil {
 			return session.Reply{}, err
 		}
 		concerned = r.Catalog.Concerned(&c)
@@ -35,10 +35,8 @@ func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, erro
 	}
 	concerned = slices.DeleteFunc(concerned, isAside)
 	switch {
-	case len(concerned) == 0 && s.Read != nil:
-		return r.read(ctx, s.Read)
 	case len(concerned) == 0:
-		return forward(), nil
+		return session.Reply{Forward: true}, nil
 	case s.Read != nil:
 		return session.Reply{}, chsql.Errorf(chsql.NotImplemented, "A view's table cannot be replaced by a query on chrefresh's system tables")
 	}

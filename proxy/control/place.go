@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"context"
-	"strconv"
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -17,8 +16,8 @@ import (
 
 // cluster is a cluster as one server knows it.
 type cluster struct {
-	shards, hosts int
-	isMember      bool
+	Shards, Hosts int
+	IsMember      bool
 }
 
 func findCluster(ctx context.Context, conn *upstream.Conn, name string) (c cluster, err error) {
@@ -26,13 +25,8 @@ func findCluster(ctx context.Context, conn *upstream.Conn, name string) (c clust
 	if macro, ok := strings.CutPrefix(name, "{"); ok {
 		wanted = "(SELECT max(substitution) FROM system.macros WHERE macro = " + chsql.Literal(strings.TrimSuffix(macro, "}")) + ")"
 	}
-	rows, err := conn.Rows(ctx, "SELECT uniqExact(shard_num), count(), max(is_local) FROM system.clusters WHERE cluster = "+wanted)
-	if err != nil {
-		return c, err
-	}
-	c.shards, _ = strconv.Atoi(rows[0][0])
-	c.hosts, _ = strconv.Atoi(rows[0][1])
-	if c.isMember = rows[0][2] == "1"; c.hosts == 0 {
+	c, err = upstream.One[cluster](ctx, conn, upstream.SQL("SELECT uniqExact(shard_num), count(), max(is_local) FROM system.clusters WHERE cluster = "+wanted))
+	if err == nil && c.Hosts == 0 {
 		err = chsql.Errorf(chsql.ClusterDoesNotExist, "Requested cluster %s not found", chsql.Literal(name))
 	}
 	return c, err
@@ -97,13 +91,13 @@ func (c *creation) clusterHosts(ctx context.Context) (hosts int, err error) {
 	}
 	for _, conn := range c.Store.Servers() {
 		found, err := findCluster(ctx, conn, c.Cluster)
-		switch hosts = found.hosts; {
+		switch hosts = found.Hosts; {
 		case err != nil:
 			return 0, err
-		case found.shards > 1:
+		case found.Shards > 1:
 			return 0, notSafe("The cluster %s has %d shards, and a result cannot be published to several at once. "+
-				"Use a cluster that has the same servers as replicas of one shard", chsql.Literal(c.Cluster), found.shards)
-		case !found.isMember:
+				"Use a cluster that has the same servers as replicas of one shard", chsql.Literal(c.Cluster), found.Shards)
+		case !found.IsMember:
 			return 0, notSafe("The upstream %s is not in the cluster %s", conn.Addr(), chsql.Literal(c.Cluster))
 		}
 	}
@@ -138,7 +132,7 @@ func (c *creation) checkPath(ctx context.Context) error {
 	}
 	values := map[string]bool{}
 	for _, conn := range c.Store.Servers() {
-		macros, err := conn.Value(ctx, upstream.Request{SQL: "SELECT toString(arraySort(groupArray(concat(macro, '=', substitution)))) FROM system.macros " +
+		macros, err := upstream.One[string](ctx, conn, upstream.Request{SQL: "SELECT toString(arraySort(groupArray(concat(macro, '=', substitution)))) FROM system.macros " +
 			"WHERE has(extractAll(" + chsql.Literal(path) + ", '{(.*?)}'), macro)"})
 		if err != nil {
 			return err
@@ -149,15 +143,6 @@ func (c *creation) checkPath(ctx context.Context) error {
 		return notSafe("The path of %s in the Keeper has a macro that differs between the servers, so each would have a table of its own", c.Name)
 	}
 	return nil
-}
-
-// needToAwaitCluster refuses a session in which ON CLUSTER returns before it is done.
-func (u *user) needToAwaitCluster(ctx context.Context) error {
-	row, err := u.row(ctx, "SELECT value FROM system.settings WHERE name = 'distributed_ddl_task_timeout'")
-	if err != nil || row[0] != "0" {
-		return err
-	}
-	return chsql.Errorf(chsql.BadArguments, "chrefresh must see what a statement ON CLUSTER did: set distributed_ddl_task_timeout above 0")
 }
 
 // needAllServers comes before anything that each server must get or confirm.

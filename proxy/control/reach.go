@@ -17,20 +17,14 @@ type reach struct {
 	tables    map[chsql.Name]bool
 }
 
+// has reports whether the name is within reach.
 func (r reach) has(name chsql.Name) bool {
 	return r.all || r.databases[name.Database] || r.tables[name]
 }
 
+// filter keeps the views that are.
 func (r reach) filter(records []view.Record) []view.Record {
 	return slices.DeleteFunc(records, func(v view.Record) bool { return !r.has(v.Definition.Name) })
-}
-
-func namesOf(records []view.Record) []chsql.Name {
-	names := make([]chsql.Name, len(records))
-	for i, r := range records {
-		names[i] = r.Definition.Name
-	}
-	return names
 }
 
 // reach asks from the top down, so that the usual grants cost a query or two

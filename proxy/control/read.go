@@ -45,7 +45,7 @@ func (r *request) read(ctx context.Context, s *parser.Read) (session.Reply, erro
 		}
 	}
 	if len(subqueries) == 0 {
-		return forward(), nil
+		return session.Reply{Forward: true}, nil
 	}
 	reply.Query = s.Rewrite(subqueries)
 	return reply, nil

@@ -41,7 +41,7 @@ func (r *request) viewRefreshes(ctx context.Context) (substitute, error) {
 		return substitute{}, err
 	}
 	records := slices.DeleteFunc(r.Catalog.All(), func(v view.Record) bool { return v.State.Detached })
-	names := namesOf(records)
+	names := view.Names(records)
 	for _, record := range records { // of a parent that is missing, too, a user may not learn
 		names = append(names, record.Definition.Refresh.DependsOn...)
 	}
@@ -50,7 +50,7 @@ func (r *request) viewRefreshes(ctx context.Context) (substitute, error) {
 		return substitute{}, err
 	}
 	records = visible.filter(records)
-	defined, err := r.user.reach(ctx, showColumns, namesOf(records))
+	defined, err := r.user.reach(ctx, showColumns, view.Names(records))
 	if err != nil {
 		return substitute{}, err
 	}
@@ -105,7 +105,7 @@ func (r *request) stall(ctx context.Context, record view.Record) string {
 	if intent == nil || record.State.Attempt == nil {
 		return ""
 	}
-	if _, err := r.Store.Server(ctx, intent.Server); chsql.IsException(err) && intent.NeedsServer() {
+	if _, err := r.Store.Server(ctx, intent.Server); chsql.IsException(err) && intent.NeedsServer {
 		return "The view waits, because only the server on which it was writing can tell whether it did. " + chsql.AsError(err).Message
 	}
 	if intent.Refusal != "" {

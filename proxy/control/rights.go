@@ -11,6 +11,7 @@ import (
 // privileges are spelled as in GRANT.
 type privileges string
 
+// The privileges that we ask for.
 const (
 	showTables     privileges = "SHOW TABLES"
 	showColumns    privileges = "SHOW COLUMNS"
@@ -41,8 +42,13 @@ type right struct {
 	subject chsql.Name
 }
 
+// onTable is a right on one table or view.
 func onTable(p privileges, name chsql.Name) right { return right{p, name.SQL(), name} }
 
+// onEngine is the right to use an engine for a table. Its name goes into SQL as it is.
+func onEngine(engine string, table chsql.Name) right { return right{tableEngine, engine, table} }
+
+// onDatabase is a right on a whole database.
 func onDatabase(p privileges, database string) right {
 	return right{p, chsql.Identifier(database) + ".*", chsql.Name{Database: database}}
 }
@@ -58,9 +64,17 @@ func (u *user) has(ctx context.Context, r right) (bool, error) {
 	return err == nil, err
 }
 
-// need refuses, in the server's words, a user who lacks the right.
-func (u *user) need(ctx context.Context, r right) error {
-	refusal := u.ask(ctx, r)
+// need refuses, in the server's words, a user who lacks one of the rights.
+func (u *user) need(ctx context.Context, rights ...right) error {
+	for _, r := range rights {
+		if refusal := u.ask(ctx, r); refusal != nil {
+			return u.explain(ctx, r, refusal)
+		}
+	}
+	return nil
+}
+
+func (u *user) explain(ctx context.Context, r right, refusal error) error {
 	if !chsql.HasCode(refusal, chsql.AccessDenied) {
 		return refusal
 	}
@@ -114,6 +128,7 @@ func (u *user) guess(ctx context.Context, r right) error {
 	return err
 }
 
+// readonlyError is the refusal that the server would give.
 func (u *user) readonlyError() error {
 	return chsql.Errorf(chsql.Readonly, "%s: Cannot execute query in readonly mode", u.name)
 }

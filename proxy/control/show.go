@@ -14,14 +14,14 @@ import (
 func (r *request) showCreate(ctx context.Context, s *parser.ShowCreate) (session.Reply, error) {
 	record, ours, err := r.findStanding(ctx, s.Name)
 	if err != nil || !ours && !record.State.Detached {
-		return forward(), err
+		return session.Reply{Forward: true}, err
 	}
 	d := record.Definition
 	if err := r.user.need(ctx, onTable(showColumns, d.Name)); err != nil {
 		return session.Reply{}, err
 	}
 	if d.IsJob() {
-		return session.Reply{Query: "SELECT " + chsql.Literal(scheduleStatement(d)) + " AS statement " + s.Tail}, nil
+		return session.Reply{Query: "SELECT " + chsql.Literal(d.ScheduleStatement()) + " AS statement " + s.Tail}, nil
 	}
 	shape, err := r.shape(ctx, record)
 	if err != nil {
@@ -59,8 +59,10 @@ func (r *request) shape(ctx context.Context, record view.Record) (string, error)
 		return d.Body.Table, nil
 	}
 	model, err := r.model(ctx, record)
+	table, unreadable := parser.ParseTable(model.Create)
+	defined, misread := parser.ParseTable("CREATE TABLE t " + d.Body.Table)
 	// The template of a Replicated table is not replicated itself.
-	if table, unreadable := parser.ParseTable(model.Create); unreadable == nil && (record.PendingTemplate() == "" || !strings.Contains(d.Body.Table, "ENGINE = Replicated")) {
+	if unreadable == nil && (record.PendingTemplate() == "" || misread != nil || !defined.IsReplicated()) {
 		return table.Shape(), err
 	}
 	return d.Body.Table, err
@@ -70,7 +72,7 @@ func (r *request) shape(ctx context.Context, record view.Record) (string, error)
 func (r *request) existsView(ctx context.Context, s *parser.ExistsView) (session.Reply, error) {
 	record, ours, err := r.findStanding(ctx, s.Name)
 	if err != nil || !ours {
-		return forward(), err
+		return session.Reply{Forward: true}, err
 	}
 	return session.Reply{Query: "EXISTS TABLE " + record.Definition.Name.SQL() + " " + s.Tail}, nil
 }
@@ -100,11 +102,11 @@ func (r *request) tables(ctx context.Context) (substitute, error) {
 	if len(records) == 0 || !r.conn.Has(upstream.Definers) {
 		return substitute{}, nil
 	}
-	allowed, err := r.user.reach(ctx, showColumns, namesOf(records))
+	allowed, err := r.user.reach(ctx, showColumns, view.Names(records))
 	if err != nil {
 		return substitute{}, err
 	}
-	table := session.Table{Name: "_chrefresh_tables", Columns: []string{"_db", "_view", "_id", "_mark", "_create", "_select"}}
+	table := session.Table{Name: "_chrefresh_tables", Columns: []string{"_db", "_view", "_id", "_prefix", "_create", "_select"}}
 	for _, record := range allowed.filter(records) {
 		d := record.Definition
 		table.Rows = append(table.Rows, []string{d.Name.Database, d.Name.Table, string(d.ID), d.ID.Prefix(), r.shownStatement(d, d.Body.Table), d.Body.Text})
@@ -112,7 +114,7 @@ func (r *request) tables(ctx context.Context) (substitute, error) {
 	if len(table.Rows) == 0 {
 		return substitute{}, nil
 	}
-	const ours = "ifNull(_id != '' AND (toString(t.uuid) = _id OR startsWith(toString(t.uuid), _mark)), 0)"
+	const ours = "ifNull(_id != '' AND (toString(t.uuid) = _id OR startsWith(toString(t.uuid), _prefix)), 0)"
 	replace := func(column, value string) string {
 		return "if(" + ours + ", assumeNotNull(" + value + "), t." + column + ") AS " + column
 	}

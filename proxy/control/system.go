@@ -30,7 +30,7 @@ func (r *request) system(ctx context.Context, s *parser.System) (session.Reply, 
 		theirs, err = r.conn.IsBuiltIn(ctx, name)
 	}
 	if err != nil || theirs {
-		return forward(), err
+		return session.Reply{Forward: true}, err
 	}
 	record, err := r.controlled(ctx, name)
 	if err != nil {
@@ -66,7 +66,7 @@ func (r *request) controlAll(ctx context.Context, verb view.Verb) error {
 		return err
 	}
 	records := r.Catalog.All()
-	allowed, err := r.user.reach(ctx, systemViews, namesOf(records))
+	allowed, err := r.user.reach(ctx, systemViews, view.Names(records))
 	if err != nil {
 		return err
 	}

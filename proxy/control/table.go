@@ -1,12 +1,12 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 )
 
@@ -21,16 +21,18 @@ func elementsOf(columns []chsql.Column) []parser.Element {
 // unknownStorage is the server's code for a misspelt engine.
 const unknownStorage chsql.Code = 56
 
-// checkEngineExists tells a misspelt engine from one that we do not support.
-func (d *draft) checkEngineExists(ctx context.Context, table parser.Table) error {
-	if parser.CheckEngine(table) == nil {
-		return nil
+// checkTable refuses a table that we must not fill. It tells a misspelt engine from one that we do not support.
+func (d *draft) checkTable(ctx context.Context, table parser.Table) error {
+	if parser.CheckEngine(table) != nil {
+		exists, err := upstream.One[bool](ctx, d.conn, upstream.SQL("SELECT count() FROM system.table_engines WHERE name = "+chsql.Literal(table.Engine)))
+		if !exists {
+			return cmp.Or(err, chsql.Errorf(unknownStorage, "Unknown table engine %s", chsql.ShortIdentifier(table.Engine)))
+		}
 	}
-	rows, err := d.conn.Rows(ctx, "SELECT 1 FROM system.table_engines WHERE name = "+chsql.Literal(table.Engine))
-	if err != nil || len(rows) > 0 {
+	if err := d.Trust.Table(d.Body.Definer, table); err != nil {
 		return err
 	}
-	return chsql.Errorf(unknownStorage, "Unknown table engine %s", chsql.ShortIdentifier(table.Engine))
+	return d.Trust.Functions(ctx, d.conn, d.Body.Definer, table.Shape())
 }
 
 // learnTypes notes the types of a table's columns, and gives their names.
@@ -70,19 +72,6 @@ func (d *draft) setTemplate(ctx context.Context, table parser.Table, settings ma
 	table, err = parser.ParseTable(template.Create)
 	d.Body.Template, d.Body.Table = template.Name.Table, table.Shape()
 	return err
-}
-
-// model gives the table that a view's next result will be like, or nothing if
-// the view has lost its table.
-func (r *request) model(ctx context.Context, record view.Record) (upstream.Table, error) {
-	if template := record.PendingTemplate(); template != "" {
-		return r.conn.Table(ctx, r.Store.Name(template))
-	}
-	table, err := r.conn.Table(ctx, record.Definition.Target())
-	if table.UUID != "" && !record.MayWrite(table.UUID) {
-		table = upstream.Table{}
-	}
-	return table, err
 }
 
 // reshape gives a table's elements after its query has changed from the columns

@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
@@ -110,11 +111,11 @@ func (u *user) tryTables(ctx context.Context, privilege privileges, names []chsq
 		if err != nil {
 			return err
 		}
-		all, err := u.server.Value(ctx, upstream.Request{SQL: count})
+		all, err := upstream.One[uint64](ctx, u.server, upstream.SQL(count))
 		if err != nil {
 			return err
 		}
-		sure = seen[0] == all
+		sure = seen[0] == fmt.Sprint(all)
 	}
 	for _, name := range slices.Compact(slices.SortedFunc(slices.Values(names), chsql.Name.Compare)) {
 		if into[name] = sure && listed[name.Table]; !into[name] && (wide || listed[name.Table]) {

@@ -9,7 +9,7 @@ import (
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
-// underway holds the changes that this instance has begun and not yet settled.
+// underway holds the changes that this instance has begun and not yet ended.
 // Their tables may be on the server already while the catalog knows no view of
 // that name, and a statement forwarded then would go behind the view's back.
 type underway struct {
@@ -37,8 +37,9 @@ func (u *underway) add(c message.Change) (end func()) {
 	}
 }
 
-// await waits for the changes that have a name in common with c now.
-func (u *underway) await(ctx context.Context, c *message.Change) error {
+// awaitChanges waits for the changes that have a name in common with c now.
+func (r *request) awaitChanges(ctx context.Context, c *message.Change) error {
+	u := r.underway
 	var ends []chan struct{}
 	u.mu.Lock()
 	for other, ended := range u.changes {
@@ -55,9 +56,4 @@ func (u *underway) await(ctx context.Context, c *message.Change) error {
 		}
 	}
 	return nil
-}
-
-// awaitName is await for one name.
-func (u *underway) awaitName(ctx context.Context, name chsql.Name) error {
-	return u.await(ctx, &message.Change{Names: []chsql.Name{name}})
 }

@@ -20,6 +20,12 @@ type user struct {
 	readonly       bool
 }
 
+// newUser does no I/O. server is the service account's connection to the session's server.
+func newUser(s session.Session, server *upstream.Conn, policy *trust.Policy) *user {
+	return &user{session: s, server: server, trust: policy}
+}
+
+// run sends a statement on the session.
 func (u *user) run(ctx context.Context, sql string) ([][]string, error) {
 	return u.session.Run(ctx, "", sql)
 }
@@ -39,6 +45,7 @@ func oneRow(rows [][]string, err error) ([]string, error) {
 	return rows[0], nil
 }
 
+// identify fills in the name, the database and readonly.
 func (u *user) identify(ctx context.Context) error {
 	if u.identified {
 		return nil
@@ -65,6 +72,7 @@ func (u *user) qualify(ctx context.Context, name chsql.Name) (chsql.Name, error)
 	return name.In(u.database), nil
 }
 
+// qualifyAll is qualify for each.
 func (u *user) qualifyAll(ctx context.Context, names []chsql.Name) (qualified []chsql.Name, err error) {
 	for _, name := range names {
 		if name, err = u.qualify(ctx, name); err != nil {
@@ -73,4 +81,13 @@ func (u *user) qualifyAll(ctx context.Context, names []chsql.Name) (qualified []
 		qualified = append(qualified, name)
 	}
 	return qualified, nil
+}
+
+// needToAwaitCluster refuses a session in which ON CLUSTER returns before it is done.
+func (u *user) needToAwaitCluster(ctx context.Context) error {
+	row, err := u.row(ctx, "SELECT value FROM system.settings WHERE name = 'distributed_ddl_task_timeout'")
+	if err != nil || row[0] != "0" {
+		return err
+	}
+	return chsql.Errorf(chsql.BadArguments, "chrefresh must see what a statement ON CLUSTER did: set distributed_ddl_task_timeout above 0")
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/leader"
 	"github.com/chrefresh/chrefresh/store"
@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	answerPoll = 15 * time.Millisecond
+	answerPoll   = 15 * time.Millisecond
+	flushTimeout = 5 * time.Second
 	// lastingRefusals is how many tries to lead a command sees the server refuse before it fails.
 	lastingRefusals = 8
 )
@@ -41,34 +42,48 @@ func (i *Instance) Epoch(ctx context.Context) (epoch uint64, err error) {
 // Do has the leader carry out a command. Afterwards its effect is stored, and
 // is in the catalog.
 func (i *Instance) Do(ctx context.Context, command message.Command) error {
-	return i.withLeader(ctx, func(ctx context.Context) error {
-		if l := i.leader.Load(); l != nil {
-			return l.Do(ctx, command)
-		}
-		epoch, err := i.remoteEpoch(ctx)
-		if err != nil {
-			return err
-		}
-		return i.send(ctx, epoch, command)
-	})
+	return i.withLeader(ctx, func(ctx context.Context) error { return i.do(ctx, command) })
+}
+
+func (i *Instance) do(ctx context.Context, command message.Command) error {
+	if l := i.leader.Load(); l != nil {
+		return l.Do(ctx, command)
+	}
+	epoch, err := i.remoteEpoch(ctx)
+	if err != nil {
+		return err
+	}
+	return i.send(ctx, epoch, command)
+}
+
+// Flush gives the leader, if there is one, a moment to store the log rows that it holds. It
+// fails only if the store cannot be read: one that cannot be written still has rows to show.
+func (i *Instance) Flush(ctx context.Context) error {
+	if err := i.Sync(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+	defer cancel()
+	if err := i.do(ctx, message.Command{}); err != nil && !errors.Is(err, errNoLeader) && !errors.Is(ctx.Err(), context.Canceled) {
+		i.log.Warn().Err(err).Msg("a log is read without its newest rows")
+	}
+	return nil
 }
 
 // withLeader repeats do through a change of leader, but not while the server refuses the store.
 func (i *Instance) withLeader(ctx context.Context, do func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, store.CommandLife)
 	defer cancel()
-	for before := i.refusals.Load(); ; {
-		err := do(ctx)
-		if ctx.Err() != nil && chsql.HasCode(err, chsql.NetworkError) && i.Trouble() != nil {
-			return unavailable(i.Trouble())
-		}
-		if !errors.Is(err, errNoLeader) && !errors.Is(err, leader.ErrStopping) {
-			return err
-		}
-		if i.refusals.Load() >= before+lastingRefusals || upstream.Pause(ctx, answerPoll) != nil {
-			return unavailable(cmp.Or(i.Trouble(), errNoLeader))
-		}
+	before, outcome := i.refusals.Load(), errNoLeader
+	isLeaderless := func() bool { return errors.Is(outcome, errNoLeader) || errors.Is(outcome, leader.ErrStopping) }
+	timeout := loop.Until(ctx, loop.Pace{First: answerPoll}, func() (bool, error) {
+		outcome = do(ctx)
+		return !isLeaderless() || i.refusals.Load() >= before+lastingRefusals || chsql.HasCode(i.Trouble(), chsql.NotImplemented), nil
+	})
+	if timeout != nil || isLeaderless() || ctx.Err() != nil && chsql.HasCode(outcome, chsql.NetworkError) && i.Trouble() != nil {
+		return unavailable(cmp.Or(i.Trouble(), errNoLeader))
 	}
+	return outcome
 }
 
 // remoteEpoch is the epoch of another instance that leads and is alive.
@@ -76,51 +91,50 @@ func (i *Instance) remoteEpoch(ctx context.Context) (uint64, error) {
 	if err := i.Sync(ctx); err != nil {
 		return 0, err
 	}
-	epoch, lease, err := i.options.Store.Leadership(ctx)
+	epoch, lease, err := i.store.Leadership(ctx)
 	if err != nil {
 		return 0, unavailable(err)
 	}
-	if epoch == 0 || lease.Epoch != epoch || lease.Released || lease.Age > lease.Life/2 || lease.Instance == i.Name() {
+	if epoch == 0 || lease.Epoch != epoch || lease.Released || lease.IsOutdated() || lease.Age > lease.Life/2 || lease.Instance == i.Name() {
 		return 0, errNoLeader
 	}
 	return epoch, nil
 }
 
 func (i *Instance) send(ctx context.Context, epoch uint64, command message.Command) error {
-	id, answered := uuid.NewString(), make(chan *store.Answer, 1)
+	id, answered := uuid.NewString(), make(chan *message.Answer, 1)
 	i.answers.Store(id, answered)
 	defer i.answers.Delete(id)
-	if err := i.options.Store.Send(ctx, epoch, id, command); err != nil {
+	if err := i.store.Send(ctx, epoch, id, command); err != nil {
 		return unavailable(err)
 	}
-	for upstream.Pause(ctx, answerPoll) == nil {
+	outcome := chsql.Errorf(chsql.TimeoutExceeded, "The leading chrefresh instance did not answer, so the statement may or may not take effect")
+	_ = loop.Until(ctx, loop.Pace{First: answerPoll}, func() (bool, error) {
 		var lease store.Lease
-		_ = i.inTurn(ctx, func(ctx context.Context) error { // a look that fails is repeated
+		_ = i.inTurn(ctx, func(ctx context.Context) error { // a look that fails is repeated, and Run reports it
 			defer func() { lease = i.lease }()
 			return i.follow(ctx)
 		})
 		select {
 		case answer := <-answered:
-			if answer.Err != nil {
-				return answer.Err
-			}
-			return nil
+			outcome = answer.Err()
+			return true, nil
 		default:
 		}
 		// A leader that shuts down answers all that it carried out. One that crashed may not have.
 		if lease.Epoch == epoch && lease.Released || lease.Epoch > epoch && isRepeatable(command) {
-			return errNoLeader
-		} else if lease.Epoch > epoch {
-			break
+			outcome = errNoLeader
+			return true, nil
 		}
-	}
-	return chsql.Errorf(chsql.TimeoutExceeded, "The leading chrefresh instance did not answer, so the statement may or may not take effect")
+		return lease.Epoch > epoch, nil
+	})
+	return outcome
 }
 
-func (i *Instance) deliver(answers map[string]*store.Answer) {
+func (i *Instance) deliver(answers map[string]*message.Answer) {
 	for id, answer := range answers {
 		if waiting, ok := i.answers.LoadAndDelete(id); ok {
-			waiting.(chan *store.Answer) <- answer
+			waiting.(chan *message.Answer) <- answer
 		}
 	}
 }

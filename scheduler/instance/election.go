@@ -31,5 +31,5 @@ func (e *election) isVacant(epoch uint64, lease store.Lease, now time.Time) bool
 	case lease.Epoch < epoch: // its winner has not written yet
 		return e.fresh && lease.Instance == e.name && !lease.Released || now.Sub(e.since) > e.life
 	}
-	return lease.Released || lease.Age > lease.Life || e.fresh && lease.Instance == e.name
+	return lease.Released || lease.IsOutdated() || lease.Age > lease.Life || e.fresh && lease.Instance == e.name
 }

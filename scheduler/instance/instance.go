@@ -11,9 +11,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/scheduler/leader"
+	"github.com/chrefresh/chrefresh/scheduler/refresh"
+	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
 )
 
@@ -28,12 +33,23 @@ const (
 	rereadAfter = 10 * time.Minute
 )
 
+// Options configure an Instance.
+type Options struct {
+	Leader leader.Options
+	Trust  *trust.Policy
+	// Upgrades lets the instance take over a store of an older format, which ends the
+	// work of the older release's instances.
+	Upgrades bool
+}
+
 // Instance is safe for concurrent use.
 type Instance struct {
-	options  leader.Options // but for the term
+	options  Options
+	store    *store.Store
+	log      zerolog.Logger
 	leader   atomic.Pointer[leader.Leader]
 	trouble  atomic.Pointer[error]
-	silent   atomic.Bool   // the last look ran out of patience
+	silent   atomic.Bool   // the last look ran out of time
 	refusals atomic.Uint64 // counts the looks that the server has refused
 
 	// turn is held while the store is read into the catalog. It guards the rest.
@@ -42,7 +58,7 @@ type Instance struct {
 	lastRead time.Time
 	lease    store.Lease
 
-	answers sync.Map // command id to chan *store.Answer
+	answers sync.Map // command id to chan *message.Answer
 
 	// Only Run uses these.
 	reportedOn *upstream.Server
@@ -50,14 +66,14 @@ type Instance struct {
 }
 
 // New does no I/O.
-func New(o leader.Options) *Instance {
-	i := &Instance{options: o, turn: make(chan struct{}, 1), reported: map[string]bool{}}
+func New(o Options) *Instance {
+	i := &Instance{options: o, store: o.Leader.Store, log: o.Leader.Log, turn: make(chan struct{}, 1), reported: map[string]bool{}}
 	i.trouble.Store(new(errors.New("chrefresh is starting")))
 	return i
 }
 
 // Name tells the instance from the others.
-func (i *Instance) Name() string { return i.options.Instance }
+func (i *Instance) Name() string { return i.options.Leader.Instance }
 
 // Leads reports whether this instance refreshes.
 func (i *Instance) Leads() bool { return i.leader.Load() != nil }
@@ -72,24 +88,24 @@ func (i *Instance) Trouble() error {
 
 // Run follows, and leads when nobody else does, until ctx ends.
 func (i *Instance) Run(ctx context.Context) {
-	e := election{name: i.Name(), life: i.options.Lease, fresh: true}
-	for pause := time.Duration(0); upstream.Pause(ctx, pause) == nil && ctx.Err() == nil; {
+	e := election{name: i.Name(), life: i.options.Leader.Lease, fresh: true}
+	for pause := lookEvery; ctx.Err() == nil; loop.Pause(ctx, pause) {
 		err := i.stand(ctx, &e)
 		if pause = lookEvery; chsql.HasCode(err, chsql.NotImplemented) {
 			pause = recheckEvery
 		}
 		if errors.Is(err, store.ErrDeposed) {
-			i.options.Log.Info().Msg("another instance leads")
+			i.log.Info().Msg("another instance leads")
 			err = nil
 		} else if err != nil { // the store may have been dropped, or another server may do
-			i.options.Store.Failed()
+			i.store.Failed()
 		}
 		before := *i.trouble.Swap(&err)
 		if chsql.IsException(err) {
 			i.refusals.Add(1)
 		}
 		if err != nil && ctx.Err() == nil && (before == nil || before.Error() != err.Error()) {
-			i.options.Log.Error().Err(err).Msg("cannot use the store; queries are still forwarded")
+			i.log.Error().Err(err).Msg("cannot use the store; queries are still forwarded")
 		}
 	}
 }
@@ -112,23 +128,26 @@ func (i *Instance) stand(ctx context.Context, e *election) error {
 
 // look gives a term if it has seized the lead.
 func (i *Instance) look(ctx context.Context, e *election) (*store.Term, error) {
-	if err := i.inTurn(ctx, i.options.Store.Open); err != nil {
+	if err := i.inTurn(ctx, i.store.Open); err != nil {
 		return nil, err
 	}
 	i.reportUnmet()
-	epoch, lease, err := i.options.Store.Leadership(ctx)
+	epoch, lease, err := i.store.Leadership(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if lease.IsOutdated() && !i.options.Upgrades {
+		return nil, chsql.Errorf(chsql.NotImplemented, "The store has format %d, and is upgraded only by chrefresh serve: start this release of it first", lease.Format)
 	}
 	if !e.isVacant(epoch, lease, time.Now()) {
 		return nil, i.inTurn(ctx, i.follow)
 	}
-	return i.options.Store.Seize(ctx, epoch, i.Name(), i.options.Lease)
+	return i.store.Seize(ctx, epoch, i.Name(), i.options.Leader.Lease)
 }
 
 // reportUnmet says once what the account's profile keeps from working.
 func (i *Instance) reportUnmet() {
-	server := i.options.Store.Conn().Server()
+	server := i.store.Conn().Server()
 	if server == i.reportedOn {
 		return
 	}
@@ -136,7 +155,7 @@ func (i *Instance) reportUnmet() {
 	for _, unmet := range server.Unmet() {
 		if !i.reported[unmet.Error()] {
 			i.reported[unmet.Error()] = true
-			i.options.Log.Warn().Err(unmet).Msg("some refreshes will fail")
+			i.log.Warn().Err(unmet).Msg("some refreshes will fail")
 		}
 	}
 }
@@ -146,11 +165,10 @@ func (i *Instance) lead(ctx context.Context, term *store.Term) error {
 	if err != nil {
 		return err
 	}
-	options := i.options
-	options.Term = term
+	runner := &refresh.Runner{Store: i.store, Term: term, Trust: i.options.Trust, Log: i.log}
 	var l *leader.Leader
 	err = i.inTurn(ctx, func(ctx context.Context) error {
-		l = leader.New(ctx, options, stored)
+		l = leader.New(ctx, i.options.Leader, term, runner, stored)
 		i.leader.Store(l)
 		// Commands that were left for the last leader learn here what became of them.
 		i.version, i.lease = 0, store.Lease{Epoch: term.Epoch()}
@@ -164,7 +182,7 @@ func (i *Instance) lead(ctx context.Context, term *store.Term) error {
 		return err
 	}
 	defer i.leader.Store(nil)
-	options.Log.Info().Uint64("epoch", term.Epoch()).Msg("leading")
+	i.log.Info().Uint64("epoch", term.Epoch()).Msg("leading")
 	return l.Run(ctx)
 }
 
@@ -180,17 +198,17 @@ func (i *Instance) inTurn(ctx context.Context, do func(context.Context) error) e
 
 // follow reads what the leader has written since the last time.
 func (i *Instance) follow(ctx context.Context) error {
-	if err := i.options.Store.Open(ctx); err != nil || i.Leads() {
+	if err := i.store.Open(ctx); err != nil || i.Leads() {
 		return err
 	}
-	if time.Since(i.lastRead) > rereadAfter || !i.options.Store.IsAt(i.lease) {
+	if time.Since(i.lastRead) > rereadAfter || !i.store.IsAt(i.lease) {
 		i.version = 0
 	}
-	snapshot, err := i.options.Store.Read(ctx, i.version)
+	snapshot, err := i.store.Read(ctx, i.version)
 	if err != nil {
 		return err
 	}
-	catalog := i.options.Catalog
+	catalog := i.options.Leader.Catalog
 	if put, removed := snapshot.Views(catalog.Get); i.version == 0 {
 		catalog.Reset(put)
 	} else if len(put)+len(removed) > 0 {

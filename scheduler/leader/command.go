@@ -7,16 +7,16 @@ import (
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/scheduler"
 	"github.com/chrefresh/chrefresh/store"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
 const (
-	// commandPatience bounds a command. It is less than the sender waits.
-	commandPatience = store.CommandLife * 3 / 4
-	// Commands come in runs, so the leader looks more often after one.
+	// commandTimeout bounds a command. It is less than the sender waits.
+	commandTimeout = store.CommandLife * 3 / 4
+	// Commands come in runs, so the inbox looks more often after one.
 	slowPoll, quickPoll, quickFor = 250 * time.Millisecond, 20 * time.Millisecond, 3 * time.Second
 )
 
@@ -25,89 +25,102 @@ var ErrStopping = errors.New("the leader is stopping")
 
 // Do carries a command out, and returns once its effect is stored.
 func (l *Leader) Do(ctx context.Context, command message.Command) error {
-	ctx, cancel := context.WithTimeout(ctx, commandPatience)
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	defer context.AfterFunc(l.term, cancel)()
-	if err := l.execute(ctx, command); err != nil || command.Audit != nil && command == (message.Command{Audit: command.Audit}) {
+	defer context.AfterFunc(l.state.lasting, cancel)()
+	if command == (message.Command{}) {
+		return l.journal.Flush(ctx)
+	}
+	if err := l.execute(ctx, command); err != nil || command == (message.Command{Audit: command.Audit}) {
 		return err
 	}
-	l.mu.Lock()
-	stored := l.hurry()
-	l.unlock()
-	if stored.wait(ctx) != nil {
+	unlock := l.state.lock()
+	stored := l.state.entry.Hurry()
+	unlock()
+	if stored(ctx) != nil {
 		return chsql.Errorf(chsql.NetworkError, "chrefresh could not store the statement's effect, which may still come: %v",
 			cmp.Or(l.Trouble(), errors.New("the store gave no answer in time")))
 	}
 	return nil
 }
 
-func (l *Leader) execute(ctx context.Context, command message.Command) error {
-	err := l.dispatch(ctx, command)
+func (l *Leader) execute(ctx context.Context, command message.Command) (err error) {
+	switch {
+	case command.Begin != nil:
+		err = l.changes.begin(ctx, command.Begin)
+	case command.End != nil:
+		err = l.changes.end(ctx, *command.End)
+	case command.Apply != nil:
+		err = l.changes.apply(ctx, command.Apply)
+	default:
+		err = l.state.control(command)
+	}
 	if err == nil && command.Audit != nil {
-		l.mu.Lock()
-		defer l.unlock()
-		l.next.audits = appendPending(l.next.audits, *command.Audit)
+		defer l.state.lock()()
+		l.state.entry.Audits = append(l.state.entry.Audits, *command.Audit)
 	}
 	return err
 }
 
-func (l *Leader) dispatch(ctx context.Context, command message.Command) error {
+func (s *state) control(command message.Command) error {
+	defer s.lock()()
 	switch {
-	case command.Begin != nil:
-		return l.begin(ctx, command.Begin)
-	case command.End != nil:
-		return l.settle(ctx, *command.End)
-	case command.Apply != nil:
-		return l.applyChange(ctx, command.Apply)
-	}
-	l.mu.Lock()
-	defer l.unlock()
-	switch {
-	case l.stopping:
+	case s.stopping:
 		return ErrStopping
 	case command.Control != nil:
-		l.step(scheduler.Control{Verb: command.Control.Verb, Views: command.Control.Views})
+		s.step(scheduler.Control{Verb: command.Control.Verb, Views: command.Control.Views})
 	case command.Backfill != nil:
-		l.step(scheduler.Backfill{View: command.Backfill.View, Range: command.Backfill.Range})
+		s.step(scheduler.Backfill{View: command.Backfill.View, Range: command.Backfill.Range})
 	}
 	return nil
 }
 
-// keepServing carries out the commands that other instances leave in the store.
-func (l *Leader) keepServing(ctx context.Context) {
-	seen := map[string]*message.Command{}
-	var last time.Time
-	for {
-		pause := slowPoll
-		if time.Since(last) < quickFor {
-			pause = quickPoll
-		}
-		if upstream.Pause(ctx, pause) != nil {
-			return
-		}
-		commands, err := l.Term.Commands(ctx)
-		if err != nil {
-			continue // the writer reports a store that is down
-		}
-		for id, command := range commands {
-			if _, done := seen[id]; !done {
-				last = time.Now()
-				l.workers.Go(func() { l.serve(ctx, id, *command) })
-			}
-		}
-		seen = commands
-	}
+// inbox carries out the commands that other instances leave in the store.
+type inbox struct {
+	leader *Leader
+	seen   map[string]bool
+	last   time.Time
 }
 
-func (l *Leader) serve(ctx context.Context, id string, command message.Command) {
-	ctx, cancel := context.WithTimeout(ctx, commandPatience)
+func (in *inbox) service() loop.Service {
+	pause := func() time.Duration {
+		if time.Since(in.last) < quickFor {
+			return quickPoll
+		}
+		return slowPoll
+	}
+	return loop.Service{Pass: in.pass, Timeout: commandTimeout / 3, Pause: pause, Failure: "cannot read the commands of other instances"}
+}
+
+func (in *inbox) pass(ctx context.Context) error {
+	commands, err := in.leader.state.term.Commands(ctx)
+	if err != nil {
+		return err
+	}
+	seen := map[string]bool{}
+	for _, c := range commands {
+		if !in.seen[c.ID] && !seen[c.ID] {
+			in.last, err = time.Now(), errors.Join(err, c.Err)
+			in.leader.state.workers.Go(func() { in.serve(c) })
+		}
+		seen[c.ID] = true
+	}
+	in.seen = seen
+	return err
+}
+
+func (in *inbox) serve(c store.Received) {
+	s := in.leader.state
+	ctx, cancel := context.WithTimeout(s.lasting, commandTimeout)
 	defer cancel()
-	err := l.execute(ctx, command)
+	err := c.Err
+	if err == nil {
+		err = in.leader.execute(ctx, c.Command)
+	}
 	if errors.Is(err, ErrStopping) { // the sender asks the next leader
 		return
 	}
-	l.mu.Lock()
-	defer l.unlock()
-	l.next.Answers[id] = &store.Answer{Err: chsql.AsError(err)}
-	l.hurry()
+	defer s.lock()()
+	s.entry.Answers[c.ID] = message.NewAnswer(err)
+	s.entry.Hurry()
 }

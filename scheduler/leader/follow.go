@@ -11,96 +11,121 @@ import (
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
-// follow brings one view in line with what became of its tables.
-func (l *Leader) follow(c *change, held message.Held, f findings) {
-	record, ok := l.records[held.View]
+// follow brings the views in line with what a change has done to their tables.
+func (s *state) follow(c *change, f findings) {
+	for _, held := range c.stored.Held {
+		s.followView(c, held, f)
+	}
+	switch how, back := c.stored.Define, c.stored.Rollback; {
+	case f.defined != nil:
+		s.define(how, f.defined)
+	case how != nil:
+		s.discardHidden(how.Definition)
+	case f.rolledBack: // the view's state becomes that of the result which is back
+		s.update(back.View, func(r *view.Record) {
+			versions := slices.DeleteFunc(slices.Clone(r.Storage.Versions), func(v view.Version) bool { return v.UUID == back.Version.UUID })
+			r.Storage = view.Storage{Bound: back.Version.UUID, Filled: true, Template: back.Version.Template, Versions: versions}
+		})
+		s.discardVersions(back.Version)
+		s.step(scheduler.Control{Verb: view.Stop, Views: []view.ID{back.View}})
+		s.step(scheduler.Rewind{View: back.View, Watermark: back.Version.Watermark})
+	}
+}
+
+// isOwn reports whether the table is the one at the name of a held view.
+func (c *change) isOwn(tableUUID string) bool {
+	return tableUUID != "" && slices.ContainsFunc(c.stored.Held, func(h message.Held) bool { return h.Own == tableUUID })
+}
+
+func (s *state) followView(c *change, held message.Held, f findings) {
+	record, ok := s.records[held.View]
 	if !ok {
 		return
 	}
 	d := record.Definition
 	// Whoever moves a TO table through us means the view to write to its successor.
 	// A detached table has none, and an attached one may be a stranger.
-	if successor := f.uuids[d.To]; c.Covers(d.To) && successor != held.To && !slices.Contains([]string{"", "DETACH", "ATTACH"}, c.Verb) {
+	if successor := f.uuids[d.To]; c.stored.Covers(d.To) && successor != held.To && !slices.Contains([]string{"", "DETACH", "ATTACH"}, c.stored.Verb) {
 		if c.isOwn(successor) { // it stays that view's
 			successor = uuid.Nil.String()
 		}
-		l.update(d.ID, func(r *view.Record) { r.Storage.Bound = successor })
+		s.update(d.ID, func(r *view.Record) { r.Storage.Bound = successor })
 	}
-	if c.Verb == "" {
+	if c.stored.Verb == "" {
 		if f.defined != nil && f.defined.Name == d.Name && f.defined.ID != d.ID {
-			l.remove(d)
+			s.remove(d)
 		}
 		return
 	}
 	name, exists := f.names[held.Own]
 	switch {
-	case !c.Covers(d.Name):
+	case !c.stored.Covers(d.Name):
 	case exists:
-		l.rename(d, name)
+		s.rename(d, name)
 		if record.State.Detached { // the server has attached its table meanwhile
-			l.step(scheduler.Attach{View: d.ID})
+			s.step(scheduler.Attach{View: d.ID})
 		}
-	case held.Own != "" && c.Verb == "DETACH":
-		l.step(scheduler.Detach{View: d.ID})
+	case held.Own != "" && c.stored.Verb == "DETACH":
+		s.step(scheduler.Detach{View: d.ID})
 	case held.Own != "":
-		l.remove(d)
+		s.remove(d)
 	default:
-		l.followAbsent(c, record, f)
+		s.followAbsent(c, record, f)
 	}
 }
 
-// followAbsent is follow for a view whose table was detached or lost before.
-func (l *Leader) followAbsent(c *change, record view.Record, f findings) {
+// followAbsent is followView for a view whose table was detached or lost before.
+func (s *state) followAbsent(c *change, record view.Record, f findings) {
 	d := record.Definition
-	ofDatabase := slices.Index(c.Databases, d.Name.Database)
+	ofDatabase := slices.Index(c.stored.Databases, d.Name.Database)
 	switch {
 	case d.ID.Owns(f.uuids[d.Name]):
-		l.step(scheduler.Attach{View: d.ID})
-	case c.isOwn(f.uuids[d.Name]), c.succeeded && slices.Contains(c.Forget, d.ID), c.succeeded && c.Verb == "DROP" && ofDatabase >= 0:
-		l.remove(d)
-	case c.succeeded && c.Verb == "RENAME" && ofDatabase == 0 && len(c.Databases) == 2:
-		l.rename(d, chsql.Name{Database: c.Databases[1], Table: d.Name.Table})
+		s.step(scheduler.Attach{View: d.ID})
+	case c.isOwn(f.uuids[d.Name]), c.succeeded && slices.Contains(c.stored.Forget, d.ID), c.succeeded && c.stored.Verb == "DROP" && ofDatabase >= 0:
+		s.remove(d)
+	case c.succeeded && c.stored.Verb == "RENAME" && ofDatabase == 0 && len(c.stored.Databases) == 2:
+		s.rename(d, chsql.Name{Database: c.stored.Databases[1], Table: d.Name.Table})
 	}
 }
 
-func (l *Leader) rename(d *view.Definition, name chsql.Name) {
+func (s *state) rename(d *view.Definition, name chsql.Name) {
 	if name == d.Name {
 		return
 	}
 	renamed := *d
 	renamed.Name, renamed.Revision = name, d.Revision+1
-	l.define(&message.Redefinition{}, &renamed)
+	s.define(&message.Redefinition{}, &renamed)
 }
 
-func (l *Leader) define(how *message.Redefinition, d *view.Definition) {
-	old := l.records[d.ID]
+func (s *state) define(how *message.Redefinition, d *view.Definition) {
+	old := s.records[d.ID]
 	next := old
 	next.Definition = d
 	if old.Definition == nil || how.NewUUID != "" || old.Definition.To != d.To {
-		l.discardVersions(old.Storage.Versions)
+		s.discardVersions(old.Storage.Versions...)
 		next.Storage = view.Storage{Bound: how.Bound}
 	} else if how.Bound != "" {
 		next.Storage.Bound = how.Bound
 	}
 	excess := max(0, len(next.Storage.Versions)-d.Refresh.Settings.KeepVersions)
-	l.discardVersions(next.Storage.Versions[:excess])
+	s.discardVersions(next.Storage.Versions[:excess]...)
 	next.Storage.Versions = next.Storage.Versions[excess:]
 
-	l.records[d.ID], l.next.Definitions[d.ID] = next, d
-	l.update(d.ID, func(*view.Record) {})
-	l.step(scheduler.Define{Definition: d, Empty: how.Empty, Reset: how.Reset, Outdate: how.Outdate})
+	s.records[d.ID], s.entry.Definitions[d.ID] = next, d
+	s.update(d.ID, func(*view.Record) {})
+	s.step(scheduler.Define{Definition: d, Empty: how.Empty, Reset: how.Reset, Outdate: how.Outdate})
 	if how.Stopped {
-		l.step(scheduler.Control{Verb: view.Stop, Views: []view.ID{d.ID}})
+		s.step(scheduler.Control{Verb: view.Stop, Views: []view.ID{d.ID}})
 	}
 	if old.Definition != nil {
-		l.discardHidden(old.Definition)
+		s.discardHidden(old.Definition)
 	}
 }
 
-func (l *Leader) remove(d *view.Definition) {
-	l.discardVersions(l.records[d.ID].Storage.Versions)
-	delete(l.records, d.ID)
-	l.touched[d.ID], l.next.Records[d.ID], l.next.Definitions[d.ID] = true, nil, nil
-	l.step(scheduler.Remove{View: d.ID})
-	l.discardHidden(d)
+func (s *state) remove(d *view.Definition) {
+	s.discardVersions(s.records[d.ID].Storage.Versions...)
+	delete(s.records, d.ID)
+	s.entry.Records[d.ID], s.entry.Definitions[d.ID] = nil, nil
+	s.step(scheduler.Remove{View: d.ID})
+	s.discardHidden(d)
 }

@@ -6,76 +6,66 @@ import (
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
 	"github.com/chrefresh/chrefresh/store"
 )
 
 // chooseServer applies the setting host. Without it, the term's server does the work.
-func (a *attempt) chooseServer(ctx context.Context) (err error) {
-	if host := a.Definition.Refresh.Settings.Host; host != "" {
-		conn, err := a.Store.Servers().Host(host)
+func (a *run) chooseServer(ctx context.Context) (err error) {
+	w := *a.work
+	a.work = &w
+	if host := w.Plan.Definition.Refresh.Settings.Host; host != "" {
+		conn, err := w.Store.Servers().Host(host)
 		if err != nil {
 			return err
 		}
-		if a.conn = conn; !conn.IsUp() {
+		if w.Conn = conn; !conn.IsUp() {
 			return chsql.Errorf(chsql.NetworkError, "The upstream %s, which the setting host names, is down", conn.Addr())
 		}
 	}
-	if err := a.Term.Enter(ctx, a.conn); err != nil {
+	if err := a.runner.Term.Enter(ctx, w.Conn); err != nil {
 		return err
 	}
-	a.intent.Server, err = a.Store.ServerName(ctx, a.conn)
+	w.Plan.Server, err = w.Store.ServerName(ctx, w.Conn)
 	return err
 }
 
-// returnToServer finds the server of a stored intent. Only that server can tell
-// whether an append or a job took effect, so those wait for it. All else can be
-// done again on another replica.
-func (a *attempt) returnToServer(ctx context.Context) error {
-	for {
-		conn, err := a.Store.Server(ctx, a.intent.Server)
+// returnToServer finds the server of a stored intent. If only that server can tell what
+// became of the intent, it is waited for. All else can be done again on another replica.
+func (a *run) returnToServer(ctx context.Context, intent view.Intent) error {
+	w := *a.work
+	a.work = &w
+	return loop.Until(ctx, loop.Pace{First: 250 * time.Millisecond}, func() (bool, error) {
+		conn, err := w.Store.Server(ctx, intent.Server)
 		if err == nil {
-			a.conn, err = conn, a.Term.Enter(ctx, conn)
+			w.Conn, err = conn, a.runner.Term.Enter(ctx, conn)
 		}
 		switch gone := errors.Is(err, store.ErrGone); {
-		case err == nil:
-			return nil
-		case gone && a.intent.Method == view.Statement:
-			return errUnknown
-		case gone || !a.intent.NeedsServer():
-			return again("the server on which it was publishing is down")
+		case gone && w.Plan.Definition.IsJob():
+			return false, publish.ErrNotLogged
+		case gone || err != nil && !intent.NeedsServer:
+			return false, attempt.RunAgain("the server on which it was publishing is down")
 		}
-		if err := upstream.Pause(ctx, 250*time.Millisecond); err != nil {
-			return err
-		}
-	}
+		return err == nil, nil
+	})
 }
 
-// hostOf names a server in the refresh log, in a form that the setting host takes.
-func (r *Runner) hostOf(conn *upstream.Conn) string {
-	if r.Store.Servers().Several() {
-		return conn.Addr()
+// host names the server in the refresh log, in a form that the setting host takes.
+func (a *run) host() string {
+	if a.work.Store.Servers().Several() {
+		return a.work.Conn.Addr()
 	}
-	return conn.Server().Host
+	return a.work.Conn.Server().Host
 }
 
 // rest keeps an attempt that lost its connection from running again and again at once.
-func (a *attempt) rest(ctx context.Context) {
-	if a.Store.Servers().Several() { // by then the health check knows
-		_ = upstream.Pause(ctx, time.Second)
+func (a *run) rest(ctx context.Context) {
+	if a.work.Store.Servers().Several() { // by then the health check knows
+		loop.Pause(ctx, time.Second)
 		return
 	}
-	_ = a.awaitServer(ctx)
-}
-
-func (a *attempt) awaitServer(ctx context.Context) error {
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		if err := upstream.Pause(ctx, pause); err != nil {
-			return err
-		}
-		if err := a.conn.Exec(ctx, "SELECT 1"); err == nil || chsql.IsException(err) {
-			return nil
-		}
-	}
+	a.work.Conn.AwaitAnswer(ctx)
 }

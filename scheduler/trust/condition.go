@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -15,5 +14,8 @@ func (p *Policy) Condition(ctx context.Context, conn *upstream.Conn, definer, co
 	if err != nil || p.Trusts(definer) {
 		return err
 	}
-	return cmp.Or(parser.CheckExpression(bare), p.Functions(ctx, conn, definer, bare))
+	if err := parser.CheckExpression(bare); err != nil {
+		return err
+	}
+	return p.Functions(ctx, conn, definer, bare)
 }

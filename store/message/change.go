@@ -8,9 +8,9 @@ import (
 )
 
 // Change is a statement that changes views. It is stored before its DDL runs,
-// and until it is settled no other change touches its names and none of its
-// views publishes. Settling looks at the server's tables to see what the DDL
-// did, so it works the same after a crash.
+// and until it has ended no other change touches its names and none of its
+// views publishes. To end it, the leader looks at the server's tables to see what
+// the DDL did, which works the same after a crash.
 type Change struct {
 	ID       string `json:"id"` // also starts the query ids of its DDL
 	Instance string `json:"instance"`
@@ -47,7 +47,7 @@ type Redefinition struct {
 	Definition *view.Definition `json:"definition"`
 	Basis      view.Basis       `json:"basis,omitzero"` // the view that had the name, if any
 	// NewUUID is the uuid that the DDL gives to the table at the view's name.
-	NewUUID string `json:"witness,omitempty"`
+	NewUUID string `json:"new_uuid,omitempty"`
 	Bound   string `json:"bound,omitempty"` // Storage.Bound, for a new or reset view
 	// Spare is where the DDL makes that table, and then leaves the old one, until it drops it.
 	Spare chsql.Name `json:"spare,omitzero"`
@@ -74,7 +74,7 @@ type Held struct {
 	To  string `json:"to,omitempty"`
 }
 
-// End ends a change.
+// End says that a change's DDL is over.
 type End struct {
 	Change    string `json:"change"`
 	Succeeded bool   `json:"succeeded"`
@@ -93,13 +93,13 @@ func (c *Change) Overlaps(other *Change) bool {
 
 // Conflict is the refusal of a change that was prepared from views that have
 // changed since. Preparing it again is safe.
-func Conflict() error {
-	return chsql.Errorf(chsql.CannotAssignAlter, "The view was changed by another statement meanwhile. Try again")
-}
+type Conflict struct{}
 
-// IsConflict tells a Conflict from the server's errors of the same code.
-func IsConflict(err error) bool {
-	return err != nil && *chsql.AsError(err) == *chsql.AsError(Conflict())
+func (c Conflict) Error() string { return c.Unwrap().Error() }
+
+// Unwrap is what a client gets.
+func (Conflict) Unwrap() error {
+	return chsql.Errorf(chsql.CannotAssignAlter, "The view was changed by another statement meanwhile. Try again")
 }
 
 // SharedTarget is the refusal of a second view that would replace a table's rows.

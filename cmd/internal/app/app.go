@@ -26,7 +26,6 @@ import (
 	"github.com/chrefresh/chrefresh/proxy/control"
 	"github.com/chrefresh/chrefresh/scheduler/instance"
 	"github.com/chrefresh/chrefresh/scheduler/leader"
-	"github.com/chrefresh/chrefresh/scheduler/refresh"
 	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
 	"github.com/chrefresh/chrefresh/store/catalog"
@@ -67,8 +66,8 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 	}
 	host, _ := os.Hostname()
 	c.Instance = cmp.Or(c.Instance, host+"/"+a.Native.Addr().String())
-	handler := c.handler(a.servers, views, a.metrics.Observe, log)
-	a.instance = handler.Instance
+	handler, self := c.wire(a.servers, views, a.metrics.Observe, log, true)
+	a.instance = self
 	forwarding.Handler, forwarding.Intercepts, forwarding.Log = handler, parser.MayBeOurs, log
 	forwarding.IsUp = func(server int) bool { return a.servers[server].IsUp() }
 	a.proxy = proxy.New(forwarding)
@@ -81,13 +80,13 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 	return a, nil
 }
 
-// handler wires all that lies behind the proxy.
-func (c *Config) handler(servers upstream.Servers, views *catalog.Catalog, observe func(view.LogEntry), log zerolog.Logger) *control.Handler {
+// wire makes all that lies behind the proxy.
+func (c *Config) wire(servers upstream.Servers, views *catalog.Catalog, observe func(view.LogEntry), log zerolog.Logger, upgrades bool) (*control.Handler, *instance.Instance) {
 	state, policy := store.New(servers, c.Database, c.LogRetention), trust.New(servers[0].User(), c.TrustedUsers)
-	return &control.Handler{Store: state, Catalog: views, Trust: policy, Instance: instance.New(leader.Options{
-		Runner: refresh.Runner{Store: state, Trust: policy}, Catalog: views, Instance: c.Instance,
-		MaxConcurrency: c.MaxConcurrency, StartStopped: c.StartStopped, Lease: c.Lease, Observe: observe, Log: log,
-	})}
+	self := instance.New(instance.Options{Trust: policy, Upgrades: upgrades, Leader: leader.Options{
+		Store: state, Catalog: views, Instance: c.Instance, MaxConcurrency: c.MaxConcurrency, StartStopped: c.StartStopped, Lease: c.Lease, Observe: observe, Log: log,
+	}})
+	return &control.Handler{Store: state, Catalog: views, Trust: policy, Instance: self}, self
 }
 
 func (a *App) listen(ctx context.Context, c Config) error {

@@ -17,27 +17,29 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/control"
+	"github.com/chrefresh/chrefresh/scheduler/instance"
 	"github.com/chrefresh/chrefresh/store/catalog"
 )
 
 // visit gives a handler that serves no clients.
-func (c *Config) visit() (*control.Handler, error) {
+func (c *Config) visit() (*control.Handler, *instance.Instance, error) {
 	service, err := c.service()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	servers, err := upstream.OpenAll(*service)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// If no instance runs, this one leads for a moment, and refreshes nothing on schedule.
 	c.Instance, c.StartStopped, c.MaxConcurrency, c.Lease = "command/"+uuid.NewString(), true, 1, 10*time.Second
-	return c.handler(servers, catalog.New(), func(view.LogEntry) {}, zerolog.Nop()), nil
+	h, self := c.wire(servers, catalog.New(), func(view.LogEntry) {}, zerolog.Nop(), false)
+	return h, self, nil
 }
 
 // Export prints every view and job as statements. It writes nothing to the server.
 func Export(ctx context.Context, c Config, out, warnings io.Writer) error {
-	h, err := c.visit()
+	h, _, err := c.visit()
 	if err != nil {
 		return err
 	}
@@ -51,7 +53,7 @@ func Export(ctx context.Context, c Config, out, warnings io.Writer) error {
 	}
 	records, _ := stored.Views(h.Catalog.Get)
 	h.Catalog.Reset(records)
-	statements, err := h.Export(ctx)
+	statements, err := control.ExportAll(ctx, h.Own())
 	if err != nil {
 		return err
 	}
@@ -75,7 +77,7 @@ func Adopt(ctx context.Context, c Config, views []string, out io.Writer) error {
 			return fmt.Errorf("%s: %w", text, err)
 		}
 	}
-	h, err := c.visit()
+	h, self, err := c.visit()
 	if err != nil {
 		return err
 	}
@@ -84,11 +86,11 @@ func Adopt(ctx context.Context, c Config, views []string, out io.Writer) error {
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	running.Go(func() { h.Instance.Run(ctx) })
+	running.Go(func() { self.Run(ctx) })
 
 	var errs []error
 	for _, name := range names {
-		if outcome, err := h.Adopt(ctx, name); err != nil {
+		if outcome, err := control.AdoptOne(ctx, h.Own(), name); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", name, err))
 		} else {
 			fmt.Fprintln(out, name, outcome)

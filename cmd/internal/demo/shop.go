@@ -8,6 +8,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 )
 
@@ -86,10 +87,10 @@ func runShop(ctx context.Context, addr string, out io.Writer, welcome string) er
 		daily, bestSellers, graph, welcome)
 
 	var shown string
-	for ; ctx.Err() == nil; _ = upstream.Pause(ctx, 500*time.Millisecond) {
+	for ; ctx.Err() == nil; loop.Pause(ctx, 500*time.Millisecond) {
 		// Errors do not end the demo: its user may be breaking things on purpose.
 		_ = conn.Exec(ctx, fmt.Sprintf(orders, 1, 5))
-		if line, err := conn.Value(ctx, upstream.Request{SQL: totals}); err == nil && line != shown {
+		if line, err := upstream.One[string](ctx, conn, upstream.SQL(totals)); err == nil && line != shown {
 			shown = line
 			fmt.Fprintln(out, time.Now().Format(time.TimeOnly), line)
 		}

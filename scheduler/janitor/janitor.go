@@ -1,0 +1,157 @@
+// Package janitor owns cleaning up, off the refreshes' path: it drops the tables that it
+// is given, and sweeps for those that a crash left behind.
+package janitor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/store"
+)
+
+const (
+	sweepEvery = 5 * time.Minute
+	// returnPoll is how soon a server that returns is swept, and so fenced.
+	returnPoll = 500 * time.Millisecond
+	// tombstoneLife is how long other instances have to learn of a deletion.
+	tombstoneLife = time.Hour
+	// preparation is how long a statement may take from making its hidden
+	// objects to beginning its change.
+	preparation = time.Hour
+	dropsAtOnce = 4
+	// dropTimeout is how long a drop waits for a table's readers. The server
+	// goes on waiting without us, and the next try finds the table gone.
+	dropTimeout = 2 * time.Second
+)
+
+// Term is the leader's.
+type Term interface {
+	Staging() string
+	Enter(context.Context, *upstream.Conn) error
+	Objects(context.Context, *upstream.Conn) ([]store.Object, error)
+	Compact(ctx context.Context, age time.Duration) error
+}
+
+// Options configure a Janitor.
+type Options struct {
+	Term    Term
+	Servers upstream.Servers
+	// Suspect gets what a sweep has found, and has Drop called for what nothing needs.
+	Suspect func([]chsql.Name)
+	// Also is done with each sweep.
+	Also func(context.Context) error
+}
+
+// Janitor is safe for concurrent use.
+type Janitor struct {
+	options Options
+	wake    loop.Signal
+
+	// Only the sweeper uses these.
+	began, due time.Time
+	returns    uint64
+
+	mu     sync.Mutex
+	queued []chsql.Name
+}
+
+// New does no I/O.
+func New(o Options) *Janitor {
+	return &Janitor{options: o, wake: make(loop.Signal, 1), began: time.Now()}
+}
+
+// Services are the dropper and the sweeper.
+func (j *Janitor) Services() []loop.Service {
+	return []loop.Service{
+		{Pass: j.dropQueued, Timeout: time.Minute, Pause: loop.Every(time.Second), Wake: j.wake, Failure: "cannot drop a table that is no longer needed"},
+		{Pass: j.sweepIfDue, Timeout: 10 * time.Minute, Pause: loop.Every(returnPoll), Failure: "cannot clean up the store"},
+	}
+}
+
+// Drop does not wait. A name without a table is a database's.
+func (j *Janitor) Drop(names []chsql.Name) {
+	if j.queue(names...); len(names) > 0 {
+		j.wake.Send()
+	}
+}
+
+func (j *Janitor) queue(names ...chsql.Name) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.queued = append(j.queued, names...)
+}
+
+// dropQueued leaves to a sweep what the server refuses, or what is on one that is down.
+func (j *Janitor) dropQueued(ctx context.Context) error {
+	j.mu.Lock()
+	names := slices.Compact(slices.SortedFunc(slices.Values(j.queued), chsql.Name.Compare))
+	j.queued = nil
+	j.mu.Unlock()
+	var drops errgroup.Group
+	drops.SetLimit(dropsAtOnce)
+	for _, conn := range j.options.Servers.Up() {
+		for _, name := range names {
+			drops.Go(func() error { return j.drop(ctx, conn, name) })
+		}
+	}
+	return drops.Wait()
+}
+
+func (j *Janitor) drop(ctx context.Context, conn *upstream.Conn, name chsql.Name) error {
+	ctx, cancel := context.WithTimeout(ctx, dropTimeout)
+	defer cancel()
+	// Until then, an old staging database may still hold a stage that is needed.
+	err := j.options.Term.Enter(ctx, conn)
+	if err == nil {
+		err = conn.Drop(ctx, name)
+	}
+	if chsql.IsLost(err) && conn.IsUp() && name.Table != "" {
+		j.queue(name)
+	}
+	if err == nil || ctx.Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+func (j *Janitor) sweepIfDue(ctx context.Context) error {
+	before := j.returns
+	j.returns = 0
+	for _, conn := range j.options.Servers {
+		j.returns += conn.Returns()
+	}
+	if j.returns == before && time.Now().Before(j.due) {
+		return nil
+	}
+	var errs []error
+	for _, conn := range j.options.Servers.Up() {
+		errs = append(errs, j.sweep(ctx, conn))
+	}
+	err := errors.Join(append(errs, j.options.Also(ctx), j.options.Term.Compact(ctx, tombstoneLife))...)
+	if j.due = time.Now().Add(sweepEvery); err != nil {
+		j.due = time.Now().Add(sweepEvery / 30)
+	}
+	return err
+}
+
+func (j *Janitor) sweep(ctx context.Context, conn *upstream.Conn) error {
+	objects, err := j.options.Term.Objects(ctx, conn)
+	var suspects []chsql.Name
+	for _, o := range objects {
+		// A statement of an earlier term cannot begin its change in this one.
+		if o.Name.Database == j.options.Term.Staging() || o.Stale || o.Age > min(preparation, time.Since(j.began)+2*time.Second) {
+			suspects = append(suspects, o.Name)
+		}
+	}
+	j.options.Suspect(suspects)
+	return err
+}

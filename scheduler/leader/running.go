@@ -1,0 +1,109 @@
+package leader
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/scheduler"
+	"github.com/chrefresh/chrefresh/scheduler/refresh"
+)
+
+// running is the leader's side of an attempt. The state's lock guards it.
+type running struct {
+	state      *state
+	definition *view.Definition
+	serial     uint64
+	abort      context.CancelFunc
+	permitted  chan struct{}
+	publishing bool
+	// disturbed says that a change had the view meanwhile, so a failure may be
+	// no more than a table that was between two names.
+	disturbed bool
+	counters  view.Progress
+}
+
+func (s *state) launch(record view.Record, run func(term, abortable context.Context, r view.Record, owner refresh.Owner) refresh.Report) *running {
+	ctx, abort := context.WithCancel(s.lasting)
+	a := &running{state: s, definition: record.Definition, serial: record.State.Attempt.Serial, abort: abort, permitted: make(chan struct{})}
+	s.attempts[record.Definition.ID] = a
+	s.workers.Go(func() {
+		defer abort()
+		a.finish(run(s.lasting, ctx, record, a))
+	})
+	return a
+}
+
+func (a *running) finish(report refresh.Report) {
+	s, id := a.state, a.definition.ID
+	defer s.lock()()
+	delete(s.attempts, id)
+	s.progress()
+	// What is stored still has the attempt and its intent, for the next leader.
+	if report.Outcome != view.Success && (s.stopping || s.lasting.Err() != nil) {
+		return
+	}
+	if report.Outcome == view.Failed && a.disturbed && !a.publishing && !report.Unknown {
+		report.Outcome, report.Exception = view.Interrupted, ""
+		report.Reason = "a statement changed the view meanwhile, so the refresh runs again"
+	}
+	s.update(id, func(r *view.Record) {
+		if report.Outcome != view.Success || r.Storage.Intent == nil {
+			r.Storage.Intent = nil
+			return
+		}
+		if r.Storage.Intent.NeedsServer { // after a crash, the tables would not show that it is done
+			s.entry.Hurry()
+		}
+		var expired []view.Version
+		r.Storage, expired = r.Storage.Published(r.Definition.Refresh.Settings.KeepVersions)
+		s.discardVersions(expired...)
+		report.Leftovers = slices.DeleteFunc(report.Leftovers, func(n chsql.Name) bool {
+			return slices.ContainsFunc(r.Storage.Versions, func(v view.Version) bool { return v.Table == n.Table })
+		})
+	})
+	s.entry.Unneeded = append(s.entry.Unneeded, report.Leftovers...)
+	s.discardHidden(a.definition)
+	report.Progress = a.counters
+	s.step(scheduler.Finished{View: id, Serial: a.serial, Result: report.Result})
+}
+
+// isCommitted reports whether an attempt could not simply run again.
+func (a *running) isCommitted() bool { return a.publishing || a.definition.IsJob() }
+
+// Progress implements refresh.Owner.
+func (a *running) Progress(p view.Progress) {
+	defer a.state.lock()()
+	c := &a.counters
+	c.ReadRows, c.ReadBytes, c.TotalRows = c.ReadRows+p.ReadRows, c.ReadBytes+p.ReadBytes, c.TotalRows+p.TotalRows
+	c.WrittenRows, c.WrittenBytes = c.WrittenRows+p.WrittenRows, c.WrittenBytes+p.WrittenBytes
+	a.state.update(a.definition.ID, func(r *view.Record) { r.Progress = *c })
+}
+
+// Permit implements refresh.Owner.
+func (a *running) Permit(ctx context.Context) (view.Record, error) {
+	s := a.state
+	unlock := s.lock()
+	s.step(scheduler.Staged{View: a.definition.ID, Serial: a.serial})
+	unlock()
+	select {
+	case <-a.permitted:
+	case <-ctx.Done():
+	}
+	defer s.lock()()
+	if !a.publishing {
+		return view.Record{}, ctx.Err()
+	}
+	return s.records[a.definition.ID], nil
+}
+
+// Intend implements refresh.Owner.
+func (a *running) Intend(intent *view.Intent) func(context.Context) error {
+	s := a.state
+	defer s.lock()()
+	s.update(a.definition.ID, func(r *view.Record) { r.Storage.Intent = intent })
+	s.intentDue = time.Time{}
+	return s.entry.Hurry()
+}

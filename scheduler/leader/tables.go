@@ -1,0 +1,149 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/store"
+	"github.com/chrefresh/chrefresh/store/catalog"
+	"github.com/chrefresh/chrefresh/store/message"
+)
+
+// tables looks at the servers on behalf of a change. It needs no lock.
+type tables struct {
+	store   *store.Store
+	term    Term
+	catalog *catalog.Catalog
+}
+
+// server is the one whose tables show what a change did.
+func (t tables) server(ctx context.Context, c *message.Change) (*upstream.Conn, error) {
+	if c.Server == "" {
+		return t.term.Conn(), nil
+	}
+	conn, err := t.store.Server(ctx, c.Server)
+	if errors.Is(err, store.ErrGone) || err != nil && c.Anywhere {
+		return t.term.Conn(), nil
+	}
+	return conn, err
+}
+
+// before gives the uuids of the views' tables, as far as the change covers them.
+func (t tables) before(ctx context.Context, c *message.Change, views []*view.Definition) (map[chsql.Name]string, error) {
+	conn, err := t.server(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	var names []chsql.Name
+	for _, d := range views {
+		names = append(names, d.Name, d.Target())
+	}
+	return conn.UUIDs(ctx, slices.DeleteFunc(names, func(n chsql.Name) bool { return !c.Covers(n) }), c.Databases)
+}
+
+// running reports whether the server still runs a statement of the change.
+func (t tables) running(ctx context.Context, c *message.Change) (bool, error) {
+	conn, err := t.server(ctx, c)
+	if err != nil {
+		return false, err
+	}
+	return conn.Running(ctx, upstream.QueryIDs(c.ID))
+}
+
+// findings are the tables that a change covers, after its statement.
+type findings struct {
+	uuids      map[chsql.Name]string
+	names      map[string]chsql.Name
+	defined    *view.Definition // nil unless a definition takes effect
+	rolledBack bool
+}
+
+func (t tables) after(ctx context.Context, c *message.Change, succeeded bool) (f findings, err error) {
+	conn, err := t.server(ctx, c)
+	if err != nil {
+		return f, err
+	}
+	if !succeeded { // a statement whose connection broke may still run
+		if err := conn.AwaitEnd(ctx, upstream.QueryIDs(c.ID)); err != nil {
+			return f, err
+		}
+	}
+	if f.uuids, err = conn.UUIDs(ctx, c.Names, c.Databases); err != nil {
+		return f, err
+	}
+	f.names = map[string]chsql.Name{}
+	for name, table := range f.uuids {
+		f.names[table] = name
+	}
+	if c.Define == nil {
+		return f, nil
+	}
+	d := c.Define.Definition
+	if spare := c.Define.Spare; !spare.IsZero() && !succeeded {
+		if err := t.dropSpare(ctx, spare); err != nil {
+			return f, err
+		}
+	}
+	if created := c.Define.NewUUID; created == "" && succeeded || created != "" && f.uuids[d.Name] == created {
+		if f.defined, err = asCreated(ctx, conn, d); err != nil {
+			return f, err
+		}
+	}
+	return f, t.alignDefiner(ctx, d, f.defined != nil)
+}
+
+// dropSpare removes the new table or the old, whichever DDL that was cut off has left there.
+func (t tables) dropSpare(ctx context.Context, spare chsql.Name) error {
+	for _, conn := range t.store.Servers().Up() {
+		if err := conn.Exec(ctx, "DROP TABLE IF EXISTS "+spare.SQL()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// asCreated fills in the table's definition, where only the server could complete it.
+func asCreated(ctx context.Context, conn *upstream.Conn, d *view.Definition) (*view.Definition, error) {
+	if d.Body.Table != "" || d.IsJob() {
+		return d, nil
+	}
+	table, err := conn.Table(ctx, d.Name)
+	if err != nil {
+		return nil, err
+	}
+	parsed, _ := parser.ParseTable(table.Create) // if it was dropped this instant, the first refresh says so
+	complete := *d
+	complete.Body = new(*d.Body)
+	complete.Body.Table = parsed.Shape()
+	return &complete, nil
+}
+
+// alignDefiner gives the hidden views that two revisions share the definer of
+// the one that stands. They are altered, since only the server has their text whole.
+func (t tables) alignDefiner(ctx context.Context, d *view.Definition, defined bool) error {
+	old, ok := t.catalog.Get(d.ID)
+	if !ok || old.Definition.Body.Definer == d.Body.Definer {
+		return nil
+	}
+	stands := old.Definition.Body
+	if defined {
+		stands = d.Body
+	}
+	for _, hidden := range d.Body.HiddenViews() {
+		if !slices.Contains(old.Definition.Body.HiddenViews(), hidden) {
+			continue
+		}
+		for _, conn := range t.store.Servers() {
+			err := conn.Exec(ctx, "ALTER TABLE "+t.store.Name(hidden).SQL()+" MODIFY "+stands.Security())
+			if err != nil && !chsql.HasCode(err, chsql.UnknownTable, chsql.UnknownUser) {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+// Package attempt owns what the steps of one attempt share: its plan, its way to the
+// server, and the errors that say how it ends.
+package attempt
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+)
+
+// Plan says what one attempt computes, and how that is published. It is complete before
+// a publisher sees it, and is never changed in place.
+type Plan struct {
+	view.Record // as the attempt found it
+	// Mode is the definition's, unless the table gets a new shape, which replaces all.
+	Mode   view.Mode
+	Range  view.Range
+	Method view.Method
+	Server string // that does the work, where there are several
+
+	Target Target
+	// Model is the table that the stage is like: the target, or a template. Shape is its
+	// definition, or zero if it must not be copied.
+	Model chsql.Name
+	Shape parser.Table
+	Stage chsql.Name
+
+	QueryID     string // of the statement that computes the rows
+	Fingerprint string // of the sources, for skip_if_unchanged
+	// Restores is set for a rollback, whose Stage is that version's table.
+	Restores *view.Version
+}
+
+// Intent has what every way to publish stores.
+func (p Plan) Intent() view.Intent {
+	return view.Intent{
+		Serial: p.State.Attempt.Serial, Method: p.Method, Stage: p.Stage.Table, QueryID: p.QueryID, Server: p.Server,
+		Target: p.Target.UUID, Range: p.Range, Template: p.Definition.Body.Template, Fingerprint: p.Fingerprint,
+	}
+}
+
+// Renamed follows what may have happened to the view while its rows were computed. A
+// new query would have aborted the attempt.
+func (p Plan) Renamed(latest view.Record) Plan {
+	d := *p.Definition
+	d.Name, d.Body = latest.Definition.Name, new(*d.Body)
+	d.Body.Comment = latest.Definition.Body.Comment
+	p.Definition, p.Storage = &d, latest.Storage
+	return p
+}
+
+// KeepsVersion reports whether the result that the attempt replaces is to be kept.
+func (p Plan) KeepsVersion() bool {
+	return p.Definition.Refresh.Settings.KeepVersions > 0 && p.Storage.Filled
+}
+
+// Version describes that result, once it is in the table.
+func (p Plan) Version(table chsql.Name, uuid string) *view.Version {
+	return &view.Version{Table: table.Table, UUID: uuid, Template: p.Storage.Template, Watermark: p.State.Watermark}
+}
+
+// Zone is the view's time zone, which was checked when the view was defined.
+func (p Plan) Zone() *time.Location {
+	zone, _ := p.Definition.Refresh.Location()
+	return zone
+}
+
+// Day is the Date that t has in the view's zone, as a midnight in UTC.
+func (p Plan) Day(t time.Time) time.Time {
+	year, month, day := t.In(p.Zone()).Date()
+	return time.Unix(max(0, time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix()), 0).UTC()
+}
+
+// InsideRange is the condition for the rows that the attempt replaces.
+func (p Plan) InsideRange(dialect upstream.Dialect) string {
+	column, r := chsql.Identifier(p.Definition.Refresh.Settings.RangeColumn), p.Range
+	if !p.Definition.Body.RangeOfDays {
+		return fmt.Sprintf("%s >= %s AND %[1]s < %[3]s", column, dialect.Bound(r.From), dialect.Bound(r.To))
+	}
+	return fmt.Sprintf("%s >= '%s' AND %[1]s <= '%[3]s'", column,
+		p.Day(r.From).Format(time.DateOnly), p.Day(r.To.Add(-time.Second)).Format(time.DateOnly))
+}
+
+// OutsideRange is the condition for all other rows.
+func (p Plan) OutsideRange(dialect upstream.Dialect) string {
+	return fmt.Sprintf("(NOT (%s) OR %s IS NULL)", p.InsideRange(dialect), chsql.Identifier(p.Definition.Refresh.Settings.RangeColumn))
+}
+
+// Timed fills in the values of the time functions.
+func (p Plan) Timed(sql string) string {
+	slot := p.State.Attempt.Slot
+	if p.Definition.Body.Inline {
+		return parser.FixTime(sql, slot.Unix(), p.Range.From.Unix(), p.Range.To.Unix())
+	}
+	seconds := func(t time.Time) string { return strconv.FormatInt(max(0, t.Unix()), 10) }
+	return strings.NewReplacer(
+		"{chrefresh_time:UInt32}", seconds(slot), "{chrefresh_from:UInt32}", seconds(p.Range.From), "{chrefresh_to:UInt32}", seconds(p.Range.To),
+	).Replace(sql)
+}

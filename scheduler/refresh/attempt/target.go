@@ -1,0 +1,71 @@
+package attempt
+
+import (
+	"context"
+	"slices"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+)
+
+// Target is the table that holds a view's rows, at one moment.
+type Target struct {
+	upstream.Table
+	Replicated bool
+}
+
+// FindTarget looks the target up, and refuses another table that took its name.
+func (w *Work) FindTarget(ctx context.Context) (Target, error) {
+	d := w.Plan.Definition
+	name, lookUp := d.Target(), w.Conn.ShowCreate
+	if d.Mode() == view.Appends { // it matters whether the table feeds others
+		lookUp = w.Conn.Table
+	}
+	table, err := lookUp(ctx, name)
+	parsed, unreadable := parser.ParseTable(table.Create) // one that is appended to may be a view
+	target := Target{table, unreadable == nil && parsed.IsReplicated()}
+	switch {
+	case err != nil:
+	case target.UUID == "":
+		err = chsql.Errorf(chsql.UnknownTable, "The view's table %s does not exist: it was dropped, renamed or detached. "+
+			"Bring it back, or drop the view", name)
+	case target.Replicated && !d.To.IsZero(): // each replica may have another uuid
+	case !w.Plan.MayWrite(target.UUID):
+		err = chsql.Errorf(chsql.TableAlreadyExists, "Another table has taken the name %s, and is left alone. "+
+			"Bring the view's table back, or create the view again", name)
+	}
+	return target, err
+}
+
+// Vet refuses a table that is unsafe to copy and fill. Its owner can alter it
+// at any time, so what was checked at CREATE proves nothing.
+func (w *Work) Vet(t upstream.Table) (parser.Table, error) {
+	table, err := parser.ParseTable(t.Create)
+	if err == nil {
+		err = w.Trust.Table(w.Plan.Definition.Body.Definer, table)
+	}
+	if err != nil {
+		return parser.Table{}, err
+	}
+	return table, nil
+}
+
+// TargetColumns gives the query's columns with the target's types.
+func (w *Work) TargetColumns(ctx context.Context) ([]chsql.Column, error) {
+	d := w.Plan.Definition
+	all, err := w.Conn.Columns(ctx, d.Target())
+	if err != nil {
+		return nil, err
+	}
+	var columns []chsql.Column
+	for _, name := range d.Body.Columns {
+		i := slices.IndexFunc(all, func(c upstream.Column) bool { return c.Name == name })
+		if i < 0 {
+			return nil, chsql.Errorf(chsql.NoSuchColumnInTable, "No such column %s in table %s", chsql.ShortIdentifier(name), d.Target())
+		}
+		columns = append(columns, all[i].Column)
+	}
+	return columns, nil
+}

@@ -1,0 +1,117 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/changes"
+)
+
+const (
+	// spliceInfix follows the stage's name in those of its contents, by which recovery finds them.
+	spliceInfix = "_splice_"
+	// mutationTimeout is how long a copy of partitions waits for their mutations.
+	mutationTimeout = 10 * time.Second
+	// unappliedPatches is the server's code SUPPORT_IS_DISABLED.
+	unappliedPatches chsql.Code = 344
+)
+
+// copyOtherRows makes a table of the partitions' rows outside the range.
+func copyOtherRows(ctx context.Context, w *attempt.Work, partitions []string) (table chsql.Name, err error) {
+	p := w.Plan
+	old, err := snapshot(ctx, w, partitions)
+	if err != nil {
+		return table, err
+	}
+	columns, err := w.Conn.Columns(ctx, p.Stage)
+	if err != nil {
+		return table, err
+	}
+	table = w.Own(p.Stage.Table + spliceInfix + strconv.FormatInt(time.Now().UnixNano(), 10))
+	if _, err = w.Copy(ctx, table, p.Stage, ""); err != nil {
+		return table, err
+	}
+	materialized := slices.ContainsFunc(columns, func(c upstream.Column) bool { return c.Default == "MATERIALIZED" })
+	_, names := upstream.Plain(slices.DeleteFunc(columns, func(c upstream.Column) bool { return c.Default == "ALIAS" || c.Default == "EPHEMERAL" }))
+	r := w.Insert(table, names, old.SQL()+" WHERE "+p.OutsideRange(w.Conn.Dialect()), map[string]string{
+		"insert_allow_materialized_columns": "1", "max_partitions_per_insert_block": "0", "max_threads": "1", "max_insert_threads": "1",
+	})
+	if p.Shape.Local().Engine != "MergeTree" { // the order of rows decides between equal keys
+		r.Needs = append(r.Needs, upstream.NeedOneReader, upstream.NeedOneWriter)
+	}
+	if materialized {
+		r.Needs = append(r.Needs, upstream.NeedMaterialized)
+	}
+	return table, w.Do(ctx, r)
+}
+
+// snapshot links partitions of the target into a table of ours. No row policy
+// holds there, and nobody can alter what reading it evaluates.
+func snapshot(ctx context.Context, w *attempt.Work, partitions []string) (chsql.Name, error) {
+	table := w.Scratch("snapshot")
+	if _, err := w.Copy(ctx, table, w.Plan.Stage, ""); err != nil {
+		return table, err
+	}
+	return table, attach(ctx, w, table, w.Plan.Definition.Target(), partitions)
+}
+
+func attach(ctx context.Context, w *attempt.Work, to, from chsql.Name, partitions []string) error {
+	for chunk := range slices.Chunk(partitions, partitionsAtOnce) {
+		err := w.Do(ctx, w.Request("ALTER TABLE "+to.SQL()+" "+chsql.List(chunk, func(id string) string {
+			return "ATTACH PARTITION ID " + chsql.Literal(id) + " FROM " + from.SQL()
+		}), nil))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// patched runs a step that links the target's parts, which the server refuses
+// while lightweight updates are not applied to them.
+func patched(ctx context.Context, w *attempt.Work, step func(context.Context, *attempt.Work) error) error {
+	refusal, target := step(ctx, w), w.Plan.Definition.Target()
+	if !chsql.HasCode(refusal, unappliedPatches) {
+		return refusal
+	}
+	all, err := changes.ReadPartitions(ctx, w.Conn, target)
+	maps.DeleteFunc(all, func(_ string, p changes.Partition) bool { return !p.Patched })
+	if len(all) == 0 {
+		return cmp.Or(err, refusal)
+	}
+	// Any mutation applies them. APPLY PATCHES would need one more grant.
+	partitions := slices.Sorted(maps.Keys(all))
+	err = w.Do(ctx, w.Request("ALTER TABLE "+target.SQL()+" "+chsql.List(partitions, func(id string) string {
+		return "(DELETE IN PARTITION ID " + chsql.Literal(id) + " WHERE 0)"
+	}), map[string]string{"mutations_sync": "0"}))
+	if err == nil {
+		err = awaitMutations(ctx, w, partitions)
+	}
+	if err != nil {
+		return err
+	}
+	return step(ctx, w)
+}
+
+// awaitMutations waits for those that a copy of the partitions would escape.
+func awaitMutations(ctx context.Context, w *attempt.Work, partitions []string) error {
+	target := w.Plan.Definition.Target()
+	err := loop.Until(ctx, loop.Pace{First: 50 * time.Millisecond, Limit: mutationTimeout}, func() (bool, error) {
+		busy, err := changes.Mutating(ctx, w.Conn, target, partitions...)
+		return !busy, err
+	})
+	if !errors.Is(err, loop.ErrGaveUp) {
+		return err
+	}
+	return chsql.Errorf(chsql.CannotAssignAlter, "A mutation of %s has yet to reach the partitions that the range touches, "+
+		"and replacing those would undo it: see system.mutations", target)
+}

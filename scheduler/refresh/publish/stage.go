@@ -1,0 +1,132 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+)
+
+// These are the steps that several ways share.
+
+const (
+	// partitionsAtOnce bounds the length of one ALTER.
+	partitionsAtOnce = 500
+	// ReplicaTimeout is how long an attempt waits for what other replicas have written.
+	ReplicaTimeout = 10 * time.Second
+)
+
+// copyStage makes the stage an empty copy of the model, and gives its uuid.
+func copyStage(ctx context.Context, w *attempt.Work) (uuid string, err error) {
+	p := w.Plan
+	if err := checkDefiner(ctx, w); err != nil {
+		return "", err
+	}
+	var storage string
+	if p.Shape.IsReplicated() {
+		storage = p.Shape.Local().Storage
+	}
+	if uuid, err = w.Copy(ctx, w.Own(p.Stage.Table), p.Model, storage); err != nil || w.Trusted() {
+		return uuid, err
+	}
+	// The target may have been altered between our look at it and the copy.
+	stage, err := w.Conn.ShowCreate(ctx, p.Stage)
+	if err == nil {
+		_, err = w.Vet(stage)
+	}
+	return uuid, err
+}
+
+// copied is the Prepare and the Intent of a way whose stage is a copy, and which needs no more.
+type copied struct{}
+
+func (copied) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error {
+	_, err := copyStage(ctx, w)
+	if err == nil {
+		_, err = fill(ctx)
+	}
+	return err
+}
+
+func (copied) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) {
+	return w.Plan.Intent(), checkUnaltered(ctx, w)
+}
+
+// checkUnaltered makes sure that publishing a copy undoes nothing that was done to the
+// target while the rows were staged.
+func checkUnaltered(ctx context.Context, w *attempt.Work) error {
+	p, before := w.Plan, w.Plan.Target
+	now, err := w.FindTarget(ctx)
+	switch {
+	case err != nil:
+		return err
+	case p.Definition.Overwrites() && now.UUID != before.UUID:
+		return attempt.RunAgain("the view's table was replaced meanwhile")
+	case p.PendingTemplate() != "":
+		return setComment(ctx, w, p.Definition.Body.Comment)
+	case now.Create == before.Create && now.Feeds == before.Feeds:
+		return nil
+	}
+	is, unreadable := parser.ParseTable(now.Create)
+	if unreadable != nil || is.Storage != p.Shape.Storage || !slices.Equal(is.Elements, p.Shape.Elements) || now.Feeds != before.Feeds {
+		return attempt.RunAgain("the view's table was altered meanwhile")
+	}
+	return setComment(ctx, w, is.Comment)
+}
+
+func setComment(ctx context.Context, w *attempt.Work, text string) error {
+	if !w.Conn.Has(upstream.TableComments) {
+		return nil
+	}
+	return w.Conn.Exec(ctx, "ALTER TABLE "+w.Plan.Stage.SQL()+" MODIFY COMMENT "+chsql.Literal(text))
+}
+
+// resume is for a recovery that goes on from the stage. Its plan has the target as it is now.
+func resume(ctx context.Context, w *attempt.Work) (*attempt.Work, error) {
+	p := w.Plan
+	stage, err := w.Conn.Table(ctx, p.Stage)
+	if err != nil || stage.UUID == "" {
+		return nil, cmp.Or(err, attempt.RunAgain("its staged rows are gone"))
+	}
+	p.Target, err = w.FindTarget(ctx)
+	return w.With(p), err
+}
+
+// catchUp lets the server's replica of the target stand for all of them.
+func catchUp(ctx context.Context, w *attempt.Work) error {
+	if !w.Plan.Target.Replicated {
+		return nil
+	}
+	return w.Conn.CatchUp(ctx, w.Plan.Definition.Target(), ReplicaTimeout)
+}
+
+// alter publishes by an action for each partition or part.
+func alter(ctx context.Context, w *attempt.Work, table chsql.Name, ids []string, action func(id string) string) error {
+	settings := map[string]string{"allow_replace_partition_from_empty_source": "1", "max_partition_size_to_drop": "0"}
+	for chunk := range slices.Chunk(ids, partitionsAtOnce) {
+		if err := w.Decide(ctx, w.Request("ALTER TABLE "+table.SQL()+" "+chsql.List(chunk, action), settings)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func replacePartitions(ctx context.Context, w *attempt.Work, ids []string, from chsql.Name) error {
+	return alter(ctx, w, w.Plan.Definition.Target(), ids, func(id string) string {
+		action := "REPLACE PARTITION ID " + chsql.Literal(id) + " FROM " + from.SQL()
+		if !w.Plan.Target.Replicated && id == ids[len(ids)-1] {
+			action += w.Conn.Dialect().AfterReplace()
+		}
+		return action
+	})
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}

@@ -1,0 +1,83 @@
+package refresh
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
+	"github.com/chrefresh/chrefresh/store"
+)
+
+// Report is how an attempt ended.
+type Report struct {
+	view.Result
+	// Leftovers are the staging tables to drop once the result is stored.
+	Leftovers []chsql.Name
+}
+
+// skipped ends an attempt that had nothing to do.
+type skipped string
+
+func (s skipped) Error() string { return string(s) }
+
+// isCutOff reports whether the server, or the term, has gone away.
+func isCutOff(err error) bool {
+	return chsql.IsLost(err) || errors.Is(err, store.ErrDeposed) || errors.Is(err, context.Canceled)
+}
+
+// isUnfinished reports whether publishing may have stopped halfway.
+func isUnfinished(err error) bool {
+	return errors.As(err, new(attempt.Unfinished)) || isCutOff(err) && !errors.As(err, new(attempt.Again))
+}
+
+// isDefect reports whether an error is of no kind that we expect, such as a panic.
+func isDefect(err error) bool {
+	return err != nil && !chsql.IsException(err) && !isCutOff(err) && !errors.As(err, new(attempt.Again)) && !errors.As(err, new(attempt.Unknown))
+}
+
+func (a *run) report(ctx context.Context, err error) Report {
+	r := Report{Leftovers: a.work.Trail.Tables}
+	r.QueryID, r.Host = cmp.Or(a.work.Trail.Intent.QueryID, a.queryID), a.host()
+	skip, isSkip := errors.AsType[skipped](err)
+	switch {
+	case err == nil:
+		r.Outcome, r.Range, r.Reason = view.Success, a.work.Plan.Range, a.remark
+	case isSkip:
+		r.Outcome, r.Reason, r.Withheld = view.Skipped, string(skip), skip == withheld
+	case errors.As(err, new(attempt.Unknown)):
+		r.Outcome, r.Unknown, r.Exception = view.Failed, true, "After a crash or a lost connection "+err.Error()+". Its query_id is "+r.QueryID
+	case ctx.Err() != nil:
+		r.Outcome = view.Interrupted
+	case isCutOff(err):
+		r.Outcome, r.Reason = view.Interrupted, "the connection to ClickHouse failed, so the refresh runs again: "+err.Error()
+		a.rest(ctx)
+	case errors.As(err, new(attempt.Again)):
+		r.Outcome, r.Reason = view.Interrupted, err.Error()+", so the refresh runs again"
+	default:
+		r.Outcome, r.Exception = view.Failed, a.inUsersTerms(chsql.AsError(err)).Error()
+	}
+	return r
+}
+
+const lacksHidden = "If this server is newer than the view, it lacks what chrefresh keeps for the view: use CREATE OR REPLACE"
+
+// inUsersTerms takes our own objects, and passwords, out of an exception.
+func (a *run) inUsersTerms(e *chsql.Error) *chsql.Error {
+	d, stage, text := a.work.Plan.Definition, a.work.Plan.Stage, parser.MaskMessage(e.Message, "")
+	if !d.IsJob() && !d.Body.Inline {
+		if e.Code == chsql.UnknownTable && a.work.Store.Servers().Several() && strings.Contains(text, d.Body.Query) {
+			text += ". " + lacksHidden
+		}
+		text = strings.ReplaceAll(text, a.work.Store.Name(d.Body.Query).String(), d.Name.String())
+	}
+	if !stage.IsZero() && !strings.Contains(text, stage.String()+publish.OldSuffix) {
+		text = strings.ReplaceAll(text, stage.String(), d.Target().String())
+	}
+	return &chsql.Error{Code: e.Code, Message: text}
+}
