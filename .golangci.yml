@@ -5,6 +5,7 @@ linters:
     - bodyclose
     - depguard
     - errorlint
+    - exhaustive
     - gochecknoglobals
     - gochecknoinits
     - gocritic
@@ -17,120 +18,77 @@ linters:
     - unparam
     - usetesting
   settings:
-    # A statement flows proxy → session ← control → instance → leader → refresh → store.
-    # Each rule lists all that a package may import of ours. Tests are free.
+    # Each top-level folder imports only those below it. Tests are free.
     depguard:
       rules:
         product:
-          files: ["!$test", "!**/cmd/chrefresh-demo/*", "!**/internal/{demo,engine,testbed}/**"]
+          files: ["!$test", "${config-path}/cmd/chrefresh/*", "${config-path}/cmd/internal/app/*"]
           deny:
-            - {pkg: github.com/chrefresh/chrefresh/internal/demo, desc: it is for the demo and the tests}
-            - {pkg: github.com/chrefresh/chrefresh/internal/engine, desc: it is for the demo and the tests}
-            - {pkg: github.com/chrefresh/chrefresh/internal/testbed, desc: it is for the demo and the tests}
-        view:
-          files: ["!$test", "**/internal/view/*.go"]
+            - {pkg: github.com/chrefresh/chrefresh/cmd/internal/demo, desc: it is for the demo and the tests}
+            - {pkg: github.com/chrefresh/chrefresh/integration, desc: it is for the demo and the tests}
+        admin:
+          files: ["!$test", "${config-path}/admin/**"]
           list-mode: lax
-          deny: &ours [{pkg: github.com/chrefresh/chrefresh, desc: it goes against the flow in docs/architecture.md}]
-        session:
-          files: ["!$test", "**/internal/session/*.go"]
-          list-mode: lax
-          deny: *ours
-        protocol:
-          files: ["!$test", "**/protocol/*.go"]
-          list-mode: lax
-          deny: *ours
-        proxy:
-          files: ["!$test", "**/proxy/*.go"]
-          list-mode: lax
-          deny: *ours
+          deny: &ours [{pkg: github.com/chrefresh/chrefresh, desc: it goes against the order in docs/architecture.md}]
           allow:
-            - github.com/chrefresh/chrefresh/internal/session
-            - github.com/chrefresh/chrefresh/internal/view
-            - github.com/chrefresh/chrefresh/protocol
-        parser:
-          files: ["!$test", "**/parser/*.go"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/chrefresh/chrefresh/internal/view
-        scheduler:
-          files: ["!$test", "**/scheduler/*.go"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/chrefresh/chrefresh/internal/view
-        catalog:
-          files: ["!$test", "**/internal/catalog/*.go"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/chrefresh/chrefresh/internal/view
-        upstream:
-          files: ["!$test", "**/internal/upstream/*.go"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/chrefresh/chrefresh/internal/view
-        store:
-          files: ["!$test", "**/store/*.go"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/chrefresh/chrefresh/internal/upstream
-            - github.com/chrefresh/chrefresh/internal/view
-        trust:
-          files: ["!$test", "**/internal/trust/*.go"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/chrefresh/chrefresh/internal/upstream
-            - github.com/chrefresh/chrefresh/internal/view
-            - github.com/chrefresh/chrefresh/parser
-        refresh:
-          files: ["!$test", "**/internal/refresh/*.go"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/chrefresh/chrefresh/internal/trust
-            - github.com/chrefresh/chrefresh/internal/upstream
-            - github.com/chrefresh/chrefresh/internal/view
-            - github.com/chrefresh/chrefresh/parser
-            - github.com/chrefresh/chrefresh/store
-        leader:
-          files: ["!$test", "**/internal/leader/*.go"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/chrefresh/chrefresh/internal/catalog
-            - github.com/chrefresh/chrefresh/internal/refresh
-            - github.com/chrefresh/chrefresh/internal/upstream
-            - github.com/chrefresh/chrefresh/internal/view
-            - github.com/chrefresh/chrefresh/parser
+            - github.com/chrefresh/chrefresh/admin
+            - github.com/chrefresh/chrefresh/proxy
             - github.com/chrefresh/chrefresh/scheduler
             - github.com/chrefresh/chrefresh/store
-        instance:
-          files: ["!$test", "**/internal/instance/*.go"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/chrefresh/chrefresh/internal/leader
-            - github.com/chrefresh/chrefresh/internal/upstream
-            - github.com/chrefresh/chrefresh/internal/view
-            - github.com/chrefresh/chrefresh/store
+            - github.com/chrefresh/chrefresh/internal
         control:
-          files: ["!$test", "**/internal/control/*.go"]
+          files: ["!$test", "${config-path}/proxy/control/**"]
           list-mode: lax
           deny: *ours
           allow:
-            - github.com/chrefresh/chrefresh/internal/catalog
-            - github.com/chrefresh/chrefresh/internal/instance
-            - github.com/chrefresh/chrefresh/internal/session
-            - github.com/chrefresh/chrefresh/internal/trust
-            - github.com/chrefresh/chrefresh/internal/upstream
-            - github.com/chrefresh/chrefresh/internal/view
+            - github.com/chrefresh/chrefresh/proxy/control
+            - github.com/chrefresh/chrefresh/proxy/session
+            - github.com/chrefresh/chrefresh/scheduler$
+            - github.com/chrefresh/chrefresh/scheduler/trust
+            - github.com/chrefresh/chrefresh/store
             - github.com/chrefresh/chrefresh/parser
+            - github.com/chrefresh/chrefresh/internal
+        # Connections know nothing of what a statement means.
+        connections:
+          files: ["!$test", "${config-path}/proxy/*.go", "${config-path}/proxy/session/*"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/chrefresh/chrefresh/proxy/session
+            - github.com/chrefresh/chrefresh/protocol
+            - github.com/chrefresh/chrefresh/internal/chsql
+        scheduler:
+          files: ["!$test", "${config-path}/scheduler/*/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
             - github.com/chrefresh/chrefresh/scheduler
             - github.com/chrefresh/chrefresh/store
+            - github.com/chrefresh/chrefresh/parser
+            - github.com/chrefresh/chrefresh/internal
+        store:
+          files: ["!$test", "${config-path}/store/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/chrefresh/chrefresh/store
+            - github.com/chrefresh/chrefresh/internal
+        # These do no I/O.
+        pure:
+          files: ["!$test", "${config-path}/scheduler/*.go", "${config-path}/parser/*", "${config-path}/protocol/*", "${config-path}/internal/view/*", "${config-path}/internal/chsql/*"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/chrefresh/chrefresh/internal/view
+            - github.com/chrefresh/chrefresh/internal/chsql
+        ground:
+          files: ["!$test", "${config-path}/internal/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/chrefresh/chrefresh/internal
+    exhaustive:
+      default-signifies-exhaustive: true
     misspell:
       ignore-rules: [cancelled]
   exclusions:

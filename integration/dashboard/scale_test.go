@@ -51,7 +51,7 @@ func BenchmarkTenThousandViews(b *testing.B) {
 	views.Reset(records)
 
 	mux := http.NewServeMux()
-	mux.Handle("/", dashboard.New(&control.Handler{Store: state, Catalog: views, Instance: i}, proxy.Options{Upstream: server.Addr}))
+	mux.Handle("/", dashboard.New(&control.Handler{Store: state, Catalog: views, Leader: i}, proxy.Options{Upstream: server.Addr}))
 	mux.Handle("/metrics", promhttp.HandlerFor(admin.NewMetrics(views), promhttp.HandlerOpts{}))
 	web := httptest.NewServer(mux)
 	defer web.Close()

@@ -12,6 +12,10 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/access"
+	"github.com/chrefresh/chrefresh/proxy/control/ddl"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
+	"github.com/chrefresh/chrefresh/proxy/control/systables"
 	"github.com/chrefresh/chrefresh/proxy/session"
 	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
@@ -24,12 +28,12 @@ const conflictRetries = 20
 
 // Handler implements session.Handler.
 type Handler struct {
-	Store    *store.Store
-	Catalog  *catalog.Catalog
-	Instance leader
-	Trust    *trust.Policy
+	Store   *store.Store
+	Catalog *catalog.Catalog
+	Leader  request.Leader
+	Trust   *trust.Policy
 
-	underway underway
+	underway request.Underway
 }
 
 // Handle implements session.Handler.
@@ -44,62 +48,62 @@ func (h *Handler) Handle(ctx context.Context, s session.Session, statement sessi
 		unprobed = conn.Probe(ctx)
 	}
 	r := h.newRequest(s, conn)
-	r.text = statement.Text
-	reply, err := r.run(ctx, parsed)
+	r.Text = statement.Text
+	reply, err := handle(ctx, r, parsed)
 	if err != nil && unprobed != nil { // a statement that is not ours passes all the same
 		err = chsql.Errorf(chsql.AsError(err).Code, "%s. Before that: %v", chsql.AsError(err).Message, unprobed)
 	}
 	return reply, err
 }
 
-func (h *Handler) newRequest(s session.Session, conn *upstream.Conn) *request {
-	return &request{Store: h.Store, Catalog: h.Catalog, Instance: h.Instance, Trust: h.Trust, underway: &h.underway, conn: conn, user: newUser(s, conn, h.Trust)}
+func (h *Handler) newRequest(s session.Session, conn *upstream.Conn) *request.Request {
+	return &request.Request{Store: h.Store, Catalog: h.Catalog, Leader: h.Leader, Trust: h.Trust, Underway: &h.underway, Conn: conn, User: access.NewUser(s, conn, h.Trust)}
 }
 
 // Own is a request of the service account itself.
-func (h *Handler) Own() *request {
-	return h.newRequest(ownSession{Conn: h.Store.Conn()}, h.Store.Conn())
+func (h *Handler) Own() *request.Request {
+	return h.newRequest(request.OwnSession{Conn: h.Store.Conn()}, h.Store.Conn())
 }
 
 // Clauses gives the REFRESH clauses that the session's user may see.
 func (h *Handler) Clauses(ctx context.Context, s session.Session) (map[chsql.Name]view.Clause, error) {
-	return h.newRequest(s, h.Store.Conn()).clauses(ctx)
+	return systables.Clauses(ctx, h.newRequest(s, h.Store.Conn()))
 }
 
-func (r *request) run(ctx context.Context, statement parser.Statement) (reply session.Reply, err error) {
-	r.action = actionOf(statement)
+func handle(ctx context.Context, r *request.Request, statement parser.Statement) (reply session.Reply, err error) {
+	r.Action = actionOf(statement)
 	for range conflictRetries {
-		if reply, err = r.dispatch(ctx, statement); !errors.Is(err, message.Conflict{}) {
+		if reply, err = dispatch(ctx, r, statement); !errors.Is(err, message.Conflict{}) {
 			break
 		}
 	}
 	return reply, err
 }
 
-func (r *request) dispatch(ctx context.Context, statement parser.Statement) (session.Reply, error) {
+func dispatch(ctx context.Context, r *request.Request, statement parser.Statement) (session.Reply, error) {
 	switch s := statement.(type) {
 	case *parser.CreateView:
-		return session.Reply{}, r.create(ctx, *s)
+		return session.Reply{}, ddl.Create(ctx, r, *s)
 	case *parser.Alter:
-		return r.alter(ctx, s)
+		return ddl.Alter(ctx, r, s)
 	case *parser.Reshape:
-		return session.Reply{Forward: true}, r.checkReshape(ctx, s)
+		return session.Reply{Forward: true}, ddl.CheckReshape(ctx, r, s)
 	case *parser.Move:
-		reply, err := r.move(ctx, s)
+		reply, err := ddl.Move(ctx, r, s)
 		if err == nil && reply.Forward && s.Read != nil {
-			return r.read(ctx, s.Read)
+			return systables.Read(ctx, r, s.Read)
 		}
 		return reply, err
 	case *parser.ShowCreate:
-		return r.showCreate(ctx, s)
+		return systables.ShowCreate(ctx, r, s)
 	case *parser.ExistsView:
-		return r.existsView(ctx, s)
+		return systables.ExistsView(ctx, r, s)
 	case *parser.System:
-		return r.system(ctx, s)
+		return runSystem(ctx, r, s)
 	case *parser.Call:
-		return r.call(ctx, s)
+		return runCall(ctx, r, s)
 	case *parser.Read:
-		return r.read(ctx, s)
+		return systables.Read(ctx, r, s)
 	}
 	return session.Reply{Forward: true}, nil
 }

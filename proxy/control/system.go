@@ -8,80 +8,82 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/access"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/proxy/session"
 	"github.com/chrefresh/chrefresh/scheduler"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
-func (r *request) system(ctx context.Context, s *parser.System) (session.Reply, error) {
+func runSystem(ctx context.Context, r *request.Request, s *parser.System) (session.Reply, error) {
 	if s.Name.IsZero() {
 		// The server has the built-in's views. Where it has no PAUSE, that word is ours alone.
-		err := r.controlAll(ctx, s.Verb)
-		reaches := r.conn.Has(upstream.BuiltInViews) && (s.Verb != view.Pause || r.conn.Has(upstream.PauseView))
+		err := controlAll(ctx, r, s.Verb)
+		reaches := r.Conn.Has(upstream.BuiltInViews) && (s.Verb != view.Pause || r.Conn.Has(upstream.PauseView))
 		return session.Reply{Forward: reaches}, err
 	}
-	name, err := r.user.qualify(ctx, s.Name)
+	name, err := r.User.Qualify(ctx, s.Name)
 	if err != nil {
 		return session.Reply{}, err
 	}
-	_, ours, err := r.find(ctx, name)
+	_, ours, err := r.Find(ctx, name)
 	theirs := !ours && s.Bare
 	if err == nil && !ours && !theirs {
-		theirs, err = r.conn.IsBuiltIn(ctx, name)
+		theirs, err = r.Conn.IsBuiltIn(ctx, name)
 	}
 	if err != nil || theirs {
 		return session.Reply{Forward: true}, err
 	}
-	record, err := r.controlled(ctx, name)
+	record, err := controlled(ctx, r, name)
 	if err != nil {
 		return session.Reply{}, err
 	}
 	if s.Verb == view.Wait {
-		_ = r.command(ctx, message.Command{}, record) // a wait does not need the store
-		return session.Reply{}, r.wait(ctx, record)
+		_ = r.Command(ctx, message.Command{}, record) // a wait does not need the store
+		return session.Reply{}, wait(ctx, r, record)
 	}
-	return session.Reply{}, r.command(ctx, message.Command{Control: &message.Control{Verb: s.Verb, Views: []view.ID{record.Definition.ID}}}, record)
+	return session.Reply{}, r.Command(ctx, message.Command{Control: &message.Control{Verb: s.Verb, Views: []view.ID{record.Definition.ID}}}, record)
 }
 
 // controlled gives a view that the user may control.
-func (r *request) controlled(ctx context.Context, name chsql.Name) (view.Record, error) {
-	if err := r.Instance.Sync(ctx); err != nil {
+func controlled(ctx context.Context, r *request.Request, name chsql.Name) (view.Record, error) {
+	if err := r.Leader.Sync(ctx); err != nil {
 		return view.Record{}, err
 	}
-	if err := r.user.need(ctx, onTable(systemViews, name)); err != nil {
+	if err := r.User.Need(ctx, access.OnTable(access.SystemViews, name)); err != nil {
 		return view.Record{}, err
 	}
 	if record, ok := r.Catalog.Named(name); ok && !record.State.Detached {
 		return record, nil
 	}
-	if engine, err := r.conn.DatabaseEngine(ctx, name.Database); err != nil || engine == "" {
+	if engine, err := r.Conn.DatabaseEngine(ctx, name.Database); err != nil || engine == "" {
 		return view.Record{}, cmp.Or(err, chsql.NoDatabase(name.Database))
 	}
 	return view.Record{}, chsql.Errorf(chsql.BadArguments, "Refreshable view %s doesn't exist", name)
 }
 
 // controlAll reaches every view that the user may control.
-func (r *request) controlAll(ctx context.Context, verb view.Verb) error {
-	if err := r.Instance.Sync(ctx); err != nil {
+func controlAll(ctx context.Context, r *request.Request, verb view.Verb) error {
+	if err := r.Leader.Sync(ctx); err != nil {
 		return err
 	}
 	records := r.Catalog.All()
-	allowed, err := r.user.reach(ctx, systemViews, view.Names(records))
+	allowed, err := r.User.Reach(ctx, access.SystemViews, view.Names(records))
 	if err != nil {
 		return err
 	}
 	command := message.Control{Verb: verb}
-	records = allowed.filter(records)
+	records = allowed.Filter(records)
 	for _, record := range records {
 		command.Views = append(command.Views, record.Definition.ID)
 	}
-	if len(command.Views) == 0 && !allowed.all {
+	if len(command.Views) == 0 && !allowed.All {
 		return nil
 	}
-	return r.command(ctx, message.Command{Control: &command}, records...)
+	return r.Command(ctx, message.Command{Control: &command}, records...)
 }
 
-func (r *request) wait(ctx context.Context, record view.Record) error {
+func wait(ctx context.Context, r *request.Request, record view.Record) error {
 	id, ticket := record.Definition.ID, scheduler.Awaited(record.State)
 	for {
 		changed := r.Catalog.Changed()

@@ -86,7 +86,7 @@ func (c *Config) wire(servers upstream.Servers, views *catalog.Catalog, observe 
 	self := instance.New(instance.Options{Trust: policy, Upgrades: upgrades, Leader: leader.Options{
 		Store: state, Catalog: views, Instance: c.Instance, MaxConcurrency: c.MaxConcurrency, StartStopped: c.StartStopped, Lease: c.Lease, Observe: observe, Log: log,
 	}})
-	return &control.Handler{Store: state, Catalog: views, Trust: policy, Instance: self}, self
+	return &control.Handler{Store: state, Catalog: views, Trust: policy, Leader: self}, self
 }
 
 func (a *App) listen(ctx context.Context, c Config) error {

@@ -17,6 +17,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/control"
+	"github.com/chrefresh/chrefresh/proxy/control/transfer"
 	"github.com/chrefresh/chrefresh/scheduler/instance"
 	"github.com/chrefresh/chrefresh/store/catalog"
 )
@@ -53,7 +54,7 @@ func Export(ctx context.Context, c Config, out, warnings io.Writer) error {
 	}
 	records, _ := stored.Views(h.Catalog.Get)
 	h.Catalog.Reset(records)
-	statements, err := control.ExportAll(ctx, h.Own())
+	statements, err := transfer.Export(ctx, h.Own())
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func Adopt(ctx context.Context, c Config, views []string, out io.Writer) error {
 
 	var errs []error
 	for _, name := range names {
-		if outcome, err := control.AdoptOne(ctx, h.Own(), name); err != nil {
+		if outcome, err := transfer.Adopt(ctx, h.Own(), name); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", name, err))
 		} else {
 			fmt.Fprintln(out, name, outcome)

@@ -1,4 +1,4 @@
-package control
+package systables
 
 import (
 	"cmp"
@@ -10,6 +10,8 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/proxy/control/access"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/scheduler"
 )
 
@@ -36,8 +38,8 @@ func ourColumns() []chsql.Column {
 }
 
 // viewRefreshes is system.view_refreshes: our views, and the built-in's.
-func (r *request) viewRefreshes(ctx context.Context) (substitute, error) {
-	if err := r.Instance.Sync(ctx); err != nil {
+func viewRefreshes(ctx context.Context, r *request.Request) (substitute, error) {
+	if err := r.Leader.Sync(ctx); err != nil {
 		return substitute{}, err
 	}
 	records := slices.DeleteFunc(r.Catalog.All(), func(v view.Record) bool { return v.State.Detached })
@@ -45,19 +47,19 @@ func (r *request) viewRefreshes(ctx context.Context) (substitute, error) {
 	for _, record := range records { // of a parent that is missing, too, a user may not learn
 		names = append(names, record.Definition.Refresh.DependsOn...)
 	}
-	visible, err := r.user.reach(ctx, showTables, names)
+	visible, err := r.User.Reach(ctx, access.ShowTables, names)
 	if err != nil {
 		return substitute{}, err
 	}
-	records = visible.filter(records)
-	defined, err := r.user.reach(ctx, showColumns, view.Names(records))
+	records = visible.Filter(records)
+	defined, err := r.User.Reach(ctx, access.ShowColumns, view.Names(records))
 	if err != nil {
 		return substitute{}, err
 	}
 	slices.SortFunc(records, func(a, b view.Record) int { return a.Definition.Name.Compare(b.Definition.Name) })
 
 	lookup := func(name chsql.Name) (scheduler.Stored, scheduler.Visibility) {
-		if !visible.has(name) {
+		if !visible.Has(name) {
 			return scheduler.Stored{}, scheduler.Hidden
 		}
 		if parent, ok := r.Catalog.Named(name); ok {
@@ -65,29 +67,29 @@ func (r *request) viewRefreshes(ctx context.Context) (substitute, error) {
 		}
 		return scheduler.Stored{}, scheduler.Missing
 	}
-	now, trouble := time.Now(), r.Instance.Trouble()
+	now, trouble := time.Now(), r.Leader.Trouble()
 	rows := make([][]string, len(records))
 	for i, record := range records {
 		reason := scheduler.Explain(scheduler.Stored{Definition: record.Definition, State: record.State}, lookup, now)
 		if status := record.State.Status; trouble != nil && (status == view.Running || status == view.Queued) {
 			reason = "The view is delayed, because chrefresh cannot write to its store: " + trouble.Error()
 		}
-		rows[i] = refreshRow(record, cmp.Or(r.stall(ctx, record), reason), defined.has(record.Definition.Name))
+		rows[i] = refreshRow(record, cmp.Or(stallReason(ctx, r, record), reason), defined.Has(record.Definition.Name))
 	}
 	sub := external("_chrefresh_views", append(builtInColumns(), ourColumns()...), rows)
-	if !r.conn.Has(upstream.BuiltInViews) {
+	if !r.Conn.Has(upstream.BuiltInViews) {
 		return sub, nil
 	}
-	readable, err := r.user.has(ctx, onTable(selectRows, chsql.Name{Database: "system", Table: "view_refreshes"}))
+	readable, err := r.User.Has(ctx, access.OnTable(access.SelectRows, chsql.Name{Database: "system", Table: "view_refreshes"}))
 	if readable {
-		sub.query += " UNION ALL SELECT " + chsql.List(builtInColumns(), r.builtInValue) + ", '', '', NULL, NULL, [], 'clickhouse' FROM system.view_refreshes"
+		sub.query += " UNION ALL SELECT " + chsql.List(builtInColumns(), func(c chsql.Column) string { return builtInValue(r, c) }) + ", '', '', NULL, NULL, [], 'clickhouse' FROM system.view_refreshes"
 	}
 	return sub, err
 }
 
 // builtInValue is a column of the server's own table, or what stands for it.
-func (r *request) builtInValue(c chsql.Column) string {
-	if r.conn.Has(upstream.BuiltInAttempts) {
+func builtInValue(r *request.Request, c chsql.Column) string {
+	if r.Conn.Has(upstream.BuiltInAttempts) {
 		return columnName(c)
 	}
 	switch c.Name {
@@ -99,8 +101,8 @@ func (r *request) builtInValue(c chsql.Column) string {
 	return columnName(c)
 }
 
-// stall says why a view cannot finish publishing, if that is so.
-func (r *request) stall(ctx context.Context, record view.Record) string {
+// stallReason says why a view cannot finish publishing, if that is so.
+func stallReason(ctx context.Context, r *request.Request, record view.Record) string {
 	intent := record.Storage.Intent
 	if intent == nil || record.State.Attempt == nil {
 		return ""

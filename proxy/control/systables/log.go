@@ -1,4 +1,4 @@
-package control
+package systables
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/proxy/control/access"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/store"
 )
 
@@ -16,17 +18,17 @@ import (
 const maxLogRows = 100_000
 
 // refreshLog is system.view_refresh_log.
-func (r *request) refreshLog(ctx context.Context) (substitute, error) {
-	return r.log(ctx, r.Store.LogTable(), store.LogColumns(), "finish_time")
+func refreshLog(ctx context.Context, r *request.Request) (substitute, error) {
+	return logTable(ctx, r, r.Store.LogTable(), store.LogColumns(), "finish_time")
 }
 
 // controlLog is system.view_control_log.
-func (r *request) controlLog(ctx context.Context) (substitute, error) {
-	return r.log(ctx, r.Store.AuditTable(), store.AuditColumns(), "event_time")
+func controlLog(ctx context.Context, r *request.Request) (substitute, error) {
+	return logTable(ctx, r, r.Store.AuditTable(), store.AuditColumns(), "event_time")
 }
 
-func (r *request) log(ctx context.Context, stored chsql.Name, columns []chsql.Column, age string) (substitute, error) {
-	if err := r.Instance.Flush(ctx); err != nil {
+func logTable(ctx context.Context, r *request.Request, stored chsql.Name, columns []chsql.Column, age string) (substitute, error) {
+	if err := r.Leader.Flush(ctx); err != nil {
 		return substitute{}, err
 	}
 	table, conn := stored.SQL(), r.Store.Conn()
@@ -35,18 +37,18 @@ func (r *request) log(ctx context.Context, stored chsql.Name, columns []chsql.Co
 	if err != nil {
 		return substitute{}, err
 	}
-	visible, err := r.user.reach(ctx, showTables, names)
+	visible, err := r.User.Reach(ctx, access.ShowTables, names)
 	if err != nil {
 		return substitute{}, err
 	}
-	seesAll := !slices.ContainsFunc(names, func(n chsql.Name) bool { return !visible.has(n) })
-	if readable, err := r.user.has(ctx, onTable(selectRows, stored)); err != nil || readable && seesAll && conn.Has(upstream.Definers) {
+	seesAll := !slices.ContainsFunc(names, func(n chsql.Name) bool { return !visible.Has(n) })
+	if readable, err := r.User.Has(ctx, access.OnTable(access.SelectRows, stored)); err != nil || readable && seesAll && conn.Has(upstream.Definers) {
 		return substitute{query: "SELECT " + chsql.List(columns, columnName) + " FROM " + table + " FINAL"}, err
 	}
 
 	allowed := []string{"('', '')"}
 	for _, name := range names {
-		if visible.has(name) {
+		if visible.Has(name) {
 			allowed = append(allowed, "("+chsql.Literal(name.Database)+", "+chsql.Literal(name.Table)+")")
 		}
 	}

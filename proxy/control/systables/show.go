@@ -1,4 +1,4 @@
-package control
+package systables
 
 import (
 	"context"
@@ -8,57 +8,59 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/access"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
-func (r *request) showCreate(ctx context.Context, s *parser.ShowCreate) (session.Reply, error) {
-	record, ours, err := r.findStanding(ctx, s.Name)
+func ShowCreate(ctx context.Context, r *request.Request, s *parser.ShowCreate) (session.Reply, error) {
+	record, ours, err := r.FindStanding(ctx, s.Name)
 	if err != nil || !ours && !record.State.Detached {
 		return session.Reply{Forward: true}, err
 	}
 	d := record.Definition
-	if err := r.user.need(ctx, onTable(showColumns, d.Name)); err != nil {
+	if err := r.User.Need(ctx, access.OnTable(access.ShowColumns, d.Name)); err != nil {
 		return session.Reply{}, err
 	}
 	if d.IsJob() {
 		return session.Reply{Query: "SELECT " + chsql.Literal(d.ScheduleStatement()) + " AS statement " + s.Tail}, nil
 	}
-	shape, err := r.shape(ctx, record)
+	shape, err := Shape(ctx, r, record)
 	if err != nil {
 		return session.Reply{}, err
 	}
-	statement := chsql.Literal(r.shownStatement(d, shape))
-	if r.conn.Has(upstream.FormatQuery) && r.conn.Has(upstream.Definers) {
+	statement := chsql.Literal(shownStatement(r, d, shape))
+	if r.Conn.Has(upstream.FormatQuery) && r.Conn.Has(upstream.Definers) {
 		// The server lays the statement out around a clause that it can parse.
 		const standIn = "REFRESH EVERY 1 SECOND"
-		statement = "replaceOne(formatQuery(" + chsql.Literal(createStatement(d, standIn, shape, false)) + "), " +
-			chsql.Literal("\n"+standIn) + ", " + chsql.Literal("\n"+r.shownClause(d)) + ")"
+		statement = "replaceOne(formatQuery(" + chsql.Literal(CreateStatement(d, standIn, shape, false)) + "), " +
+			chsql.Literal("\n"+standIn) + ", " + chsql.Literal("\n"+ShownClause(r, d)) + ")"
 	}
 	return session.Reply{Query: "SELECT " + statement + " AS statement " + s.Tail}, nil
 }
 
 // shownStatement is the view's definition on one line, as the server's built-in would show it.
-func (r *request) shownStatement(d *view.Definition, shape string) string {
-	return createStatement(d, r.shownClause(d), shape, r.conn.Has(upstream.CommentBeforeQuery))
+func shownStatement(r *request.Request, d *view.Definition, shape string) string {
+	return CreateStatement(d, ShownClause(r, d), shape, r.Conn.Has(upstream.CommentBeforeQuery))
 }
 
-// shownClause is one that the server's own client can parse, as far as there is one.
-func (r *request) shownClause(d *view.Definition) string {
+// ShownClause is one that the server's own client can parse, as far as there is one.
+func ShownClause(r *request.Request, d *view.Definition) string {
 	clause := d.Refresh
-	if clause.Schedule.Kind == view.Unscheduled && r.conn.Has(upstream.BuiltInViews) && !r.conn.Has(upstream.RefreshWithoutSchedule) {
+	if clause.Schedule.Kind == view.Unscheduled && r.Conn.Has(upstream.BuiltInViews) && !r.Conn.Has(upstream.RefreshWithoutSchedule) {
 		clause.Schedule.Kind = view.After // 0 SECOND, which means the same
 	}
 	return clause.String()
 }
 
-// shape is a view's column list and storage clause. Its own table may have been
+// Shape is a view's column list and storage clause. Its own table may have been
 // altered since they were stored.
-func (r *request) shape(ctx context.Context, record view.Record) (string, error) {
+func Shape(ctx context.Context, r *request.Request, record view.Record) (string, error) {
 	d := record.Definition
 	if !d.To.IsZero() {
 		return d.Body.Table, nil
 	}
-	model, err := r.model(ctx, record)
+	model, err := r.Model(ctx, record)
 	table, unreadable := parser.ParseTable(model.Create)
 	defined, misread := parser.ParseTable("CREATE TABLE t " + d.Body.Table)
 	// The template of a Replicated table is not replicated itself.
@@ -68,17 +70,17 @@ func (r *request) shape(ctx context.Context, record view.Record) (string, error)
 	return d.Body.Table, err
 }
 
-// existsView asks for a table instead, which is what the server takes most of our views for.
-func (r *request) existsView(ctx context.Context, s *parser.ExistsView) (session.Reply, error) {
-	record, ours, err := r.findStanding(ctx, s.Name)
+// ExistsView asks for a table instead, which is what the server takes most of our views for.
+func ExistsView(ctx context.Context, r *request.Request, s *parser.ExistsView) (session.Reply, error) {
+	record, ours, err := r.FindStanding(ctx, s.Name)
 	if err != nil || !ours {
 		return session.Reply{Forward: true}, err
 	}
 	return session.Reply{Query: "EXISTS TABLE " + record.Definition.Name.SQL() + " " + s.Tail}, nil
 }
 
-// createStatement puts a comment before the query, or after it, where every version takes it.
-func createStatement(d *view.Definition, clause, shape string, commentFirst bool) string {
+// CreateStatement puts a comment before the query, or after it, where every version takes it.
+func CreateStatement(d *view.Definition, clause, shape string, commentFirst bool) string {
 	words := []string{"CREATE MATERIALIZED VIEW", d.Name.String() + chsql.OnCluster(d.Cluster), clause}
 	if !d.To.IsZero() {
 		words = append(words, "TO", d.To.String())
@@ -95,21 +97,21 @@ func createStatement(d *view.Definition, clause, shape string, commentFirst bool
 	return strings.Join(words, " ")
 }
 
-// tables is system.tables with our views as the built-in shows its own.
-func (r *request) tables(ctx context.Context) (substitute, error) {
-	r.Instance.TrySync(ctx)
+// tablesTable is system.tables with our views as the built-in shows its own.
+func tablesTable(ctx context.Context, r *request.Request) (substitute, error) {
+	r.Leader.TrySync(ctx)
 	records := r.Catalog.All()
-	if len(records) == 0 || !r.conn.Has(upstream.Definers) {
+	if len(records) == 0 || !r.Conn.Has(upstream.Definers) {
 		return substitute{}, nil
 	}
-	allowed, err := r.user.reach(ctx, showColumns, view.Names(records))
+	allowed, err := r.User.Reach(ctx, access.ShowColumns, view.Names(records))
 	if err != nil {
 		return substitute{}, err
 	}
 	table := session.Table{Name: "_chrefresh_tables", Columns: []string{"_db", "_view", "_id", "_prefix", "_create", "_select"}}
-	for _, record := range allowed.filter(records) {
+	for _, record := range allowed.Filter(records) {
 		d := record.Definition
-		table.Rows = append(table.Rows, []string{d.Name.Database, d.Name.Table, string(d.ID), d.ID.Prefix(), r.shownStatement(d, d.Body.Table), d.Body.Text})
+		table.Rows = append(table.Rows, []string{d.Name.Database, d.Name.Table, string(d.ID), d.ID.Prefix(), shownStatement(r, d, d.Body.Table), d.Body.Text})
 	}
 	if len(table.Rows) == 0 {
 		return substitute{}, nil

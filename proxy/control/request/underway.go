@@ -1,4 +1,4 @@
-package control
+package request
 
 import (
 	"context"
@@ -9,16 +9,16 @@ import (
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
-// underway holds the changes that this instance has begun and not yet ended.
+// Underway holds the changes that this instance has begun and not yet ended.
 // Their tables may be on the server already while the catalog knows no view of
 // that name, and a statement forwarded then would go behind the view's back.
-type underway struct {
+type Underway struct {
 	mu      sync.Mutex
 	changes map[*message.Change]chan struct{}
 }
 
 // add notes a change until end is called, if it can bring a view to a name.
-func (u *underway) add(c message.Change) (end func()) {
+func (u *Underway) add(c message.Change) (end func()) {
 	if c.Define == nil && !slices.Contains([]string{"RENAME", "EXCHANGE"}, c.Verb) {
 		return func() {}
 	}
@@ -37,9 +37,9 @@ func (u *underway) add(c message.Change) (end func()) {
 	}
 }
 
-// awaitChanges waits for the changes that have a name in common with c now.
-func (r *request) awaitChanges(ctx context.Context, c *message.Change) error {
-	u := r.underway
+// AwaitChanges waits for the changes that have a name in common with c now.
+func (r *Request) AwaitChanges(ctx context.Context, c *message.Change) error {
+	u := r.Underway
 	var ends []chan struct{}
 	u.mu.Lock()
 	for other, ended := range u.changes {

@@ -1,4 +1,4 @@
-package control
+package ddl
 
 import (
 	"context"
@@ -24,8 +24,8 @@ func liftedSettings() []string {
 // checkConstraints refuses SETTINGS that the user's profile forbids. Inside a
 // view the server would not.
 func (d *draft) checkConstraints(ctx context.Context) error {
-	for name, value := range parser.QuerySettings(d.Body.Text) {
-		_, err := d.user.run(ctx, "SELECT 1 SETTINGS "+chsql.Identifier(name)+" = "+value)
+	for name, value := range parser.QuerySettings(d.def.Body.Text) {
+		_, err := d.r.User.Run(ctx, "SELECT 1 SETTINGS "+chsql.Identifier(name)+" = "+value)
 		if chsql.HasCode(err, chsql.SettingConstraintViolation, chsql.Readonly) || err != nil && !chsql.IsException(err) {
 			return err
 		}
@@ -38,14 +38,14 @@ func (d *draft) setLimits(ctx context.Context) error {
 	if err := d.checkConstraints(ctx); err != nil {
 		return err
 	}
-	if d.Body.Inline { // the definer's profile does not apply
-		d.Body.Limits = parser.QuerySettings(d.Body.Text)
-		maps.DeleteFunc(d.Body.Limits, func(name, _ string) bool { return !slices.Contains(liftedSettings(), name) })
+	if d.def.Body.Inline { // the definer's profile does not apply
+		d.def.Body.Limits = parser.QuerySettings(d.def.Body.Text)
+		maps.DeleteFunc(d.def.Body.Limits, func(name, _ string) bool { return !slices.Contains(liftedSettings(), name) })
 		return nil
 	}
 	query := "SELECT name, value FROM system.settings WHERE changed AND name IN (" + chsql.List(liftedSettings(), chsql.Literal) + ")"
 	var asked []string
-	for name, value := range parser.QuerySettings(d.Body.Text) {
+	for name, value := range parser.QuerySettings(d.def.Body.Text) {
 		if slices.Contains(liftedSettings(), name) {
 			asked = append(asked, name+" = "+value)
 		}
@@ -57,14 +57,14 @@ func (d *draft) setLimits(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rows, err := upstream.Rows[struct{ Name, Value string }](ctx, d.conn, upstream.SQL("SELECT name, value FROM "+probe.Name.SQL()))
+	rows, err := upstream.Rows[struct{ Name, Value string }](ctx, d.r.Conn, upstream.SQL("SELECT name, value FROM "+probe.Name.SQL()))
 	if err != nil {
 		return err
 	}
-	d.Body.Limits = map[string]string{}
+	d.def.Body.Limits = map[string]string{}
 	for _, row := range rows {
 		if !strings.Contains(row.Value, "auto") { // shown for a number of threads that is 0
-			d.Body.Limits[row.Name] = row.Value
+			d.def.Body.Limits[row.Name] = row.Value
 		}
 	}
 	return d.drop(ctx, probe.Name)

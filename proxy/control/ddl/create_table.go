@@ -1,4 +1,4 @@
-package control
+package ddl
 
 import (
 	"cmp"
@@ -9,12 +9,13 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/access"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
 // checkListed refuses a query with a column that the column list lacks.
 func (c *creation) checkListed(table parser.Table) error {
-	for _, column := range c.Body.Columns {
+	for _, column := range c.def.Body.Columns {
 		listed := func(e parser.Element) bool {
 			return e.Column == column || e.Column != "" && strings.HasPrefix(column, e.Column+".")
 		}
@@ -33,17 +34,17 @@ func noColumn(column, place string) error {
 // ownTable prepares a view whose rows are in a table of its own name.
 func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl []string, err error) {
 	table = c.statement.Table.WithDefaults()
-	if c.Body.Inferred = !slices.ContainsFunc(table.Elements, func(e parser.Element) bool { return e.Column != "" }); c.Body.Inferred {
-		table.Elements = append(elementsOf(c.columns), table.Elements...)
+	if c.def.Body.Inferred = !slices.ContainsFunc(table.Elements, func(e parser.Element) bool { return e.Column != "" }); c.def.Body.Inferred {
+		table.Elements = append(elementsOf(c.draft.columns), table.Elements...)
 	} else {
 		for _, e := range table.Elements {
 			if e.Column != "" {
-				c.types[e.Column] = ""
+				c.draft.types[e.Column] = ""
 			}
 		}
 	}
 	if err = c.checkListed(table); err == nil {
-		err = c.checkTable(ctx, table)
+		err = c.draft.checkTable(ctx, table)
 	}
 	if err != nil {
 		return table, nil, err
@@ -52,52 +53,52 @@ func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl []stri
 	if c.old != nil && c.old.ID.Owns(c.existing.UUID) && c.statement.UUID == "" {
 		c.how.NewUUID = ""
 		// The engine is one of the names that Trust allows.
-		err = c.user.need(ctx, onTable(replaceTable, c.Name), onEngine(table.Engine, c.Name))
+		err = c.r.User.Need(ctx, access.OnTable(access.ReplaceTable, c.def.Name), access.OnEngine(table.Engine, c.def.Name))
 		if err == nil {
-			err = c.setTemplate(ctx, table, nil)
+			err = c.draft.setTemplate(ctx, table, nil)
 		}
 		if err == nil {
 			err = c.checkSuccessor(table)
 		}
 		return table, nil, err
 	}
-	ddl, err = c.ddl(ctx, "TABLE", c.marked(table, c.how.NewUUID).Shape()+c.commentClause())
+	ddl, err = c.ddl(ctx, "TABLE", c.draft.marked(table, c.how.NewUUID).Shape()+c.commentClause())
 	return table, ddl, err
 }
 
 // toTable prepares a view with TO, whose own name is a forwarding view to that table.
 func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl []string, err error) {
-	target, err := c.conn.Table(ctx, c.To)
+	target, err := c.r.Conn.Table(ctx, c.def.To)
 	if err != nil {
 		return table, nil, err
 	}
 	if target.UUID == "" {
-		return table, nil, chsql.Errorf(chsql.UnknownTable, "Table %s does not exist", c.To)
+		return table, nil, chsql.Errorf(chsql.UnknownTable, "Table %s does not exist", c.def.To)
 	}
-	if c.To == c.Name {
-		return table, nil, chsql.Errorf(chsql.BadArguments, "Materialized view %s cannot point to itself", c.Name)
+	if c.def.To == c.def.Name {
+		return table, nil, chsql.Errorf(chsql.BadArguments, "Materialized view %s cannot point to itself", c.def.Name)
 	}
-	if c.how.Bound = target.UUID; c.Overwrites() {
+	if c.how.Bound = target.UUID; c.def.Overwrites() {
 		if err := c.checkBuiltInTargets(ctx); err != nil {
 			return table, nil, err
 		}
 		if table, err = parser.ParseTable(target.Create); err == nil {
-			err = c.Trust.Table(c.Body.Definer, table)
+			err = c.r.Trust.Table(c.def.Body.Definer, table)
 		}
 		if err != nil {
 			return table, nil, err
 		}
 	}
-	described, err := c.learnTypes(ctx, c.To)
+	described, err := c.draft.learnTypes(ctx, c.def.To)
 	if err != nil {
 		return table, nil, err
 	}
-	for _, column := range c.Body.Columns {
+	for _, column := range c.def.Body.Columns {
 		if !slices.Contains(described, column) {
 			return table, nil, noColumn(column, "the target table")
 		}
 	}
-	shown := c.Body.Columns
+	shown := c.def.Body.Columns
 	if listed := c.statement.Table; len(listed.Elements) > 0 {
 		if err := c.checkListed(listed); err != nil {
 			return table, nil, err
@@ -107,17 +108,17 @@ func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl []strin
 		})
 	}
 	// Starting over would add every range to the same table a second time.
-	if old := c.old; old != nil && old.ID == c.ID && old.To == c.To && c.existing.UUID != "" &&
-		old.Refresh.Append && c.Refresh.Append && old.Body.Incremental && c.Body.Incremental {
+	if old := c.old; old != nil && old.ID == c.def.ID && old.To == c.def.To && c.existing.UUID != "" &&
+		old.Refresh.Append && c.def.Refresh.Append && old.Body.Incremental && c.def.Body.Incremental {
 		c.how.Reset, c.how.Outdate = false, true
 	}
-	columns := c.forwardedColumns(shown)
-	if old := c.old; c.Body.Inline && old != nil && old.ID == c.ID && c.ID.Owns(c.existing.UUID) && old.To == c.To && old.Body.Table == c.Body.Table {
+	columns := c.draft.forwardedColumns(shown)
+	if old := c.old; c.def.Body.Inline && old != nil && old.ID == c.def.ID && c.def.ID.Owns(c.existing.UUID) && old.To == c.def.To && old.Body.Table == c.def.Body.Table {
 		c.how.NewUUID = "" // the forwarding view serves as it is, and could not be replaced in one statement
 		return table, nil, nil
 	}
-	elements := chsql.List(slices.Concat(columns, c.conn.Dialect().Marker(c.how.NewUUID)), chsql.Column.SQL)
-	forwarding := c.Body.ForwardingView(c.To, elements, columns)
+	elements := chsql.List(slices.Concat(columns, c.r.Conn.Dialect().Marker(c.how.NewUUID)), chsql.Column.SQL)
+	forwarding := c.def.Body.ForwardingView(c.def.To, elements, columns)
 	if comment := c.commentClause(); comment != "" { // after a query, most servers take the word for an alias
 		forwarding = strings.TrimSuffix(forwarding, chsql.NoRows(columns)) + "(" + chsql.NoRows(columns) + ")" + comment
 	}
@@ -128,66 +129,66 @@ func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl []strin
 // checkBuiltInTargets refuses a TO table whose rows a view of the built-in's replaces,
 // other than the one being replaced.
 func (c *creation) checkBuiltInTargets(ctx context.Context) error {
-	if !c.conn.Has(upstream.BuiltInViews) {
+	if !c.r.Conn.Has(upstream.BuiltInViews) {
 		return nil
 	}
-	rows, err := upstream.Rows[struct{ Create, Database, UUID string }](ctx, c.conn, upstream.SQL("SELECT create_table_query, database, toString(uuid) FROM system.tables "+
-		"WHERE (database, name) IN (SELECT database, view FROM system.view_refreshes) AND NOT ("+upstream.Is("name", c.Name)+")"))
+	rows, err := upstream.Rows[struct{ Create, Database, UUID string }](ctx, c.r.Conn, upstream.SQL("SELECT create_table_query, database, toString(uuid) FROM system.tables "+
+		"WHERE (database, name) IN (SELECT database, view FROM system.view_refreshes) AND NOT ("+upstream.Is("name", c.def.Name)+")"))
 	for _, row := range rows {
 		theirs, err := parser.ParseMaterializedView(row.Create)
 		if err != nil {
 			return err
 		}
-		if !theirs.Appends && c.To == cmp.Or(theirs.To, upstream.InnerTable(chsql.Name{Database: row.Database}, row.UUID)) {
-			return message.SharedTarget(c.To)
+		if !theirs.Appends && c.def.To == cmp.Or(theirs.To, upstream.InnerTable(chsql.Name{Database: row.Database}, row.UUID)) {
+			return message.SharedTarget(c.def.To)
 		}
 	}
 	return err
 }
 
 func (c *creation) commentClause() string {
-	if c.Body.Comment == "" || c.Body.Inline {
+	if c.def.Body.Comment == "" || c.def.Body.Inline {
 		return ""
 	}
-	return "\nCOMMENT " + chsql.Literal(c.Body.Comment)
+	return "\nCOMMENT " + chsql.Literal(c.def.Body.Comment)
 }
 
 // ddl gives the statements that put a table at the view's name.
 func (c *creation) ddl(ctx context.Context, kind, definition string) ([]string, error) {
-	cluster := chsql.OnCluster(c.Cluster)
+	cluster := chsql.OnCluster(c.def.Cluster)
 	create := func(kind string, name chsql.Name) string {
-		return "CREATE " + kind + " " + name.SQL() + c.conn.Dialect().UUIDClause(c.how.NewUUID) + cluster + " " + definition
+		return "CREATE " + kind + " " + name.SQL() + c.r.Conn.Dialect().UUIDClause(c.how.NewUUID) + cluster + " " + definition
 	}
 	exchange := func(with chsql.Name) string {
-		return "EXCHANGE TABLES " + c.Name.SQL() + " AND " + with.SQL() + cluster
+		return "EXCHANGE TABLES " + c.def.Name.SQL() + " AND " + with.SQL() + cluster
 	}
 	switch replaces := c.statement.OrReplace; {
 	case !c.prepared.IsZero():
 		return []string{exchange(c.prepared)}, nil
-	case replaces && !c.Body.Inline && (c.To.IsZero() || c.conn.Has(upstream.ReplaceMaterializedView)):
-		return []string{create("OR REPLACE "+kind, c.Name)}, nil
+	case replaces && !c.def.Body.Inline && (c.def.To.IsZero() || c.r.Conn.Has(upstream.ReplaceMaterializedView)):
+		return []string{create("OR REPLACE "+kind, c.def.Name)}, nil
 	case !replaces || c.existing.UUID == "":
-		return []string{create(kind, c.Name)}, nil
-	case c.Body.Inline || c.existing.Engine == "Dictionary":
-		return nil, dropFirst(c.Name, "this server cannot replace it in one statement")
+		return []string{create(kind, c.def.Name)}, nil
+	case c.def.Body.Inline || c.existing.Engine == "Dictionary":
+		return nil, dropFirst(c.def.Name, "this server cannot replace it in one statement")
 	case c.existing.Engine != "View" && c.existing.Engine != "MaterializedView":
-		if err := c.user.need(ctx, onTable(replaceTable, c.Name)); err != nil {
+		if err := c.r.User.Need(ctx, access.OnTable(access.ReplaceTable, c.def.Name)); err != nil {
 			return nil, err
 		}
 	}
-	c.how.Spare = chsql.Name{Database: c.Name.Database, Table: "chrefresh_replace_" + strings.ReplaceAll(c.how.NewUUID, "-", "")}
+	c.how.Spare = chsql.Name{Database: c.def.Name.Database, Table: "chrefresh_replace_" + strings.ReplaceAll(c.how.NewUUID, "-", "")}
 	return []string{create(kind, c.how.Spare), exchange(c.how.Spare), "DROP TABLE " + c.how.Spare.SQL() + cluster}, nil
 }
 
 // checkSuccessor refuses a template that could not take the existing table's place.
 func (c *creation) checkSuccessor(table parser.Table) error {
 	if !(parser.Table{Engine: c.existing.Engine}).IsReplicated() && !table.IsReplicated() {
-		if c.Body.Inline && !c.old.To.IsZero() {
-			return dropFirst(c.Name, "this server cannot swap a view with TO for a table")
+		if c.def.Body.Inline && !c.old.To.IsZero() {
+			return dropFirst(c.def.Name, "this server cannot swap a view with TO for a table")
 		}
 		return nil
 	}
-	template, err := parser.ParseTable("CREATE TABLE t " + c.Body.Table)
+	template, err := parser.ParseTable("CREATE TABLE t " + c.def.Body.Table)
 	if err != nil {
 		return err
 	}
@@ -195,9 +196,9 @@ func (c *creation) checkSuccessor(table parser.Table) error {
 	local := existing.Local()
 	if unreadable != nil || existing.Engine != table.Engine || !slices.Equal(local.EngineArgs, template.EngineArgs) ||
 		!slices.Equal(local.Elements, template.Elements) || local.Clauses() != template.Clauses() {
-		return dropFirst(c.Name, "a Replicated table cannot be swapped for one with other columns, keys or settings")
+		return dropFirst(c.def.Name, "a Replicated table cannot be swapped for one with other columns, keys or settings")
 	}
-	c.Body.Table = existing.Shape()
+	c.def.Body.Table = existing.Shape()
 	return nil
 }
 

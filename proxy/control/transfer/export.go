@@ -1,4 +1,4 @@
-package control
+package transfer
 
 import (
 	"cmp"
@@ -11,22 +11,24 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
+	"github.com/chrefresh/chrefresh/proxy/control/systables"
 )
 
 var createHead = regexp.MustCompile(`^CREATE (TABLE|VIEW|MATERIALIZED VIEW|DICTIONARY) `)
 
 // export collects statements, each after those that it needs.
 type export struct {
-	*request
+	r          *request.Request
 	seen       map[chsql.Name]bool // a database is a name without a table
 	statements []string
 	current    string // the database that the statements have chosen
 }
 
-// ExportAll gives the statements that make the catalog's views and jobs on an empty
+// Export gives the statements that make the catalog's views and jobs on an empty
 // server, with the tables that the views are known to read and write.
-func ExportAll(ctx context.Context, r *request) ([]string, error) {
-	e := &export{request: r, seen: map[chsql.Name]bool{}, current: "default"}
+func Export(ctx context.Context, r *request.Request) ([]string, error) {
+	e := &export{r: r, seen: map[chsql.Name]bool{}, current: "default"}
 	records := r.Catalog.All()
 	slices.SortFunc(records, func(a, b view.Record) int { return a.Definition.Name.Compare(b.Definition.Name) })
 	err := e.all(ctx, view.Names(records))
@@ -40,7 +42,7 @@ func (e *export) all(ctx context.Context, names []chsql.Name) error {
 		}
 		e.seen[name] = true
 		add := e.table
-		if _, ours := e.Catalog.Named(name); ours {
+		if _, ours := e.r.Catalog.Named(name); ours {
 			add = e.view
 		}
 		if err := add(ctx, name); err != nil {
@@ -62,7 +64,7 @@ func (e *export) table(ctx context.Context, name chsql.Name) error {
 	if name.Database == "system" || strings.EqualFold(name.Database, "information_schema") {
 		return nil
 	}
-	t, err := e.conn.Table(ctx, name)
+	t, err := e.r.Conn.Table(ctx, name)
 	if err != nil || t.UUID == "" {
 		return err
 	}
@@ -75,7 +77,7 @@ func (e *export) table(ctx context.Context, name chsql.Name) error {
 }
 
 func (e *export) view(ctx context.Context, name chsql.Name) error {
-	record, _ := e.Catalog.Named(name)
+	record, _ := e.r.Catalog.Named(name)
 	d := record.Definition
 	needs := slices.Concat(d.Refresh.DependsOn, d.Body.Sources, []chsql.Name{d.Target()})
 	for _, check := range []string{d.Refresh.Settings.PublishIf, d.Refresh.Settings.CompleteUntil, d.Refresh.Settings.RunIf} {
@@ -98,15 +100,15 @@ func (e *export) view(ctx context.Context, name chsql.Name) error {
 	if d.IsJob() {
 		e.add(name.Database, d.ScheduleStatement())
 	} else {
-		shape, err := e.shape(ctx, record)
+		shape, err := systables.Shape(ctx, e.r, record)
 		if err != nil {
 			return err
 		}
 		if stopped {
 			shape += " EMPTY"
 		}
-		statement := createStatement(d, e.shownClause(d), shape, false)
-		if d.Refresh.Schedule.Kind == view.Unscheduled && e.conn.Has(upstream.RefreshWithoutSchedule) { // the client may be older
+		statement := systables.CreateStatement(d, systables.ShownClause(e.r, d), shape, false)
+		if d.Refresh.Schedule.Kind == view.Unscheduled && e.r.Conn.Has(upstream.RefreshWithoutSchedule) { // the client may be older
 			statement = "SELECT chrefresh(" + chsql.Literal(statement) + ")"
 		}
 		e.add(name.Database, statement)

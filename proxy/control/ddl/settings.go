@@ -1,4 +1,4 @@
-package control
+package ddl
 
 import (
 	"cmp"
@@ -22,23 +22,23 @@ var (
 
 // checkSettings refuses settings that do not fit each other, the query or the table.
 func (d *draft) checkSettings(ctx context.Context, table parser.Table) error {
-	s := &d.Refresh.Settings
+	s := &d.def.Refresh.Settings
 	if err := d.resolveTypes(ctx, table); err != nil {
 		return err
 	}
-	if err := cmp.Or(d.checkRangeColumn(table), d.ValidateRanges()); err != nil {
+	if err := cmp.Or(d.checkRangeColumn(table), d.def.ValidateRanges()); err != nil {
 		return err
 	}
 	if err := d.checkHost(ctx); err != nil {
 		return err
 	}
-	zone := d.conn.Server().Zone
+	zone := d.r.Conn.Server().Zone
 	switch {
-	case s.KeepVersions > 0 && d.Refresh.Append:
+	case s.KeepVersions > 0 && d.def.Refresh.Append:
 		return chsql.Errorf(chsql.BadArguments, "keep_versions keeps the results that a refresh replaces, and APPEND replaces none: remove one of them")
-	case s.SkipIfUnchanged && d.Body.Incremental:
+	case s.SkipIfUnchanged && d.def.Body.Incremental:
 		return chsql.Errorf(chsql.BadArguments, "skip_if_unchanged cannot skip a new range, whose rows may have been there all along: remove it")
-	case s.Timezone == "" && !isUTC(zone) && (d.Body.RangeOfDays || s.Align.Shortest() > 3600):
+	case s.Timezone == "" && !isUTC(zone) && (d.def.Body.RangeOfDays || s.Align.Shortest() > 3600):
 		// The first bucket of each range would silently lose some hours.
 		return chsql.Errorf(chsql.BadArguments, "Ranges begin at midnight UTC, but this server's days are those of %[1]s: "+
 			"set timezone = %[2]s, or timezone = 'UTC' if the query's buckets are in UTC", zone, chsql.Literal(zone))
@@ -49,11 +49,11 @@ func (d *draft) checkSettings(ctx context.Context, table parser.Table) error {
 // resolveTypes has the server say what a column list means, where a setting
 // depends on that. The table has passed Trust.
 func (d *draft) resolveTypes(ctx context.Context, table parser.Table) error {
-	s := &d.Refresh.Settings
+	s := &d.def.Refresh.Settings
 	if s.RangeColumn+s.PublishIf+s.CompleteUntil+s.RunIf == "" || !slices.Contains(slices.Collect(maps.Values(d.types)), "") {
 		return nil
 	}
-	probe, err := d.hide(ctx, "TABLE", "types", table.Local().Shape(), d.conn.Server().CopySettings())
+	probe, err := d.hide(ctx, "TABLE", "types", table.Local().Shape(), d.r.Conn.Server().CopySettings())
 	if err != nil {
 		return err
 	}
@@ -74,8 +74,8 @@ func isUTC(name string) bool {
 }
 
 func (d *draft) checkRangeColumn(table parser.Table) error {
-	column := d.Refresh.Settings.RangeColumn
-	if d.Body.RangeOfDays = false; column == "" {
+	column := d.def.Refresh.Settings.RangeColumn
+	if d.def.Body.RangeOfDays = false; column == "" {
 		return nil
 	}
 	kind, known := d.types[column]
@@ -88,6 +88,6 @@ func (d *draft) checkRangeColumn(table parser.Table) error {
 	case table.Engine != "" && !table.HasParts():
 		return chsql.Errorf(chsql.BadArguments, "range_column replaces partitions, which the engine %s does not have: use a MergeTree engine", table.Engine)
 	}
-	d.Body.RangeOfDays = dateType.MatchString(kind)
+	d.def.Body.RangeOfDays = dateType.MatchString(kind)
 	return nil
 }

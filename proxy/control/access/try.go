@@ -1,4 +1,4 @@
-package control
+package access
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ import (
 // So the user's session is sent one that needs the right and cannot take effect. Where
 // no statement needs that right alone, it needs a related one too, and the refusal says so.
 
-func (u *user) asksByTrying() bool {
+func (u *User) asksByTrying() bool {
 	return u.server.Has(upstream.Definers) && !u.server.Has(upstream.CheckGrant)
 }
 
@@ -26,42 +26,42 @@ type trial struct {
 	passed []chsql.Code
 }
 
-func trialOf(r right) trial {
+func trialOf(r Right) trial {
 	// Nobody can have defined this function.
 	noQuery, noColumns := "SELECT "+chsql.Identifier("chrefresh checks a right "+uuid.NewString())+"()", " (x chrefresh_checks_a_right)"
 	name, missing := r.subject.SQL(), []chsql.Code{chsql.UnknownTable, chsql.UnknownDatabase}
 	fails := func(sql string, codes ...chsql.Code) trial { return trial{sql, append(codes, missing...)} }
 	switch r.privileges {
-	case showTables:
+	case ShowTables:
 		return fails("EXISTS TABLE " + name)
-	case showColumns:
+	case ShowColumns:
 		return fails("DESCRIBE TABLE " + name)
-	case selectRows:
+	case SelectRows:
 		return fails("SELECT ignore(*) FROM " + name + " WHERE 0")
 	case appendRows:
 		return fails("CREATE MATERIALIZED VIEW "+name+" TO "+r.object+" AS "+noQuery, chsql.UnknownFunction)
-	case replaceRows, dropTable:
+	case replaceRows, DropTable:
 		return fails("RENAME TABLE "+name+" TO "+name, chsql.TableAlreadyExists)
-	case createView:
+	case CreateView:
 		return fails("CREATE VIEW "+name+" AS "+noQuery, chsql.UnknownFunction)
-	case replaceView, dropView:
+	case ReplaceView, DropView:
 		return fails("CREATE OR REPLACE VIEW "+name+" AS "+noQuery, chsql.UnknownFunction)
-	case replaceTable:
+	case ReplaceTable:
 		return fails("CREATE OR REPLACE TABLE "+name+noColumns, chsql.UnknownType)
 	case tableEngine:
 		return fails("CREATE TABLE "+name+noColumns+" ENGINE = "+r.object, chsql.UnknownType)
-	case dropDatabase:
+	case DropDatabase:
 		database := chsql.Identifier(r.subject.Database)
 		return fails("RENAME DATABASE "+database+" TO "+database, chsql.DatabaseAlreadyExists)
-	case modifyRefresh: // only for a view of ours, which the server does not take for refreshable
+	case ModifyRefresh: // only for a view of ours, which the server does not take for refreshable
 		return fails("ALTER TABLE "+name+" MODIFY REFRESH EVERY 100 YEAR", chsql.NotImplemented)
-	case modifyQuery:
+	case ModifyQuery:
 		return fails("ALTER TABLE "+name+" MODIFY QUERY "+noQuery, chsql.UnknownFunction)
-	case modifySecurity:
+	case ModifySecurity:
 		return fails("ALTER TABLE "+name+" (MODIFY SQL SECURITY INVOKER), (MODIFY QUERY "+noQuery+")", chsql.UnknownFunction, chsql.NotSupportedInView)
-	case modifyComment: // the statement itself goes to the user's session
+	case ModifyComment: // the statement itself goes to the user's session
 		return fails("EXISTS TABLE " + name)
-	case systemViews:
+	case SystemViews:
 		return fails("SYSTEM START VIEW " + name)
 	case setDefiner:
 		return fails("CREATE VIEW "+name+" DEFINER = "+r.object+" AS "+noQuery, chsql.UnknownFunction)
@@ -72,17 +72,17 @@ func trialOf(r right) trial {
 }
 
 // try gives the refusal of a right. One on many tables cannot be tried, and counts as refused.
-func (u *user) try(ctx context.Context, r right) error {
-	if r.subject.Table == "" && r.privileges != dropDatabase {
+func (u *User) try(ctx context.Context, r Right) error {
+	if r.subject.Table == "" && r.privileges != DropDatabase {
 		return r.denied()
 	}
-	if r.privileges == systemViews { // it would start such a view
+	if r.privileges == SystemViews { // it would start such a view
 		if builtIn, err := u.server.IsBuiltIn(ctx, r.subject); err != nil || builtIn {
 			return cmp.Or(err, r.denied())
 		}
 	}
 	t := trialOf(r)
-	switch _, err := u.run(ctx, t.sql); {
+	switch _, err := u.Run(ctx, t.sql); {
 	case chsql.HasCode(err, chsql.AccessDenied):
 		return chsql.Errorf(chsql.AccessDenied, "%s. The server, which has no CHECK GRANT, says: %s", chsql.AsError(r.denied()).Message, chsql.AsError(err).Message)
 	case !chsql.HasCode(err, t.passed...):
@@ -93,19 +93,19 @@ func (u *user) try(ctx context.Context, r right) error {
 
 // tryTables is reach for the names of one database. The lists that the user gets of
 // tables and columns spare most trials.
-func (u *user) tryTables(ctx context.Context, privilege privileges, names []chsql.Name, into map[chsql.Name]bool) error {
+func (u *User) tryTables(ctx context.Context, privilege Privileges, names []chsql.Name, into map[chsql.Name]bool) error {
 	database := "database = " + chsql.Literal(names[0].Database)
 	listed, err := u.list(ctx, "system.tables WHERE "+database)
 	if err != nil {
 		return err
 	}
 	// Only a grant on the whole database reaches a name that nobody knows.
-	wide, err := u.has(ctx, onTable(privilege, chsql.Name{Database: names[0].Database, Table: uuid.NewString()}))
+	wide, err := u.Has(ctx, OnTable(privilege, chsql.Name{Database: names[0].Database, Table: uuid.NewString()}))
 	if err != nil {
 		return err
 	}
-	sure := privilege == showTables
-	if wide && privilege == showColumns { // unless a part of that grant is revoked
+	sure := privilege == ShowTables
+	if wide && privilege == ShowColumns { // unless a part of that grant is revoked
 		count := "SELECT count() FROM system.columns WHERE " + database
 		seen, err := u.row(ctx, count)
 		if err != nil {
@@ -119,7 +119,7 @@ func (u *user) tryTables(ctx context.Context, privilege privileges, names []chsq
 	}
 	for _, name := range slices.Compact(slices.SortedFunc(slices.Values(names), chsql.Name.Compare)) {
 		if into[name] = sure && listed[name.Table]; !into[name] && (wide || listed[name.Table]) {
-			if into[name], err = u.has(ctx, onTable(privilege, name)); err != nil {
+			if into[name], err = u.Has(ctx, OnTable(privilege, name)); err != nil {
 				return err
 			}
 		}

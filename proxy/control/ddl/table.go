@@ -1,4 +1,4 @@
-package control
+package ddl
 
 import (
 	"cmp"
@@ -24,20 +24,20 @@ const unknownStorage chsql.Code = 56
 // checkTable refuses a table that we must not fill. It tells a misspelt engine from one that we do not support.
 func (d *draft) checkTable(ctx context.Context, table parser.Table) error {
 	if parser.CheckEngine(table) != nil {
-		exists, err := upstream.One[bool](ctx, d.conn, upstream.SQL("SELECT count() FROM system.table_engines WHERE name = "+chsql.Literal(table.Engine)))
+		exists, err := upstream.One[bool](ctx, d.r.Conn, upstream.SQL("SELECT count() FROM system.table_engines WHERE name = "+chsql.Literal(table.Engine)))
 		if !exists {
 			return cmp.Or(err, chsql.Errorf(unknownStorage, "Unknown table engine %s", chsql.ShortIdentifier(table.Engine)))
 		}
 	}
-	if err := d.Trust.Table(d.Body.Definer, table); err != nil {
+	if err := d.r.Trust.Table(d.def.Body.Definer, table); err != nil {
 		return err
 	}
-	return d.Trust.Functions(ctx, d.conn, d.Body.Definer, table.Shape())
+	return d.r.Trust.Functions(ctx, d.r.Conn, d.def.Body.Definer, table.Shape())
 }
 
 // learnTypes notes the types of a table's columns, and gives their names.
 func (d *draft) learnTypes(ctx context.Context, table chsql.Name) ([]string, error) {
-	described, err := d.conn.Columns(ctx, table)
+	described, err := d.r.Conn.Columns(ctx, table)
 	columns, names := upstream.Plain(described)
 	for _, c := range columns {
 		d.types[c.Name] = c.Type
@@ -52,25 +52,25 @@ func (d *draft) forwardedColumns(names []string) []chsql.Column {
 	for i, name := range names {
 		columns[i] = chsql.Column{Name: name, Type: d.types[name]}
 	}
-	d.Body.Table = parser.Table{Elements: elementsOf(columns)}.Shape()
+	d.def.Body.Table = parser.Table{Elements: elementsOf(columns)}.Shape()
 	return columns
 }
 
 // marked gives a table its uuid on a server that has none.
 func (d *draft) marked(table parser.Table, uuid string) parser.Table {
-	table.Elements = slices.Concat(table.Elements, elementsOf(d.conn.Dialect().Marker(uuid)))
+	table.Elements = slices.Concat(table.Elements, elementsOf(d.r.Conn.Dialect().Marker(uuid)))
 	return table
 }
 
 // setTemplate gives the view a new table at its next refresh. The table must
 // have passed Trust, since the service account creates it.
 func (d *draft) setTemplate(ctx context.Context, table parser.Table, settings map[string]string) error {
-	template, err := d.hide(ctx, "TABLE", "template", d.marked(table.Local(), string(d.ID)).Shape(), settings)
+	template, err := d.hide(ctx, "TABLE", "template", d.marked(table.Local(), string(d.def.ID)).Shape(), settings)
 	if err != nil {
 		return err
 	}
 	table, err = parser.ParseTable(template.Create)
-	d.Body.Template, d.Body.Table = template.Name.Table, table.Shape()
+	d.def.Body.Template, d.def.Body.Table = template.Name.Table, table.Shape()
 	return err
 }
 
@@ -82,7 +82,7 @@ func (d *draft) reshape(elements []parser.Element, before []string, types map[st
 	find := func(in []parser.Element, name string) int {
 		return slices.IndexFunc(in, func(e parser.Element) bool { return e.Column == name })
 	}
-	if !d.Body.Inferred {
+	if !d.def.Body.Inferred {
 		added := slices.DeleteFunc(elementsOf(d.columns), func(e parser.Element) bool { return find(elements, e.Column) >= 0 })
 		last := slices.IndexFunc(append(slices.Clone(elements), parser.Element{}), func(e parser.Element) bool { return e.Column == "" })
 		return slices.Insert(slices.Clone(elements), last, added...)

@@ -1,4 +1,5 @@
-package control
+// Package transfer owns moving views into and out of chrefresh: adopt and export.
+package transfer
 
 import (
 	"cmp"
@@ -16,13 +17,15 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/ddl"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
 // adoption takes one view over from ClickHouse's own scheduler. What an
 // interrupted one leaves has names that the next can find.
 type adoption struct {
-	*request
+	r    *request.Request
 	name chsql.Name
 	// spare holds the copy of the rows, and after the exchange the built-in's view.
 	spare chsql.Name
@@ -31,24 +34,24 @@ type adoption struct {
 	note chsql.Name
 }
 
-// AdoptOne makes a built-in refreshable view ours, with its rows and no gap for
+// Adopt makes a built-in refreshable view ours, with its rows and no gap for
 // readers. It says what it did.
-func AdoptOne(ctx context.Context, r *request, name chsql.Name) (outcome string, err error) {
+func Adopt(ctx context.Context, r *request.Request, name chsql.Name) (outcome string, err error) {
 	if r.Store.Servers().Several() {
 		return "", chsql.Errorf(chsql.NotImplemented, "adopt takes one upstream")
 	}
-	r.action = "ADOPT"
-	if _, err := r.Instance.Epoch(ctx); err != nil {
+	r.Action = "ADOPT"
+	if _, err := r.Leader.Epoch(ctx); err != nil {
 		return "", err
 	}
-	if name, err = r.user.qualify(ctx, name); err != nil {
+	if name, err = r.User.Qualify(ctx, name); err != nil {
 		return "", err
 	}
 	tag := fmt.Sprintf("chrefresh_adopt_%.8x", sha256.Sum256([]byte(name.SQL())))
-	a := &adoption{request: r, name: name, spare: chsql.Name{Database: name.Database, Table: tag}, note: r.Store.Name(tag)}
+	a := &adoption{r: r, name: name, spare: chsql.Name{Database: name.Database, Table: tag}, note: r.Store.Name(tag)}
 	// An interrupted adoption may have left a change open, which an empty one waits for.
 	err = loop.Until(ctx, loop.Pace{First: time.Millisecond}, func() (bool, error) {
-		err := r.Instance.Do(ctx, message.Command{Apply: &message.Change{ID: uuid.NewString(), Names: []chsql.Name{name}}})
+		err := r.Leader.Do(ctx, message.Command{Apply: &message.Change{ID: uuid.NewString(), Names: []chsql.Name{name}}})
 		if chsql.HasCode(err, chsql.TimeoutExceeded) {
 			return false, nil
 		}
@@ -58,7 +61,7 @@ func AdoptOne(ctx context.Context, r *request, name chsql.Name) (outcome string,
 		return "", err
 	}
 	outcome = "was chrefresh's already"
-	_, ours, err := r.findStanding(ctx, name)
+	_, ours, err := r.FindStanding(ctx, name)
 	if err != nil {
 		return "", err
 	}
@@ -71,10 +74,10 @@ func AdoptOne(ctx context.Context, r *request, name chsql.Name) (outcome string,
 }
 
 func (a *adoption) cleanUp(ctx context.Context) error {
-	if err := a.conn.Drop(ctx, a.spare); err != nil {
+	if err := a.r.Conn.Drop(ctx, a.spare); err != nil {
 		return err
 	}
-	return a.conn.Drop(ctx, a.note)
+	return a.r.Conn.Drop(ctx, a.note)
 }
 
 // giveBack starts the built-in's view again, if it is still there.
@@ -82,12 +85,12 @@ func (a *adoption) giveBack(ctx context.Context, cause error) error {
 	if !chsql.IsException(cause) {
 		return nil
 	}
-	if builtIn, err := a.conn.IsBuiltIn(ctx, a.name); err != nil || !builtIn {
+	if builtIn, err := a.r.Conn.IsBuiltIn(ctx, a.name); err != nil || !builtIn {
 		return err
 	}
-	stoppedByUs, err := a.conn.Exists(ctx, a.note)
+	stoppedByUs, err := a.r.Conn.Exists(ctx, a.note)
 	if stoppedByUs {
-		err = a.conn.Exec(ctx, "SYSTEM START VIEW "+a.name.SQL())
+		err = a.r.Conn.Exec(ctx, "SYSTEM START VIEW "+a.name.SQL())
 	}
 	if err != nil {
 		return err
@@ -108,14 +111,14 @@ func (a *adoption) takeOver(ctx context.Context) (outcome string, err error) {
 	if outcome = "is adopted"; wasStopped {
 		outcome += ", and stays stopped"
 	}
-	return outcome, a.takePlace(ctx, *statement, wasStopped, func() (chsql.Name, error) {
+	return outcome, ddl.TakePlace(ctx, a.r, *statement, wasStopped, func() (chsql.Name, error) {
 		return a.spare, a.copyRows(ctx, statement, upstream.InnerTable(a.name, theirs))
 	})
 }
 
 // definition gives the built-in view's statement, passwords included, and its uuid.
 func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, error) {
-	rows, err := upstream.Rows[struct{ Create, UUID string }](ctx, a.conn, upstream.Request{
+	rows, err := upstream.Rows[struct{ Create, UUID string }](ctx, a.r.Conn, upstream.Request{
 		SQL:      "SELECT create_table_query, toString(uuid) FROM system.tables WHERE " + upstream.Is("name", a.name),
 		Settings: map[string]string{"format_display_secrets_in_show_and_select": "1"},
 	})
@@ -141,16 +144,16 @@ func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, 
 func (a *adoption) stop(ctx context.Context, clause *view.Clause) (wasStopped bool, err error) {
 	status, err := a.status(ctx)
 	if err == nil && status != view.Disabled {
-		err = a.conn.Exec(ctx, "CREATE VIEW IF NOT EXISTS "+a.note.SQL()+" AS SELECT "+chsql.Literal(clause.String())+" AS clause")
+		err = a.r.Conn.Exec(ctx, "CREATE VIEW IF NOT EXISTS "+a.note.SQL()+" AS SELECT "+chsql.Literal(clause.String())+" AS clause")
 	}
 	if err != nil {
 		return false, err
 	}
-	if stoppedByUs, err := a.conn.Exists(ctx, a.note); !stoppedByUs {
+	if stoppedByUs, err := a.r.Conn.Exists(ctx, a.note); !stoppedByUs {
 		return true, err
 	}
-	if a.conn.Has(upstream.PauseView) {
-		err = a.conn.Exec(ctx, "SYSTEM PAUSE VIEW "+a.name.SQL())
+	if a.r.Conn.Has(upstream.PauseView) {
+		err = a.r.Conn.Exec(ctx, "SYSTEM PAUSE VIEW "+a.name.SQL())
 	} else {
 		err = a.stopBetweenRefreshes(ctx, clause)
 	}
@@ -163,25 +166,27 @@ func (a *adoption) stop(ctx context.Context, clause *view.Clause) (wasStopped bo
 // stopBetweenRefreshes stands for PAUSE. STOP would cancel a refresh, so the schedule is
 // put off until then. An adoption that was interrupted may have left it so.
 func (a *adoption) stopBetweenRefreshes(ctx context.Context, clause *view.Clause) error {
-	own, err := upstream.One[string](ctx, a.conn, upstream.SQL("SELECT clause FROM "+a.note.SQL()))
+	own, err := upstream.One[string](ctx, a.r.Conn, upstream.SQL("SELECT clause FROM "+a.note.SQL()))
 	if err != nil {
 		return err
 	}
 	if *clause, err = parser.ParseClause(own); err != nil {
 		return err
 	}
-	modify := func(c view.Clause) error { return a.conn.Exec(ctx, "ALTER TABLE "+a.name.SQL()+" MODIFY "+c.String()) }
+	modify := func(c view.Clause) error {
+		return a.r.Conn.Exec(ctx, "ALTER TABLE "+a.name.SQL()+" MODIFY "+c.String())
+	}
 	if err := modify(view.Clause{Schedule: view.Schedule{Kind: view.Every, Period: view.Interval{Months: 1200}}, Append: clause.Append}); err != nil {
 		return err
 	}
 	if err = a.awaitStatus(ctx, func(s view.Status) bool { return s != view.Running }); err == nil {
-		err = a.conn.Exec(ctx, "SYSTEM STOP VIEW "+a.name.SQL())
+		err = a.r.Conn.Exec(ctx, "SYSTEM STOP VIEW "+a.name.SQL())
 	}
 	return errors.Join(err, modify(*clause))
 }
 
 func (a *adoption) status(ctx context.Context) (view.Status, error) {
-	return upstream.One[view.Status](ctx, a.conn, upstream.SQL("SELECT status FROM system.view_refreshes WHERE "+upstream.Is("view", a.name)))
+	return upstream.One[view.Status](ctx, a.r.Conn, upstream.SQL("SELECT status FROM system.view_refreshes WHERE "+upstream.Is("view", a.name)))
 }
 
 func (a *adoption) awaitStatus(ctx context.Context, reached func(view.Status) bool) error {
@@ -192,12 +197,12 @@ func (a *adoption) awaitStatus(ctx context.Context, reached func(view.Status) bo
 }
 
 func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner chsql.Name) error {
-	if err := a.conn.Drop(ctx, a.spare); err != nil {
+	if err := a.r.Conn.Drop(ctx, a.spare); err != nil {
 		return err
 	}
 	fill := []string{"INSERT INTO " + a.spare.SQL() + " SELECT * FROM " + inner.SQL()}
 	if s.Table.HasParts() { // as hard links
-		partitions, err := a.conn.Partitions(ctx, inner)
+		partitions, err := a.r.Conn.Partitions(ctx, inner)
 		if fill = nil; err != nil {
 			return err
 		}
@@ -207,7 +212,7 @@ func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner chs
 	}
 	create := "CREATE TABLE " + a.spare.SQL() + " UUID " + chsql.Literal(s.UUID) + " AS " + inner.SQL() + " COMMENT " + chsql.Literal(s.Table.Comment)
 	for _, sql := range append([]string{create}, fill...) {
-		if err := a.conn.Do(ctx, upstream.Request{SQL: sql, Deadline: upstream.WhileRunning, Settings: a.conn.Server().CopySettings()}); err != nil {
+		if err := a.r.Conn.Do(ctx, upstream.Request{SQL: sql, Deadline: upstream.WhileRunning, Settings: a.r.Conn.Server().CopySettings()}); err != nil {
 			return err
 		}
 	}

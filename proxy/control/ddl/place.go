@@ -1,4 +1,4 @@
-package control
+package ddl
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
 )
 
 // A refresh is computed on one server, so it is safe only where ClickHouse's
@@ -33,12 +34,12 @@ func findCluster(ctx context.Context, conn *upstream.Conn, name string) (c clust
 }
 
 // checkCluster refuses a statement that would reach other servers than those that have the view.
-func (r *request) checkCluster(ctx context.Context, d *view.Definition, given string) error {
+func checkCluster(ctx context.Context, r *request.Request, d *view.Definition, given string) error {
 	switch {
 	case given == d.Cluster:
 		return nil
 	case given != "":
-		if _, err := findCluster(ctx, r.conn, given); err != nil || d.Cluster == "" {
+		if _, err := findCluster(ctx, r.Conn, given); err != nil || d.Cluster == "" {
 			return err
 		}
 	}
@@ -52,53 +53,53 @@ func notSafe(format string, args ...any) error {
 // checkPlace refuses a view whose result would not reach every server that shows it.
 func (c *creation) checkPlace(ctx context.Context) error {
 	engine := c.statement.Table.Engine
-	if !c.To.IsZero() {
-		target, err := c.conn.Table(ctx, c.To)
+	if !c.def.To.IsZero() {
+		target, err := c.r.Conn.Table(ctx, c.def.To)
 		if err != nil || target.UUID == "" { // which has an error of its own
 			return err
 		}
 		engine = target.Engine
 	}
-	replicated, several := parser.Table{Engine: engine}.IsReplicated(), c.Store.Servers().Several()
+	replicated, several := parser.Table{Engine: engine}.IsReplicated(), c.r.Store.Servers().Several()
 	hosts, err := c.clusterHosts(ctx)
 	switch {
 	case err != nil:
 		return err
 	case engine == "Distributed":
 		return notSafe("%s is a Distributed table, and a result cannot be published to several shards at once. "+
-			"Write to a table of one shard; the query may read them all", c.Target())
-	case !replicated && (several || c.Cluster != ""):
-		return notSafe("With ON CLUSTER or several upstreams, a view's table must be of the ReplicatedMergeTree family: a refresh would fill %s on one server only", c.Target())
-	case several && c.To.IsZero() && c.Cluster == "":
+			"Write to a table of one shard; the query may read them all", c.def.Target())
+	case !replicated && (several || c.def.Cluster != ""):
+		return notSafe("With ON CLUSTER or several upstreams, a view's table must be of the ReplicatedMergeTree family: a refresh would fill %s on one server only", c.def.Target())
+	case several && c.def.To.IsZero() && c.def.Cluster == "":
 		return notSafe("With several upstreams, a view without TO needs ON CLUSTER, so that each of them has its table")
-	case c.old != nil && c.old.Cluster != c.Cluster:
-		return dropFirst(c.Name, "OR REPLACE cannot move a view to another cluster")
-	case replicated && !c.To.IsZero():
+	case c.old != nil && c.old.Cluster != c.def.Cluster:
+		return dropFirst(c.def.Name, "OR REPLACE cannot move a view to another cluster")
+	case replicated && !c.def.To.IsZero():
 		err = c.checkReplicas(ctx, hosts)
 	case hosts > 1:
 		err = c.checkPath(ctx)
 	}
-	return cmp.Or(c.checkVersions(replicated), err)
+	return cmp.Or(c.draft.checkVersions(replicated), err)
 }
 
 // clusterHosts counts the servers of ON CLUSTER, which must be one shard with all upstreams in it.
 func (c *creation) clusterHosts(ctx context.Context) (hosts int, err error) {
-	if c.Cluster == "" {
+	if c.def.Cluster == "" {
 		return 0, nil
 	}
-	if err := c.needAllServers(ctx); err != nil {
+	if err := c.draft.needAllServers(ctx); err != nil {
 		return 0, err
 	}
-	for _, conn := range c.Store.Servers() {
-		found, err := findCluster(ctx, conn, c.Cluster)
+	for _, conn := range c.r.Store.Servers() {
+		found, err := findCluster(ctx, conn, c.def.Cluster)
 		switch hosts = found.Hosts; {
 		case err != nil:
 			return 0, err
 		case found.Shards > 1:
 			return 0, notSafe("The cluster %s has %d shards, and a result cannot be published to several at once. "+
-				"Use a cluster that has the same servers as replicas of one shard", chsql.Literal(c.Cluster), found.Shards)
+				"Use a cluster that has the same servers as replicas of one shard", chsql.Literal(c.def.Cluster), found.Shards)
 		case !found.IsMember:
-			return 0, notSafe("The upstream %s is not in the cluster %s", conn.Addr(), chsql.Literal(c.Cluster))
+			return 0, notSafe("The upstream %s is not in the cluster %s", conn.Addr(), chsql.Literal(c.def.Cluster))
 		}
 	}
 	return hosts, nil
@@ -106,19 +107,19 @@ func (c *creation) clusterHosts(ctx context.Context) (hosts int, err error) {
 
 // checkReplicas refuses a TO table that has one name on the servers, but is not one table.
 func (c *creation) checkReplicas(ctx context.Context, hosts int) error {
-	own, err := c.conn.Replica(ctx, c.To)
+	own, err := c.r.Conn.Replica(ctx, c.def.To)
 	if err != nil {
 		return err
 	}
 	if own.Replicas < hosts {
-		return notSafe("%s has %d replicas, and the cluster %s has %d servers: a refresh would not reach them all", c.To, own.Replicas, chsql.Literal(c.Cluster), hosts)
+		return notSafe("%s has %d replicas, and the cluster %s has %d servers: a refresh would not reach them all", c.def.To, own.Replicas, chsql.Literal(c.def.Cluster), hosts)
 	}
-	if err := c.needAllServers(ctx); err != nil {
+	if err := c.draft.needAllServers(ctx); err != nil {
 		return err
 	}
-	for _, conn := range c.Store.Servers() {
-		if other, err := conn.Replica(ctx, c.To); err != nil || other.Path != own.Path {
-			return cmp.Or(err, notSafe("The upstream %s has no replica of %s: it is missing there, or belongs to another shard", conn.Addr(), c.To))
+	for _, conn := range c.r.Store.Servers() {
+		if other, err := conn.Replica(ctx, c.def.To); err != nil || other.Path != own.Path {
+			return cmp.Or(err, notSafe("The upstream %s has no replica of %s: it is missing there, or belongs to another shard", conn.Addr(), c.def.To))
 		}
 	}
 	return nil
@@ -131,7 +132,7 @@ func (c *creation) checkPath(ctx context.Context) error {
 		path = table.EngineArgs[0]
 	}
 	values := map[string]bool{}
-	for _, conn := range c.Store.Servers() {
+	for _, conn := range c.r.Store.Servers() {
 		macros, err := upstream.One[string](ctx, conn, upstream.Request{SQL: "SELECT toString(arraySort(groupArray(concat(macro, '=', substitution)))) FROM system.macros " +
 			"WHERE has(extractAll(" + chsql.Literal(path) + ", '{(.*?)}'), macro)"})
 		if err != nil {
@@ -140,18 +141,18 @@ func (c *creation) checkPath(ctx context.Context) error {
 		values[macros] = true
 	}
 	if len(values) > 1 || strings.Contains(path, "{replica}") {
-		return notSafe("The path of %s in the Keeper has a macro that differs between the servers, so each would have a table of its own", c.Name)
+		return notSafe("The path of %s in the Keeper has a macro that differs between the servers, so each would have a table of its own", c.def.Name)
 	}
 	return nil
 }
 
 // needAllServers comes before anything that each server must get or confirm.
 func (d *draft) needAllServers(ctx context.Context) error {
-	for _, conn := range d.Store.Servers() {
+	for _, conn := range d.r.Store.Servers() {
 		if !conn.IsUp() {
 			return chsql.Errorf(chsql.NetworkError, "The upstream %s is down, and this statement needs all of them", conn.Addr())
 		}
-		if _, err := d.Store.ServerName(ctx, conn); err != nil {
+		if _, err := d.r.Store.ServerName(ctx, conn); err != nil {
 			return err
 		}
 	}
@@ -159,19 +160,19 @@ func (d *draft) needAllServers(ctx context.Context) error {
 }
 
 func (d *draft) checkVersions(replicated bool) error {
-	if d.Refresh.Settings.KeepVersions > 0 && (replicated || d.Body.Inline) {
+	if d.def.Refresh.Settings.KeepVersions > 0 && (replicated || d.def.Body.Inline) {
 		return notSafe("keep_versions needs a table that EXCHANGE can swap: not a Replicated one, nor one on a server this old")
 	}
 	return nil
 }
 
 func (d *draft) checkHost(ctx context.Context) error {
-	host, servers := d.Refresh.Settings.Host, d.Store.Servers()
+	host, servers := d.def.Refresh.Settings.Host, d.r.Store.Servers()
 	if host == "" {
 		return nil
 	}
 	for _, conn := range servers.Up() { // which tells us its hostName()
-		if _, err := d.Store.ServerName(ctx, conn); err != nil {
+		if _, err := d.r.Store.ServerName(ctx, conn); err != nil {
 			return err
 		}
 	}

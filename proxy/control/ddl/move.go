@@ -1,4 +1,4 @@
-package control
+package ddl
 
 import (
 	"context"
@@ -9,21 +9,23 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/access"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/proxy/session"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
-// move runs DROP, RENAME and their kin. The server does them; the views follow.
-func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, error) {
-	r.Instance.TrySync(ctx)
-	names, err := r.user.qualifyAll(ctx, s.Names)
+// Move runs DROP, RENAME and their kin. The server does them; the views follow.
+func Move(ctx context.Context, r *request.Request, s *parser.Move) (session.Reply, error) {
+	r.Leader.TrySync(ctx)
+	names, err := r.User.QualifyAll(ctx, s.Names)
 	if err != nil {
 		return session.Reply{}, err
 	}
 	c := message.Change{Verb: s.Verb, Names: names, Databases: s.Databases, Anywhere: s.Cluster != ""}
 	concerned := r.Catalog.Concerned(&c)
 	if len(concerned) == 0 {
-		if err := r.awaitChanges(ctx, &c); err != nil {
+		if err := r.AwaitChanges(ctx, &c); err != nil {
 			return session.Reply{}, err
 		}
 		concerned = r.Catalog.Concerned(&c)
@@ -42,36 +44,36 @@ func (r *request) move(ctx context.Context, s *parser.Move) (session.Reply, erro
 	}
 	for _, record := range concerned {
 		if d := record.Definition; c.Covers(d.Name) {
-			if err := r.checkCluster(ctx, d, s.Cluster); err != nil {
+			if err := checkCluster(ctx, r, d, s.Cluster); err != nil {
 				return session.Reply{}, err
 			}
 		}
 	}
-	if err := r.checkMarkers(ctx, &c, concerned); err != nil {
+	if err := checkMarkers(ctx, r, &c, concerned); err != nil {
 		return session.Reply{}, err
 	}
 	ddl := []string{s.Text}
 	if s.Verb == "DROP" || s.Verb == "DETACH" || s.Verb == "ATTACH" {
-		if ddl, err = r.prepareRemoval(ctx, s, &c); err != nil {
+		if ddl, err = prepareRemoval(ctx, r, s, &c); err != nil {
 			return session.Reply{}, err
 		}
 	}
-	_, err = r.change(ctx, c, ddl...)
+	_, err = r.Change(ctx, c, ddl...)
 	return session.Reply{}, err
 }
 
 // checkMarkers refuses to rename a view along with a copy of its table that has the
 // same marker, since the view could then follow either.
-func (r *request) checkMarkers(ctx context.Context, c *message.Change, concerned []view.Record) error {
-	if c.Verb != "RENAME" || r.conn.Has(upstream.AtomicDatabases) {
+func checkMarkers(ctx context.Context, r *request.Request, c *message.Change, concerned []view.Record) error {
+	if c.Verb != "RENAME" || r.Conn.Has(upstream.AtomicDatabases) {
 		return nil
 	}
-	uuids, err := r.conn.UUIDs(ctx, c.Names, nil)
+	uuids, err := r.Conn.UUIDs(ctx, c.Names, nil)
 	for name, uuid := range uuids {
 		for _, record := range concerned {
 			if d := record.Definition; name != d.Name && d.ID.Owns(uuid) && d.ID.Owns(uuids[d.Name]) {
 				return chsql.Errorf(chsql.BadArguments, "%s is a copy of %s, with the column by which that view knows its table: "+
-					"drop its column %s first", name, d.Name, chsql.Identifier(r.conn.Dialect().Marker(uuid)[0].Name))
+					"drop its column %s first", name, d.Name, chsql.Identifier(r.Conn.Dialect().Marker(uuid)[0].Name))
 			}
 		}
 	}
@@ -80,12 +82,12 @@ func (r *request) checkMarkers(ctx context.Context, c *message.Change, concerned
 
 // prepareRemoval gives the statement for the server, which knows most of our
 // views as tables, and notes the views that have no table left to drop.
-func (r *request) prepareRemoval(ctx context.Context, s *parser.Move, c *message.Change) (ddl []string, err error) {
+func prepareRemoval(ctx context.Context, r *request.Request, s *parser.Move, c *message.Change) (ddl []string, err error) {
 	onlyViews, nothingToDrop := true, len(c.Names) > 0
 	for _, name := range c.Names {
 		record, ours := r.Catalog.Named(name) // before its table, which another statement may be dropping
 		c.Seen = append(c.Seen, record.Definition.Basis())
-		table, err := r.conn.Table(ctx, name)
+		table, err := r.Conn.Table(ctx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -94,14 +96,14 @@ func (r *request) prepareRemoval(ctx context.Context, s *parser.Move, c *message
 		lost := s.Verb == "DROP" && ours && !owned && !record.State.Detached && !record.Definition.IsJob()
 		nothingToDrop = nothingToDrop && lost && (table.UUID == "" || s.OfView)
 		if lost {
-			if err := r.user.need(ctx, onTable(dropView, name)); err != nil {
+			if err := r.User.Need(ctx, access.OnTable(access.DropView, name)); err != nil {
 				return nil, err
 			}
 			c.Forget = append(c.Forget, record.Definition.ID)
 		}
 	}
 	if s.Verb != "ATTACH" {
-		if c.Interrupt, err = r.mayDrop(ctx, c); err != nil {
+		if c.Interrupt, err = mayDrop(ctx, r, c); err != nil {
 			return nil, err
 		}
 	}
@@ -115,14 +117,14 @@ func (r *request) prepareRemoval(ctx context.Context, s *parser.Move, c *message
 }
 
 // mayDrop keeps a statement that the server will refuse from aborting refreshes.
-func (r *request) mayDrop(ctx context.Context, c *message.Change) (may bool, err error) {
+func mayDrop(ctx context.Context, r *request.Request, c *message.Change) (may bool, err error) {
 	for _, name := range c.Names {
-		if may, err = r.user.has(ctx, onTable(dropTable, name)); !may {
+		if may, err = r.User.Has(ctx, access.OnTable(access.DropTable, name)); !may {
 			return false, err
 		}
 	}
 	for _, database := range c.Databases {
-		if may, err = r.user.has(ctx, onDatabase(dropDatabase, database)); !may {
+		if may, err = r.User.Has(ctx, access.OnDatabase(access.DropDatabase, database)); !may {
 			return false, err
 		}
 	}

@@ -1,4 +1,4 @@
-package control
+package ddl
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/store"
 	"github.com/chrefresh/chrefresh/store/message"
 )
@@ -21,8 +22,8 @@ const probeTime = 1234567891
 
 // draft is a definition in the making, with the hidden objects made for it.
 type draft struct {
-	*request
-	view.Definition
+	r     *request.Request
+	def   view.Definition
 	epoch uint64
 	basis view.Basis
 	// columns are the query's. types has those of the target too, with "" for
@@ -33,23 +34,23 @@ type draft struct {
 }
 
 // newDraft takes the epoch before anything hidden is made: see message.Change.
-func (r *request) newDraft(ctx context.Context) (*draft, error) {
-	epoch, err := r.Instance.Epoch(ctx)
+func newDraft(ctx context.Context, r *request.Request) (*draft, error) {
+	epoch, err := r.Leader.Epoch(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &draft{request: r, epoch: epoch, types: map[string]string{}}, r.user.identify(ctx)
+	return &draft{r: r, epoch: epoch, types: map[string]string{}}, r.User.Identify(ctx)
 }
 
 // newBody says how the server can run a query as its definer.
 func (d *draft) newBody() *view.Body {
-	definers := d.conn.Has(upstream.Definers)
-	return &view.Body{Inline: !definers, TimesInID: definers && !d.conn.Has(upstream.DefinerParameters)}
+	definers := d.r.Conn.Has(upstream.Definers)
+	return &view.Body{Inline: !definers, TimesInID: definers && !d.r.Conn.Has(upstream.DefinerParameters)}
 }
 
 // bindTime gives a query the form in which a hidden view gets the times.
 func (d *draft) bindTime(query string) string {
-	if d.Body.TimesInID {
+	if d.def.Body.TimesInID {
 		return parser.BindTimeToID(query)
 	}
 	bound, _, _ := parser.BindTime(query)
@@ -58,8 +59,8 @@ func (d *draft) bindTime(query string) string {
 
 // commit hands the definition, and with it the hidden objects, to the leader.
 func (d *draft) commit(ctx context.Context, how message.Redefinition, ddl ...string) error {
-	how.Definition, how.Basis = new(d.Definition), d.basis
-	begun, err := d.change(ctx, message.Change{Epoch: d.epoch, Names: []chsql.Name{d.Name, d.Target()}, Define: &how, Anywhere: d.Cluster != ""}, ddl...)
+	how.Definition, how.Basis = new(d.def), d.basis
+	begun, err := d.r.Change(ctx, message.Change{Epoch: d.epoch, Names: []chsql.Name{d.def.Name, d.def.Target()}, Define: &how, Anywhere: d.def.Cluster != ""}, ddl...)
 	if begun {
 		d.made = nil
 	}
@@ -72,12 +73,12 @@ func (d *draft) discard(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	for _, hidden := range d.made {
-		_ = d.drop(ctx, d.Store.Name(hidden))
+		_ = d.drop(ctx, d.r.Store.Name(hidden))
 	}
 }
 
 func (d *draft) drop(ctx context.Context, hidden chsql.Name) (err error) {
-	for _, conn := range d.Store.Servers().Up() {
+	for _, conn := range d.r.Store.Servers().Up() {
 		err = errors.Join(err, conn.Drop(ctx, hidden))
 	}
 	return err
@@ -86,18 +87,18 @@ func (d *draft) drop(ctx context.Context, hidden chsql.Name) (err error) {
 // hide creates an object in the store's database, on every server. Unqualified names in its
 // definition are those of the user's session.
 func (d *draft) hide(ctx context.Context, kind, role, definition string, settings map[string]string) (upstream.Table, error) {
-	name := d.Store.Name(store.NewHidden(role))
+	name := d.r.Store.Name(store.NewHidden(role))
 	d.made = append(d.made, name.Table)
 	if err := d.needAllServers(ctx); err != nil {
 		return upstream.Table{}, err
 	}
-	for _, conn := range d.Store.Servers() {
+	for _, conn := range d.r.Store.Servers() {
 		sql := "CREATE " + kind + " IF NOT EXISTS " + name.SQL() + " " + definition
-		if err := conn.Do(ctx, upstream.Request{SQL: sql, Database: d.user.database, Settings: settings}); err != nil {
+		if err := conn.Do(ctx, upstream.Request{SQL: sql, Database: d.r.User.Database, Settings: settings}); err != nil {
 			return upstream.Table{}, err
 		}
 	}
-	return d.conn.Table(ctx, name)
+	return d.r.Conn.Table(ctx, name)
 }
 
 // hideQuery makes a view that runs a query as the definer. Given its columns, or
@@ -110,7 +111,7 @@ func (d *draft) hideQuery(ctx context.Context, role string, columns []chsql.Colu
 	if len(columns) > 0 {
 		list = "(" + chsql.List(columns, chsql.Column.SQL) + ") "
 	}
-	return d.hide(ctx, "VIEW", role, list+d.Body.Security()+" AS ("+query+"\n)", d.conn.Server().CopySettings())
+	return d.hide(ctx, "VIEW", role, list+d.def.Body.Security()+" AS ("+query+"\n)", d.r.Conn.Server().CopySettings())
 }
 
 // setDefiner applies DEFINER and SQL SECURITY.
@@ -119,16 +120,16 @@ func (d *draft) setDefiner(ctx context.Context, s parser.Security) error {
 	case s.Mode == "INVOKER":
 		return chsql.Errorf(chsql.NotSupportedInView, "SQL SECURITY INVOKER can't be specified for MATERIALIZED VIEW")
 	case s.Mode == "NONE":
-		d.Body.Definer = ""
+		d.def.Body.Definer = ""
 	case s.Definer == "":
-		d.Body.Definer = d.user.name
+		d.def.Body.Definer = d.r.User.Name
 	default:
-		d.Body.Definer = s.Definer
+		d.def.Body.Definer = s.Definer
 	}
-	if d.Body.Inline && d.Body.Definer != d.user.name && !d.Trust.Trusts(d.Body.Definer) {
-		return chsql.Errorf(chsql.NotImplemented, "This server has no definers, so a view cannot be held to the rights of %s", chsql.ShortIdentifier(d.Body.Definer))
+	if d.def.Body.Inline && d.def.Body.Definer != d.r.User.Name && !d.r.Trust.Trusts(d.def.Body.Definer) {
+		return chsql.Errorf(chsql.NotImplemented, "This server has no definers, so a view cannot be held to the rights of %s", chsql.ShortIdentifier(d.def.Body.Definer))
 	}
-	return d.user.needToActAs(ctx, d.Body.Definer, d.Name)
+	return d.r.User.NeedToActAs(ctx, d.def.Body.Definer, d.def.Name)
 }
 
 // checkInline refuses SQL that must not be stored as text.
@@ -143,14 +144,14 @@ func checkInline(sql string) error {
 // describe has the server check a query with the user's rights, and gives its columns.
 func (d *draft) describe(ctx context.Context, query string) ([]chsql.Column, error) {
 	before, after := "DESCRIBE view(", "\n) SETTINGS describe_include_subcolumns = 0, describe_include_virtual_columns = 0"
-	if d.Body.Inline {
+	if d.def.Body.Inline {
 		before, after = "DESCRIBE (", "\n)"
 		if err := checkInline(query); err != nil {
 			return nil, err
 		}
 	}
 	// The query goes where the user had it, so that an error's position holds.
-	blank := []byte(d.text[:max(0, strings.Index(d.text, query))])
+	blank := []byte(d.r.Text[:max(0, strings.Index(d.r.Text, query))])
 	for i, c := range blank {
 		if c != '\n' {
 			blank[i] = ' '
@@ -159,7 +160,7 @@ func (d *draft) describe(ctx context.Context, query string) ([]chsql.Column, err
 	if strings.HasPrefix(query, "(") { // view((SELECT 1)) is a syntax error
 		query = "SELECT * FROM (" + query + "\n)"
 	}
-	rows, err := d.user.run(ctx, before+string(blank[min(len(before), len(blank)):])+parser.FixTime(query, probeTime, probeTime, probeTime)+after)
+	rows, err := d.r.User.Run(ctx, before+string(blank[min(len(before), len(blank)):])+parser.FixTime(query, probeTime, probeTime, probeTime)+after)
 	if chsql.IsException(err) {
 		return nil, chsql.Errorf(chsql.AsError(err).Code, "%s", strings.ReplaceAll(chsql.AsError(err).Message, after, ""))
 	}
@@ -176,7 +177,7 @@ func (d *draft) setQuery(ctx context.Context, query string) (err error) {
 		return err
 	}
 	bound, timed, incremental := parser.BindTime(query)
-	body := d.Body
+	body := d.def.Body
 	body.Timed, body.Incremental, body.Columns = timed, incremental, nil
 	for _, c := range d.columns {
 		if bound != query && strings.Contains(c.Name, strconv.Itoa(probeTime)) {
@@ -192,12 +193,12 @@ func (d *draft) setQuery(ctx context.Context, query string) (err error) {
 	}
 	if body.Inline {
 		// The server's own text would not do: ClickHouse 18.16 drops a table's alias from it.
-		body.Text, body.Database, err = query, d.user.database, parser.CheckQuery(query)
+		body.Text, body.Database, err = query, d.r.User.Database, parser.CheckQuery(query)
 	} else {
 		var hidden upstream.Table
 		hidden, err = d.hideQuery(ctx, "query", d.columns, d.bindTime(query))
 		body.Query, body.Text = hidden.Name.Table, parser.UnbindTime(hidden.Select)
 	}
-	body.Sources, _ = parser.Sources(body.Text, d.user.database)
+	body.Sources, _ = parser.Sources(body.Text, d.r.User.Database)
 	return err
 }

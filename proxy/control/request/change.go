@@ -1,4 +1,4 @@
-package control
+package request
 
 import (
 	"cmp"
@@ -12,47 +12,47 @@ import (
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
-// change runs DDL on the user's session while the leader holds the views that it
+// Change runs DDL on the user's session while the leader holds the views that it
 // concerns. The leader then looks at what it did. Without DDL it is one command.
 // begun is false if the leader has certainly not taken the change on.
-func (r *request) change(ctx context.Context, c message.Change, ddl ...string) (begun bool, err error) {
-	c.ID, c.Instance = uuid.NewString(), r.Instance.Name()
+func (r *Request) Change(ctx context.Context, c message.Change, ddl ...string) (begun bool, err error) {
+	c.ID, c.Instance = uuid.NewString(), r.Leader.Name()
 	audit, err := r.audit(ctx, r.changed(&c))
 	if err != nil {
 		return false, err
 	}
-	if c.Server, err = r.Store.ServerName(ctx, r.conn); err != nil {
+	if c.Server, err = r.Store.ServerName(ctx, r.Conn); err != nil {
 		return false, err
 	}
 	if c.Anywhere && len(ddl) > 0 {
-		if err := r.user.needToAwaitCluster(ctx); err != nil {
+		if err := r.User.NeedToAwaitCluster(ctx); err != nil {
 			return false, err
 		}
 	}
 	c.Anywhere = c.Anywhere || len(ddl) == 0
-	defer r.underway.add(c)()
+	defer r.Underway.add(c)()
 	// A client that leaves must not leave the names locked.
 	steady := context.WithoutCancel(ctx)
 	if len(ddl) == 0 {
-		err = r.Instance.Do(steady, message.Command{Apply: &c, Audit: audit})
+		err = r.Leader.Do(steady, message.Command{Apply: &c, Audit: audit})
 		return !isRefusal(err), err
 	}
-	if err := r.Instance.Do(steady, message.Command{Begin: &c}); err != nil {
+	if err := r.Leader.Do(steady, message.Command{Begin: &c}); err != nil {
 		return false, err
 	}
 	if err = r.runDDL(ctx, &c, ddl); err != nil {
 		audit = nil
 	}
-	unended := r.Instance.Do(steady, message.Command{End: &message.End{Change: c.ID, Succeeded: err == nil}, Audit: audit})
+	unended := r.Leader.Do(steady, message.Command{End: &message.End{Change: c.ID, Succeeded: err == nil}, Audit: audit})
 	return true, cmp.Or(err, unended)
 }
 
 // runDDL stops at the first failure. The user's rights on a view's name do not reach
 // its spare name, and the service account's do not reach a cluster.
-func (r *request) runDDL(ctx context.Context, c *message.Change, ddl []string) error {
-	s := r.user.session
+func (r *Request) runDDL(ctx context.Context, c *message.Change, ddl []string) error {
+	s := r.User.Session
 	if how := c.Define; how != nil && !how.Spare.IsZero() && how.Definition.Cluster == "" {
-		s = ownSession{r.conn}
+		s = OwnSession{r.Conn}
 	}
 	for i, sql := range ddl {
 		id := c.ID
@@ -70,11 +70,11 @@ func isRefusal(err error) bool {
 	return chsql.HasCode(err, chsql.CannotAssignAlter, chsql.BadArguments, chsql.TableAlreadyExists)
 }
 
-// ownSession is the service account, as a client.
-type ownSession struct{ Conn *upstream.Conn }
+// OwnSession is the service account, as a client.
+type OwnSession struct{ Conn *upstream.Conn }
 
 // Run implements session.Session. Only DDL, which has no rows, comes with an id.
-func (s ownSession) Run(ctx context.Context, queryID, sql string) ([][]string, error) {
+func (s OwnSession) Run(ctx context.Context, queryID, sql string) ([][]string, error) {
 	if queryID != "" {
 		return nil, s.Conn.Do(ctx, upstream.Request{SQL: sql, ID: queryID, Deadline: upstream.WhileRunning})
 	}

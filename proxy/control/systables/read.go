@@ -1,4 +1,5 @@
-package control
+// Package systables owns what users read about views: the system tables and SHOW CREATE.
+package systables
 
 import (
 	"context"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
@@ -20,21 +22,21 @@ type substitute struct {
 	tables []session.Table
 }
 
-// read sends our rows along with the query, and leaves the SQL and the output
+// Read sends our rows along with the query, and leaves the SQL and the output
 // format to the server. Rows that the user may not see are never sent.
-func (r *request) read(ctx context.Context, s *parser.Read) (session.Reply, error) {
-	sources := map[string]func(context.Context) (substitute, error){
-		"view_refreshes": r.viewRefreshes, "view_refresh_log": r.refreshLog, "view_control_log": r.controlLog, "tables": r.tables,
+func Read(ctx context.Context, r *request.Request, s *parser.Read) (session.Reply, error) {
+	sources := map[string]func(context.Context, *request.Request) (substitute, error){
+		"view_refreshes": viewRefreshes, "view_refresh_log": refreshLog, "view_control_log": controlLog, "tables": tablesTable,
 	}
 	var reply session.Reply
 	subqueries, made := map[chsql.Name]string{}, map[string]string{}
 	for _, typed := range s.Tables() {
-		name, err := r.user.qualify(ctx, typed)
+		name, err := r.User.Qualify(ctx, typed)
 		if err != nil {
 			return reply, err
 		}
 		if _, done := made[name.Table]; !done && name.Database == "system" {
-			sub, err := sources[name.Table](ctx)
+			sub, err := sources[name.Table](ctx, r)
 			if err != nil {
 				return reply, err
 			}

@@ -1,4 +1,6 @@
-package control
+// Package request owns what all kinds of statement have in common: finding the views
+// that a statement names, and having the leader hold or change them.
+package request
 
 import (
 	"context"
@@ -6,14 +8,15 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/proxy/control/access"
 	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
 	"github.com/chrefresh/chrefresh/store/catalog"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
-// leader is the instance that leads, be it this one or another.
-type leader interface {
+// Leader is the instance that leads, be it this one or another.
+type Leader interface {
 	// Name is that of this instance.
 	Name() string
 	// Epoch waits for a leader, and numbers its term.
@@ -29,52 +32,52 @@ type leader interface {
 	Trouble() error
 }
 
-// request is one statement on its way.
-type request struct {
+// Request is one statement on its way.
+type Request struct {
 	Store    *store.Store
 	Catalog  *catalog.Catalog
-	Instance leader
+	Leader   Leader
 	Trust    *trust.Policy
-	underway *underway
+	Underway *Underway
 
-	conn *upstream.Conn // the service account's, to the server that the user is on
-	user *user
-	text string
-	// action is the statement's name in the control log.
-	action string
+	Conn *upstream.Conn // the service account's, to the server that the user is on
+	User *access.User
+	Text string
+	// Action is the statement's name in the control log.
+	Action string
 }
 
-// find gives the view of ours that has a name, and says whether there is one that
+// Find gives the view of ours that has a name, and says whether there is one that
 // is not detached.
-func (r *request) find(ctx context.Context, name chsql.Name) (record view.Record, ours bool, err error) {
-	r.Instance.TrySync(ctx)
-	if name, err = r.user.qualify(ctx, name); err != nil {
+func (r *Request) Find(ctx context.Context, name chsql.Name) (record view.Record, ours bool, err error) {
+	r.Leader.TrySync(ctx)
+	if name, err = r.User.Qualify(ctx, name); err != nil {
 		return record, false, err
 	}
 	if record, ours = r.Catalog.Named(name); !ours {
-		err = r.awaitChanges(ctx, &message.Change{Names: []chsql.Name{name}})
+		err = r.AwaitChanges(ctx, &message.Change{Names: []chsql.Name{name}})
 		record, ours = r.Catalog.Named(name)
 	}
 	return record, ours && !record.State.Detached, err
 }
 
-// findStanding is find, but not for a view whose name another table has taken:
+// FindStanding is find, but not for a view whose name another table has taken:
 // a statement about that name is about that table.
-func (r *request) findStanding(ctx context.Context, name chsql.Name) (record view.Record, ours bool, err error) {
-	if record, ours, err = r.find(ctx, name); err != nil || !ours {
+func (r *Request) FindStanding(ctx context.Context, name chsql.Name) (record view.Record, ours bool, err error) {
+	if record, ours, err = r.Find(ctx, name); err != nil || !ours {
 		return record, false, err
 	}
-	own, err := r.conn.Table(ctx, record.Definition.Name)
+	own, err := r.Conn.Table(ctx, record.Definition.Name)
 	return record, own.UUID == "" || record.Definition.ID.Owns(own.UUID), err
 }
 
-// model gives the table that a view's next result will be like, or nothing if
+// Model gives the table that a view's next result will be like, or nothing if
 // the view has lost its table.
-func (r *request) model(ctx context.Context, record view.Record) (upstream.Table, error) {
+func (r *Request) Model(ctx context.Context, record view.Record) (upstream.Table, error) {
 	if template := record.PendingTemplate(); template != "" {
-		return r.conn.Table(ctx, r.Store.Name(template))
+		return r.Conn.Table(ctx, r.Store.Name(template))
 	}
-	table, err := r.conn.Table(ctx, record.Definition.Target())
+	table, err := r.Conn.Table(ctx, record.Definition.Target())
 	if table.UUID != "" && !record.MayWrite(table.UUID) {
 		table = upstream.Table{}
 	}

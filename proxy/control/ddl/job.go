@@ -1,4 +1,4 @@
-package control
+package ddl
 
 import (
 	"cmp"
@@ -15,45 +15,46 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
 // jobName admits a user to the jobs, whose statements have the service account's rights.
-func (r *request) jobName(ctx context.Context, text string) (chsql.Name, error) {
+func jobName(ctx context.Context, r *request.Request, text string) (chsql.Name, error) {
 	name, err := parser.ParseName(text)
 	if err == nil {
-		err = loop.Steps(ctx, r.Instance.Sync, r.user.identify)
+		err = loop.Steps(ctx, r.Leader.Sync, r.User.Identify)
 	}
 	if err != nil {
 		return name, err
 	}
-	if name = name.In(r.user.database); !r.Trust.Trusts(r.user.name) {
+	if name = name.In(r.User.Database); !r.Trust.Trusts(r.User.Name) {
 		return name, chsql.Errorf(chsql.AccessDenied, "%s: Not enough privileges. Jobs run with the rights of chrefresh's own account, "+
-			"so only the users in --trusted-users may schedule or remove them", r.user.name)
+			"so only the users in --trusted-users may schedule or remove them", r.User.Name)
 	}
-	if r.user.readonly {
-		return name, r.user.readonlyError()
+	if r.User.Readonly {
+		return name, r.User.ReadonlyError()
 	}
 	return name, nil
 }
 
-// schedule creates or replaces a job.
-func (r *request) schedule(ctx context.Context, nameText, clause, statement string) error {
-	name, err := r.jobName(ctx, nameText)
+// Schedule creates or replaces a job.
+func Schedule(ctx context.Context, r *request.Request, nameText, clause, statement string) error {
+	name, err := jobName(ctx, r, nameText)
 	if err != nil {
 		return err
 	}
-	d, err := r.newDraft(ctx)
+	d, err := newDraft(ctx, r)
 	if err != nil {
 		return err
 	}
 	defer d.discard(ctx)
-	d.ID, d.Revision, d.Name = view.ID(uuid.NewString()), 1, name
-	d.Body = d.newBody()
-	d.Body.Definer, d.Body.Job = r.user.name, &view.Job{Database: r.user.database}
+	d.def.ID, d.def.Revision, d.def.Name = view.ID(uuid.NewString()), 1, name
+	d.def.Body = d.newBody()
+	d.def.Body.Definer, d.def.Body.Job = r.User.Name, &view.Job{Database: r.User.Database}
 	old, replaces := r.Catalog.Named(name)
 	if replaces {
-		d.ID, d.Revision, d.basis = old.Definition.ID, old.Definition.Revision+1, old.Definition.Basis()
+		d.def.ID, d.def.Revision, d.basis = old.Definition.ID, old.Definition.Revision+1, old.Definition.Basis()
 	}
 	if err := d.checkJobName(ctx, old.Definition); err != nil {
 		return err
@@ -64,42 +65,42 @@ func (r *request) schedule(ctx context.Context, nameText, clause, statement stri
 	if err := d.setStatement(ctx, statement); err != nil {
 		return err
 	}
-	if err := d.ValidateRanges(); err != nil {
+	if err := d.def.ValidateRanges(); err != nil {
 		return err
 	}
 	if err := loop.Steps(ctx, d.checkHost, d.setChecks); err != nil {
 		return err
 	}
 	// A script that is run again must not cost a job its place in the schedule.
-	same := replaces && old.Definition.ScheduleStatement() == d.ScheduleStatement()
-	keepsWatermark := replaces && old.Definition.Body.Incremental && d.Body.Incremental
+	same := replaces && old.Definition.ScheduleStatement() == d.def.ScheduleStatement()
+	keepsWatermark := replaces && old.Definition.Body.Incremental && d.def.Body.Incremental
 	return d.commit(ctx, message.Redefinition{Empty: true, Reset: !same && !keepsWatermark})
 }
 
 func (d *draft) checkJobName(ctx context.Context, old *view.Definition) error {
-	if !utf8.ValidString(d.Name.String()) {
+	if !utf8.ValidString(d.def.Name.String()) {
 		return chsql.Errorf(chsql.BadArguments, "chrefresh needs names in valid UTF-8")
 	}
-	if engine, err := d.conn.DatabaseEngine(ctx, d.Name.Database); err != nil || engine == "" {
-		return cmp.Or(err, chsql.NoDatabase(d.Name.Database))
+	if engine, err := d.r.Conn.DatabaseEngine(ctx, d.def.Name.Database); err != nil || engine == "" {
+		return cmp.Or(err, chsql.NoDatabase(d.def.Name.Database))
 	}
-	table, err := d.conn.Table(ctx, d.Name)
+	table, err := d.r.Conn.Table(ctx, d.def.Name)
 	if old == nil && table.UUID != "" || old != nil && !old.IsJob() {
-		return chsql.Errorf(chsql.TableAlreadyExists, "%s is the name of a table or a view: give the job another", d.Name)
+		return chsql.Errorf(chsql.TableAlreadyExists, "%s is the name of a table or a view: give the job another", d.def.Name)
 	}
 	return err
 }
 
 func (d *draft) setJobClause(ctx context.Context, text string) (err error) {
-	if d.Refresh, err = parser.ParseJobClause(text); err != nil {
+	if d.def.Refresh, err = parser.ParseJobClause(text); err != nil {
 		return err
 	}
-	s := &d.Refresh.Settings
-	if d.Refresh.Append || s.RangeColumn != "" || !s.Lookback.IsZero() || s.PublishIf != "" || s.KeepVersions > 0 || s.SkipIfUnchanged {
+	s := &d.def.Refresh.Settings
+	if d.def.Refresh.Append || s.RangeColumn != "" || !s.Lookback.IsZero() || s.PublishIf != "" || s.KeepVersions > 0 || s.SkipIfUnchanged {
 		return chsql.Errorf(chsql.BadArguments, "A job has no rows of its own, so it takes none of APPEND, range_column, lookback, "+
 			"publish_if, keep_versions and skip_if_unchanged: guard it with run_if, or create a view")
 	}
-	d.Refresh.DependsOn, err = d.user.qualifyAll(ctx, d.Refresh.DependsOn)
+	d.def.Refresh.DependsOn, err = d.r.User.QualifyAll(ctx, d.def.Refresh.DependsOn)
 	return err
 }
 
@@ -123,11 +124,11 @@ func (d *draft) setStatement(ctx context.Context, text string) error {
 	if err := d.checkSyntax(ctx, sample); err != nil {
 		return chsql.Within("the job's statement", err)
 	}
-	if _, d.Body.Timed, d.Body.Incremental = parser.BindTime(statement); d.Body.Inline {
-		d.Body.Text = statement
+	if _, d.def.Body.Timed, d.def.Body.Incremental = parser.BindTime(statement); d.def.Body.Inline {
+		d.def.Body.Text = statement
 		return nil
 	}
-	if d.Body.Text = parser.MaskSecrets(statement); d.Body.Text == statement {
+	if d.def.Body.Text = parser.MaskSecrets(statement); d.def.Body.Text == statement {
 		return nil
 	}
 	// The server masks what encrypt is given, in all its tables and logs. That is
@@ -135,20 +136,20 @@ func (d *draft) setStatement(ctx context.Context, text string) error {
 	const mode, key = "'aes-128-ecb'", "'0000000000000000'"
 	holder, err := d.hideQuery(ctx, "statement", []chsql.Column{{Name: "statement", Type: "String"}},
 		"SELECT decrypt("+mode+", encrypt("+mode+", "+chsql.Literal(statement)+", "+key+"), "+key+") AS statement")
-	d.Body.Query = holder.Name.Table
+	d.def.Body.Query = holder.Name.Table
 	return err
 }
 
 func (d *draft) checkSyntax(ctx context.Context, statement string) error {
-	switch dialect := d.conn.Dialect(); {
-	case d.Body.Inline && parser.HasSecret(statement):
+	switch dialect := d.r.Conn.Dialect(); {
+	case d.def.Body.Inline && parser.HasSecret(statement):
 		return checkInline(statement)
 	case !dialect.HasRowsInStatements() && parser.HasData(statement):
 		return chsql.Errorf(chsql.NotImplemented, "This server takes no rows inside a statement: use INSERT … SELECT")
 	case !dialect.HasExplain():
 		return nil
 	}
-	return d.conn.Do(ctx, upstream.Request{SQL: "EXPLAIN AST " + statement, Settings: map[string]string{"log_queries": "0"}})
+	return d.r.Conn.Do(ctx, upstream.Request{SQL: "EXPLAIN AST " + statement, Settings: map[string]string{"log_queries": "0"}})
 }
 
 // refuseOurs refuses what only chrefresh could run, since a job's statement goes
@@ -171,8 +172,8 @@ func refuseOurs(sql string) error {
 	return err
 }
 
-func (r *request) unschedule(ctx context.Context, text string) error {
-	name, err := r.jobName(ctx, text)
+func Unschedule(ctx context.Context, r *request.Request, text string) error {
+	name, err := jobName(ctx, r, text)
 	if err != nil {
 		return err
 	}
@@ -180,7 +181,7 @@ func (r *request) unschedule(ctx context.Context, text string) error {
 	if !ok || !record.Definition.IsJob() {
 		return chsql.Errorf(chsql.BadArguments, "Job %s doesn't exist", name)
 	}
-	_, err = r.change(ctx, message.Change{
+	_, err = r.Change(ctx, message.Change{
 		Verb: "DROP", Names: []chsql.Name{name}, Seen: []view.Basis{record.Definition.Basis()}, Forget: []view.ID{record.Definition.ID},
 	})
 	return err

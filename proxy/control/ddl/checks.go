@@ -1,4 +1,4 @@
-package control
+package ddl
 
 import (
 	"cmp"
@@ -23,21 +23,21 @@ const (
 
 // setChecks moves each query in a setting into a hidden view of the definer.
 func (d *draft) setChecks(ctx context.Context) error {
-	d.Body.Checks = view.Checks{}
-	s := &d.Refresh.Settings
+	d.def.Body.Checks = view.Checks{}
+	s := &d.def.Refresh.Settings
 	if s.PublishIf == "" && s.CompleteUntil == "" && s.RunIf == "" {
 		return nil
 	}
-	if err := d.user.needToActAs(ctx, d.Body.Definer, d.Name); err != nil {
+	if err := d.r.User.NeedToActAs(ctx, d.def.Body.Definer, d.def.Name); err != nil {
 		return err
 	}
-	if d.Body.Inline {
-		d.Body.Checks.Database = d.user.database
+	if d.def.Body.Inline {
+		d.def.Body.Checks.Database = d.r.User.Database
 	}
-	if err := d.setScalar(ctx, &s.CompleteUntil, &d.Body.Checks.CompleteUntil, timeType, "date or time"); err != nil {
+	if err := d.setScalar(ctx, &s.CompleteUntil, &d.def.Body.Checks.CompleteUntil, timeType, "date or time"); err != nil {
 		return chsql.Within("complete_until", err)
 	}
-	if err := d.setScalar(ctx, &s.RunIf, &d.Body.Checks.RunIf, numberType, "number or condition"); err != nil {
+	if err := d.setScalar(ctx, &s.RunIf, &d.def.Body.Checks.RunIf, numberType, "number or condition"); err != nil {
 		return chsql.Within("run_if", err)
 	}
 	return chsql.Within("publish_if", d.setPublishIf(ctx))
@@ -67,11 +67,11 @@ func (d *draft) setScalar(ctx context.Context, setting, hidden *string, wanted *
 }
 
 func (d *draft) setPublishIf(ctx context.Context) error {
-	setting := &d.Refresh.Settings.PublishIf
+	setting := &d.def.Refresh.Settings.PublishIf
 	if *setting == "" {
 		return nil
 	}
-	if err := d.Trust.Condition(ctx, d.conn, d.Body.Definer, *setting); err != nil {
+	if err := d.r.Trust.Condition(ctx, d.r.Conn, d.def.Body.Definer, *setting); err != nil {
 		return err
 	}
 	if err := d.describeCondition(ctx, *setting); err != nil {
@@ -88,13 +88,13 @@ func (d *draft) setPublishIf(ctx context.Context) error {
 		}
 		hidden, text, err := d.hideCheck(ctx, subquery, columns)
 		failure, shown = cmp.Or(failure, err), append(shown, text)
-		if d.Body.Inline {
+		if d.def.Body.Inline {
 			return hidden
 		}
-		return d.Body.ReadCheck(d.Store.Name(hidden))
+		return d.def.Body.ReadCheck(d.r.Store.Name(hidden))
 	})
-	if d.Body.Checks.PublishIf = condition; !d.Body.Inline {
-		d.Body.Checks.PublishIf, _, _ = parser.BindTime(condition)
+	if d.def.Body.Checks.PublishIf = condition; !d.def.Body.Inline {
+		d.def.Body.Checks.PublishIf, _, _ = parser.BindTime(condition)
 	}
 	whole, _ := parser.SplitSubqueries(*setting, func(string) (text string) {
 		text, shown = shown[0], shown[1:]
@@ -116,12 +116,12 @@ func (d *draft) describeCondition(ctx context.Context, condition string) error {
 // noRows is a query with the view's columns, the query's own first.
 func (d *draft) noRows() string {
 	var columns []chsql.Column
-	for _, name := range slices.Concat(d.Body.Columns, slices.Sorted(maps.Keys(d.types))) {
+	for _, name := range slices.Concat(d.def.Body.Columns, slices.Sorted(maps.Keys(d.types))) {
 		if kind, ok := d.types[name]; ok && !slices.Contains(columns, chsql.Column{Name: name, Type: kind}) {
 			columns = append(columns, chsql.Column{Name: name, Type: kind})
 		}
 	}
-	return d.Body.NoRows(columns)
+	return d.def.Body.NoRows(columns)
 }
 
 // describeCheck gives no columns for a query that reads the view being created,
@@ -131,41 +131,41 @@ func (d *draft) describeCheck(ctx context.Context, query string) ([]chsql.Column
 	switch {
 	case !d.isAboutItself(err):
 		return columns, err
-	case d.Body.TimesInID:
-		return d.describe(ctx, parser.ReplaceTable(query, d.user.database, d.Name, d.noRows()))
+	case d.def.Body.TimesInID:
+		return d.describe(ctx, parser.ReplaceTable(query, d.r.User.Database, d.def.Name, d.noRows()))
 	}
 	return nil, nil
 }
 
 // isAboutItself lets a check read the view that is being created.
 func (d *draft) isAboutItself(err error) bool {
-	full := d.Name.Database + "." + d.Name.Table
+	full := d.def.Name.Database + "." + d.def.Name.Table
 	return chsql.HasCode(err, chsql.UnknownTable) && d.basis == (view.Basis{}) &&
-		slices.ContainsFunc([]string{"'" + full + "'", "'" + d.Name.Table + "'", "Table " + full + " doesn't"},
+		slices.ContainsFunc([]string{"'" + full + "'", "'" + d.def.Name.Table + "'", "Table " + full + " doesn't"},
 			func(mention string) bool { return strings.Contains(err.Error(), mention) })
 }
 
 // hideCheck gives what Checks holds for a query, and the query as the server shows it.
 func (d *draft) hideCheck(ctx context.Context, query string, columns []chsql.Column) (hidden, shown string, err error) {
-	if d.Body.Inline {
+	if d.def.Body.Inline {
 		return query, query, nil
 	}
 	var row []chsql.Column
 	after := checkAfter + withParameter
-	if d.Body.TimesInID {
+	if d.def.Body.TimesInID {
 		after = checkAfter
 		row = []chsql.Column{{Name: "chrefresh_row", Type: "Tuple(" + chsql.List(columns, func(c chsql.Column) string { return c.Type }) + ")"}}
 	}
 	t, err := d.hideQuery(ctx, "check", row, checkBefore+d.bindTime(query)+"\n"+after)
-	d.Body.Checks.Views = append(d.Body.Checks.Views, t.Name.Table)
+	d.def.Body.Checks.Views = append(d.def.Body.Checks.Views, t.Name.Table)
 	return t.Name.Table, parser.UnbindTime(strings.TrimSuffix(strings.TrimPrefix(t.Select, checkBefore), after)), err
 }
 
 // mask keeps a password in a setting's query out of the store. It also takes the
 // server's text where that qualifies a table, so SHOW CREATE holds in any database.
 func (d *draft) mask(setting *string, shown string) {
-	if !d.Body.Inline && (strings.Contains(shown, chsql.Masked) || parser.HasUnqualifiedTable(*setting)) {
-		s := &d.Refresh.Settings
+	if !d.def.Body.Inline && (strings.Contains(shown, chsql.Masked) || parser.HasUnqualifiedTable(*setting)) {
+		s := &d.def.Refresh.Settings
 		s.Text = strings.ReplaceAll(s.Text, chsql.Literal(*setting), chsql.Literal(shown))
 		*setting = shown
 	}

@@ -1,4 +1,4 @@
-package control
+package access
 
 import (
 	"context"
@@ -10,27 +10,27 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
-// reach is the part of some names on which a user holds a privilege.
-type reach struct {
-	all       bool
+// Reach is the part of some names on which a user holds a privilege.
+type Reach struct {
+	All       bool
 	databases map[string]bool
 	tables    map[chsql.Name]bool
 }
 
-// has reports whether the name is within reach.
-func (r reach) has(name chsql.Name) bool {
-	return r.all || r.databases[name.Database] || r.tables[name]
+// Has reports whether the name is within reach.
+func (r Reach) Has(name chsql.Name) bool {
+	return r.All || r.databases[name.Database] || r.tables[name]
 }
 
-// filter keeps the views that are.
-func (r reach) filter(records []view.Record) []view.Record {
-	return slices.DeleteFunc(records, func(v view.Record) bool { return !r.has(v.Definition.Name) })
+// Filter keeps the views that are.
+func (r Reach) Filter(records []view.Record) []view.Record {
+	return slices.DeleteFunc(records, func(v view.Record) bool { return !r.Has(v.Definition.Name) })
 }
 
-// reach asks from the top down, so that the usual grants cost a query or two
+// Reach asks from the top down, so that the usual grants cost a query or two
 // however many views there are.
-func (u *user) reach(ctx context.Context, privilege privileges, names []chsql.Name) (r reach, err error) {
-	if r.all, err = u.has(ctx, right{privileges: privilege, object: "*.*"}); r.all || err != nil || len(names) == 0 {
+func (u *User) Reach(ctx context.Context, privilege Privileges, names []chsql.Name) (r Reach, err error) {
+	if r.All, err = u.Has(ctx, Right{privileges: privilege, object: "*.*"}); r.All || err != nil || len(names) == 0 {
 		return r, err
 	}
 	r.databases, r.tables = map[string]bool{}, map[chsql.Name]bool{}
@@ -48,7 +48,7 @@ func (u *user) reach(ctx context.Context, privilege privileges, names []chsql.Na
 		}
 		if u.asksByTrying() {
 			err = u.tryTables(ctx, privilege, byDatabase[database], r.tables)
-		} else if r.databases[database], err = u.has(ctx, onDatabase(privilege, database)); err == nil && !r.databases[database] {
+		} else if r.databases[database], err = u.Has(ctx, OnDatabase(privilege, database)); err == nil && !r.databases[database] {
 			err = u.reachTables(ctx, privilege, byDatabase[database], r.tables)
 		}
 		if err != nil {
@@ -58,11 +58,11 @@ func (u *user) reach(ctx context.Context, privilege privileges, names []chsql.Na
 	return r, nil
 }
 
-func (u *user) reachTables(ctx context.Context, privilege privileges, names []chsql.Name, into map[chsql.Name]bool) error {
+func (u *User) reachTables(ctx context.Context, privilege Privileges, names []chsql.Name, into map[chsql.Name]bool) error {
 	shown, err := u.list(ctx, "system.tables WHERE database = "+chsql.Literal(names[0].Database))
 	for _, name := range names {
-		if into[name] = shown[name.Table]; err == nil && into[name] && privilege != showTables {
-			into[name], err = u.has(ctx, onTable(privilege, name))
+		if into[name] = shown[name.Table]; err == nil && into[name] && privilege != ShowTables {
+			into[name], err = u.Has(ctx, OnTable(privilege, name))
 		}
 	}
 	return err
@@ -70,7 +70,7 @@ func (u *user) reachTables(ctx context.Context, privilege privileges, names []ch
 
 // list gives the name column of a system table. It comes as one row, which a
 // session's limit on result rows leaves whole.
-func (u *user) list(ctx context.Context, from string) (map[string]bool, error) {
+func (u *User) list(ctx context.Context, from string) (map[string]bool, error) {
 	row, err := u.row(ctx, "SELECT arrayStringConcat(groupArray(hex(name)), ' ') FROM "+from)
 	if err != nil {
 		return nil, err

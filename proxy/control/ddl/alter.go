@@ -1,0 +1,269 @@
+package ddl
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/access"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
+	"github.com/chrefresh/chrefresh/proxy/session"
+	"github.com/chrefresh/chrefresh/store/message"
+)
+
+// alteration is an ALTER TABLE of a view on its way.
+type alteration struct {
+	draft     *draft
+	r         *request.Request // the draft's
+	def       *view.Definition // likewise
+	statement *parser.Alter
+	record    view.Record
+	// actions are for the table at the view's name, on the user's session.
+	actions []string
+}
+
+func Alter(ctx context.Context, r *request.Request, s *parser.Alter) (session.Reply, error) {
+	record, ours, err := r.FindStanding(ctx, s.Name)
+	if err == nil && !ours && s.Refresh != nil {
+		err = explainMissing(ctx, r, s.Name)
+	}
+	if err != nil || !ours {
+		return session.Reply{Forward: true}, err
+	}
+	if record.Definition.IsJob() {
+		return session.Reply{}, chsql.Errorf(chsql.NotImplemented, "%s is a job: change it with chrefresh_schedule", record.Definition.Name)
+	}
+	// An ALTER goes to the view's cluster, whether it says so or not.
+	if err = s.Err; err == nil {
+		err = checkCluster(ctx, r, record.Definition, cmp.Or(s.Cluster, record.Definition.Cluster))
+	}
+	if err != nil {
+		return session.Reply{}, err
+	}
+	d, err := newDraft(ctx, r)
+	if err != nil {
+		return session.Reply{}, err
+	}
+	defer d.discard(ctx)
+	old := record.Definition
+	d.def, d.basis = *old, old.Basis()
+	d.def.Body, d.def.Revision = new(*old.Body), old.Revision+1
+	a := &alteration{draft: d, r: r, def: &d.def, statement: s, record: record}
+	if err := loop.Steps(ctx, a.admit, a.modifyDefinition, a.modifyTable); err != nil {
+		if now, _ := r.Catalog.Named(old.Name); now.Definition.Basis() != d.basis {
+			err = message.Conflict{} // what was missed may have gone with that revision
+		}
+		return session.Reply{}, err
+	}
+	return session.Reply{}, a.draft.commit(ctx, message.Redefinition{Outdate: a.outdates(), Pending: record.PendingTemplate()}, a.ddl()...)
+}
+
+func (a *alteration) ddl() []string {
+	switch {
+	case len(a.actions) == 0:
+		return nil
+	case !a.r.Conn.Has(upstream.AlterInBrackets): // all that is left for such a server replicates by itself
+		return []string{"ALTER TABLE " + a.def.Name.SQL() + " " + strings.Join(a.actions, "\n, ")}
+	}
+	return []string{"ALTER TABLE " + a.def.Name.SQL() + chsql.OnCluster(a.def.Cluster) + " " + chsql.List(a.actions, func(action string) string { return "(" + action + "\n)" })}
+}
+
+// explainMissing says why chrefresh can know of no view, unless the name is one
+// of the built-in's.
+func explainMissing(ctx context.Context, r *request.Request, name chsql.Name) error {
+	name, err := r.User.Qualify(ctx, name)
+	if err != nil {
+		return err
+	}
+	if builtIn, err := r.Conn.IsBuiltIn(ctx, name); err != nil || builtIn {
+		return err
+	}
+	return r.Leader.Sync(ctx)
+}
+
+// CheckReshape leaves the statement to the server, unless its effect would be lost.
+func CheckReshape(ctx context.Context, r *request.Request, s *parser.Reshape) error {
+	record, ours, err := r.Find(ctx, s.Name)
+	if err != nil || !ours || record.PendingTemplate() == "" {
+		return err
+	}
+	if _, ours, err = r.FindStanding(ctx, s.Name); err != nil || !ours {
+		return err
+	}
+	if visible, err := r.User.Has(ctx, access.OnTable(access.ShowTables, record.Definition.Name)); !visible {
+		return err
+	}
+	return awaitsNewTable(record.Definition.Name)
+}
+
+func awaitsNewTable(name chsql.Name) error {
+	return chsql.Errorf(chsql.NotImplemented, "%s gets a new table at its next successful refresh, and this change would be lost with the old one: "+
+		"run SYSTEM REFRESH VIEW and SYSTEM WAIT VIEW first, or use CREATE OR REPLACE", name)
+}
+
+func (a *alteration) admit(ctx context.Context) error {
+	s := a.statement
+	for privilege, asked := range map[access.Privileges]bool{
+		access.ModifyRefresh: s.Refresh != nil, access.ModifyQuery: s.Query != nil, access.ModifySecurity: s.Security != nil, access.ModifyComment: s.Comment != nil,
+	} {
+		if !asked {
+			continue
+		}
+		if err := a.r.User.Need(ctx, access.OnTable(privilege, a.def.Name)); err != nil {
+			return err
+		}
+	}
+	switch {
+	case len(s.Others) > 0 && (s.Refresh != nil || s.Query != nil):
+		return chsql.Errorf(chsql.NotImplemented, "Changes to a view's table do not go together with MODIFY QUERY or MODIFY REFRESH: send them first")
+	case s.Reshapes && a.record.PendingTemplate() != "":
+		return awaitsNewTable(a.def.Name)
+	case s.Refresh != nil && s.Refresh.Append != a.def.Refresh.Append:
+		return chsql.Errorf(chsql.NotImplemented, "Adding or removing APPEND is not supported: use CREATE OR REPLACE")
+	}
+	return nil
+}
+
+func (a *alteration) modifyDefinition(ctx context.Context) (err error) {
+	s := a.statement
+	a.actions = slices.Clone(s.Others)
+	if s.Comment != nil {
+		a.def.Body.Comment = *s.Comment
+		if !a.def.Body.Inline {
+			a.actions = append(a.actions, "MODIFY COMMENT "+chsql.Literal(*s.Comment))
+		}
+	}
+	if s.Refresh != nil {
+		a.def.Refresh = *s.Refresh
+		if a.def.Refresh.DependsOn, err = a.r.User.QualifyAll(ctx, s.Refresh.DependsOn); err != nil {
+			return err
+		}
+	}
+	if s.Security != nil {
+		if err := a.draft.setDefiner(ctx, *s.Security); err != nil {
+			return err
+		}
+		if !a.def.To.IsZero() && !a.def.Body.Inline {
+			a.actions = append(a.actions, "MODIFY "+a.def.Body.Security())
+		}
+	}
+	if s.Query == nil && s.Security == nil {
+		return nil
+	}
+	// Whoever says what runs decides what is written, and with whose rights.
+	if err := a.r.User.NeedToActAs(ctx, a.def.Body.Definer, a.def.Name); err != nil {
+		return err
+	}
+	if err := a.r.User.NeedToWrite(ctx, a.def); err != nil {
+		return err
+	}
+	if s.Query != nil {
+		if err := a.draft.setQuery(ctx, *s.Query); err != nil {
+			return err
+		}
+	}
+	return a.draft.setLimits(ctx)
+}
+
+// modifyTable fits the table to the query, and checks the settings against both.
+func (a *alteration) modifyTable(ctx context.Context) error {
+	s := a.statement
+	if s.Query == nil && s.Refresh == nil && s.Security == nil {
+		return nil
+	}
+	model, err := a.r.Model(ctx, a.record)
+	if err != nil {
+		return err
+	}
+	if model.UUID == "" {
+		// A schedule does not depend on the TO table, which may be between two names.
+		if set := a.def.Refresh.Settings; !a.def.To.IsZero() && s.Query == nil && s.Security == nil && set.RangeColumn+set.PublishIf == "" {
+			if err := a.draft.checkSettings(ctx, parser.Table{}); err != nil {
+				return err
+			}
+			return a.draft.setChecks(ctx)
+		}
+		return chsql.Errorf(chsql.UnknownTable, "The view's table %s is gone, or another table has taken its name: use CREATE OR REPLACE", a.def.Target())
+	}
+	ofQuery := maps.Clone(a.draft.types)
+	present, err := a.draft.learnTypes(ctx, model.Name)
+	if err != nil {
+		return err
+	}
+	table, unreadable := parser.ParseTable(model.Create)
+	if a.def.Overwrites() || a.def.To.IsZero() {
+		if err := cmp.Or(unreadable, a.r.Trust.Table(a.def.Body.Definer, table)); err != nil {
+			return err
+		}
+	}
+	replicated, err := a.isReplicated(ctx)
+	if err != nil {
+		return err
+	}
+	reshapes := !replicated && (a.def.Overwrites() && a.def.Refresh.Settings.RangeColumn == "" || a.record.PendingTemplate() != "")
+	switch {
+	case s.Query == nil:
+	case !a.def.To.IsZero():
+		if slices.Equal(a.def.Body.Columns, a.record.Definition.Body.Columns) {
+			break
+		}
+		if a.def.Body.Inline {
+			return dropFirst(a.def.Name, "this server cannot change the columns of a view with TO")
+		}
+		a.actions = append(a.actions, "MODIFY QUERY "+chsql.NoRows(a.draft.forwardedColumns(a.def.Body.Columns)))
+	case reshapes:
+		err = a.reshapeLater(ctx, table)
+		if a.def.Body.Inferred {
+			maps.Copy(a.draft.types, ofQuery)
+		}
+	default: // old rows or the table itself stay, so columns can only be added
+		for _, c := range a.draft.columns {
+			if slices.Contains(present, c.Name) {
+				continue
+			}
+			if a.record.PendingTemplate() != "" {
+				return awaitsNewTable(a.def.Name)
+			}
+			a.actions, a.def.Body.Table = append(a.actions, "ADD COLUMN "+c.SQL()), ""
+		}
+	}
+	if err = cmp.Or(err, a.draft.checkVersions(replicated)); err != nil {
+		return err
+	}
+	if err := a.draft.checkSettings(ctx, table); err != nil || s.Refresh == nil {
+		return err
+	}
+	return a.draft.setChecks(ctx)
+}
+
+func (a *alteration) isReplicated(ctx context.Context) (bool, error) {
+	target, err := a.r.Conn.Table(ctx, a.def.Target())
+	return parser.Table{Engine: target.Engine}.IsReplicated(), err
+}
+
+func (a *alteration) reshapeLater(ctx context.Context, table parser.Table) error {
+	elements := a.draft.reshape(table.Elements, a.record.Definition.Body.Columns, a.draft.types)
+	if slices.Equal(elements, table.Elements) {
+		return nil
+	}
+	table.Elements = elements
+	return a.draft.setTemplate(ctx, table, a.r.Conn.Server().CopySettings())
+}
+
+// outdates reports whether a running attempt would publish what is no longer asked for.
+func (a *alteration) outdates() bool {
+	old := a.record.Definition
+	result := func(s view.Settings) [5]any {
+		return [5]any{s.RangeColumn, s.Align, s.Timezone, s.PublishIf, s.CompleteUntil}
+	}
+	newPassword := a.statement.Query != nil && strings.Contains(a.def.Body.Text, chsql.Masked)
+	return newPassword || a.def.Body.Text != old.Body.Text || a.def.Body.Database != old.Body.Database || a.def.Body.Definer != old.Body.Definer ||
+		a.def.Body.Template != old.Body.Template || result(a.def.Refresh.Settings) != result(old.Refresh.Settings)
+}
