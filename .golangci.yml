@@ -89,10 +89,13 @@ linters:
             - github.com/chrefresh/chrefresh/internal
     exhaustive:
       default-signifies-exhaustive: true
+      ignore-enum-types: chsql\.Code$ # only those that we need have names
     misspell:
       ignore-rules: [cancelled]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {path: _test\.go$, linters: [exhaustive]}
 formatters:
   enable: [gofmt, goimports]
   settings:

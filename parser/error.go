@@ -55,8 +55,9 @@ func (t token) describe() string {
 		return "too many $tag$ strings that are not closed"
 	case invalid:
 		return describeInvalid(t.text)
+	default:
+		return fmt.Sprintf("%.64s", t.text)
 	}
-	return fmt.Sprintf("%.64s", t.text)
 }
 
 func describeInvalid(text string) string {

@@ -24,6 +24,21 @@ func MaskSecrets(sql string) string {
 	return s.apply(0, len(sql), edits)
 }
 
+// MaskLogins hides the passwords in the URLs that SQL reads, which ClickHouse 24.8 shows.
+func MaskLogins(sql string) string {
+	s := tokenize(sql, nil)
+	var edits []edit
+	hiddenUntil := -1
+	for i, t := range s.tokens {
+		if t.isName() && s.token(i+1).is("(") && takesSecrets(t.value()) {
+			hiddenUntil = max(hiddenUntil, s.partner[i+1])
+		} else if i < hiddenUntil && t.isString() && hasLogin(t.text) {
+			edits = append(edits, edit{i, i + 1, MaskMessage(t.text, "")})
+		}
+	}
+	return s.apply(0, len(sql), edits)
+}
+
 // MaskMessage hides what an exception of the server quotes of a statement's
 // secrets, and the password of any URL. The statement may be empty.
 func MaskMessage(message, statement string) string {

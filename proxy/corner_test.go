@@ -191,6 +191,9 @@ func TestTypesInBinaryFormDoNotStallAResult(t *testing.T) {
 	w.reader.Reset(nil, nil)
 	w.isStillSeen()
 
+	if testbed.Chosen().Before("25.5") { // which has that form only in results
+		return
+	}
 	w = logIn(t, f.addr)
 	w.is("[]", "SET output_format_native_encode_types_in_binary_format = 1")
 	w.begin("INSERT INTO d.t VALUES")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/chrefresh/chrefresh/integration/testbed"
 	"github.com/chrefresh/chrefresh/protocol"
 )
 
@@ -137,7 +138,9 @@ func TestWebSessions(t *testing.T) {
 	require.Equal(t, "[[d 7 3] [d 7 3]]", w.post("session_id=s&session_check=1&max_threads=3&limit=1&query_id=mine", sql).body)
 	require.Equal(t, "[[our-id] [395]]", w.post("session_id=s", "/* ours: recover */", "X-ClickHouse-Query-Id", "mine").body)
 	require.Equal(t, 200, w.post("session_id=s&close_session=1", "/* ours: ok */").status)
-	require.Contains(t, w.post("session_id=s&session_check=1", "SELECT 1").body, "SESSION_NOT_FOUND")
+	if !testbed.Chosen().Before("25.5") { // which has no close_session
+		require.Contains(t, w.post("session_id=s&session_check=1", "SELECT 1").body, "SESSION_NOT_FOUND")
+	}
 }
 
 func TestWebAnswersInTheServersShape(t *testing.T) {
@@ -151,6 +154,7 @@ func TestWebAnswersInTheServersShape(t *testing.T) {
 	for _, code := range []int{8, 16, 27, 36, 46, 47, 48, 57, 60, 62, 80, 81, 115, 159, 164, 192, 306, 390, 394, 456, 457, 497, 516, 517, 730} {
 		want := direct.post("allow_custom_error_code_in_throwif=1", fmt.Sprintf("SELECT throwIf(1, 'as ordered', toInt32(%d))", code))
 		want.body = regexp.MustCompile(`DB::Exception: .*\. \(`).ReplaceAllString(want.body, "DB::Exception: as ordered. (")
+		want.body = strings.Replace(want.body, ". ()", ". (REFRESH_FAILED)", 1) // 24.8 has no name for that code
 		got := w.post("", fmt.Sprintf("/* ours: fail %d */", code))
 		require.Equal(t, want.body, got.body)
 		require.Equal(t, want.status, got.status, code)
@@ -166,15 +170,17 @@ func TestWebAnswersInTheServersShape(t *testing.T) {
 
 func TestWebPassesAnExceptionInsideAResult(t *testing.T) {
 	_, w, direct := startWeb(t)
+	var ends []error
 	for _, url := range []string{direct.url, w.url} {
 		conn := startRequest(t, url, "output_format_parallel_formatting=0", "SELECT number + throwIf(number = 1000000) FROM system.numbers")
 		got, err := http.ReadResponse(bufio.NewReader(conn), nil)
 		require.NoError(t, err, url)
 		body, err := io.ReadAll(got.Body)
-		require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+		ends = append(ends, err)
 		require.Contains(t, string(body[len(body)-1000:]), "Code: 395")
 		_ = got.Body.Close()
 	}
+	require.Equal(t, ends[0], ends[1], "from 25.5 on, the body is cut off")
 }
 
 func TestWebProgressHeadersComeWhileTheQueryRuns(t *testing.T) {

@@ -136,6 +136,7 @@ func (c *Core) pickBackfill(e *entry, w *work) (since, retry time.Time) {
 func (c *Core) finishBackfill(e *entry, a *view.Attempt, r view.Result) {
 	exception := r.Exception
 	switch r.Outcome {
+	case view.Failed, view.Interrupted:
 	case view.Success:
 		e.Changed = c.nextStamp()
 		c.carry(e, a.Range)

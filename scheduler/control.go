@@ -12,6 +12,7 @@ func (c *Core) control(e *entry, verb view.Verb) {
 		return
 	}
 	switch verb {
+	case view.Wait: // it changes nothing
 	case view.Refresh:
 		e.Requested = wholeSecond(c.now)
 		e.Asked++

@@ -152,6 +152,7 @@ func (c *Core) enqueue(e *entry, kind workKind, since time.Time) {
 		r.first = min(*priority, math.MaxInt64-1)
 	}
 	switch kind {
+	case noWork, scheduledWork, requestedWork:
 	case resumedWork:
 		r.class = classResume
 	case backfillWork:

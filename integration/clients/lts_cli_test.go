@@ -66,7 +66,7 @@ func ltsBringsData(t *testing.T, s setup) {
 		{"--compression=1", "--network_compression_method=zstd"},
 	} {
 		s.admin.Exec("TRUNCATE d.sink")
-		lts(t, s.proxied, rows, append(compression, "--query", "INSERT INTO d.sink FORMAT TSV")...)
+		lts(t, s.proxied, rows, append(compression, "--query", "INSERT INTO d.sink FROM INFILE 'input' FORMAT TSV")...)
 		// Only the proxy knows the column scheduler.
 		got := lts(t, s.proxied, `
 			INSERT INTO d.sink VALUES (1, 'a'), (2, 'b;');
@@ -135,7 +135,7 @@ func TestLTSClientOverTLS(t *testing.T) {
 	require.ErrorContains(t, err, "certificate verify failed")
 
 	t.Setenv("SSL_CERT_FILE", ours.CertPath)
-	lts(t, s.proxied, strings.Repeat("1\ta\n", 200_000), "--secure", "--query", "INSERT INTO d.sink FORMAT TSV")
+	lts(t, s.proxied, strings.Repeat("1\ta\n", 200_000), "--secure", "--query", "INSERT INTO d.sink FROM INFILE 'input' FORMAT TSV")
 	require.Equal(t, "200000\n1", lts(t, s.proxied, `
 		CREATE MATERIALIZED VIEW d.v REFRESH EVERY 1 YEAR ENGINE = Memory AS SELECT sum(n) AS n FROM d.sink;
 		SYSTEM WAIT VIEW d.v;

@@ -92,7 +92,7 @@ func (r *rig) revive() {
 		r.Direct = tb.Connect(r.t, r.Server.Addr)
 	}
 	r.Client = r.As("default")
-	r.Await("1", "SELECT count() >= 0 FROM system.view_refresh_log") // needs a leader that can write
+	r.Await("1", "SELECT count() >= 0 FROM system.view_refresh_log")
 }
 
 // publishing describes one way to publish. Before each refresh the source gets

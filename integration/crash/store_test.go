@@ -14,7 +14,7 @@ import (
 )
 
 func TestAFullDiskDelaysRefreshesAndSaysWhy(t *testing.T) {
-	s := tb.Start(t, tb.Config{})
+	s := tb.Start(t, tb.Config{Version: tb.AtLeast("25.5")}) // for the setting that makes a disk full
 	s.Exec(mv+"d.v REFRESH EVERY 1 SECOND SETTINGS catch_up = 1 APPEND AS SELECT refresh_time() AS slot", "SYSTEM WAIT VIEW d.v")
 	s.Direct.Exec("ALTER TABLE chrefresh.state MODIFY SETTING min_free_disk_ratio_to_perform_insert = 1")
 	s.Await("1", tb.State("d.v", "reason LIKE '%cannot write to its store%Code: 243%'"))

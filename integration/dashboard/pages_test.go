@@ -23,7 +23,7 @@ import (
 const password = "sé:same"
 
 func TestPagesAndButtons(t *testing.T) {
-	s := tb.Start(t, tb.Config{Users: []tb.User{
+	s := tb.Start(t, tb.Config{Version: tb.AtLeast("25.5"), Users: []tb.User{
 		{Name: "operator", Password: password, Grants: []string{"SELECT, SYSTEM VIEWS ON d.*"}},
 		{Name: "lister", Grants: []string{"SHOW TABLES ON d.*"}},
 		{Name: "reader", Profile: "readonly", Grants: []string{"SELECT, SYSTEM VIEWS ON d.*"}},

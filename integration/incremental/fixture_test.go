@@ -36,6 +36,15 @@ func start(t *testing.T, c tb.Config, flags ...string) bed {
 	return b
 }
 
+// lightweightUpdate gives the settings that a table needs for UPDATE, and a statement
+// that changes it so. A server without that gets a mutation.
+func lightweightUpdate(table, change string) (settings, statement string) {
+	if tb.Chosen().Before(tb.Embedded) {
+		return "", "ALTER TABLE " + table + " UPDATE " + change + " SETTINGS mutations_sync = 1"
+	}
+	return " SETTINGS enable_block_number_column = 1, enable_block_offset_column = 1", "UPDATE " + table + " SET " + change
+}
+
 // clock only moves forward.
 func (b bed) clock(t string) {
 	b.t.Helper()

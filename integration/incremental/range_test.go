@@ -132,7 +132,7 @@ func TestTimeZones(t *testing.T) {
 }
 
 func TestRowsOutsideTheRangeKeepAllTheyHave(t *testing.T) {
-	b := start(t, tb.Config{})
+	b := start(t, tb.Config{Version: tb.AtLeast("25.5")}) // for JSON
 	b.create("d.v", byDay+" (day Date, k UInt8, n Int64, luck UInt64 MATERIALIZED rand64(), twice ALIAS n * 2, seed UInt8 EPHEMERAL 3, "+
 		"tags Nested(a UInt8, b String), j JSON, state AggregateFunction(uniq, UInt8), INDEX i n TYPE minmax, "+
 		"PROJECTION p (SELECT k, sum(n) GROUP BY k)) ORDER BY k"+daily)
@@ -155,7 +155,8 @@ func TestRowsOutsideTheRangeKeepAllTheyHave(t *testing.T) {
 func TestWhatOthersWriteOutsideTheRangeSurvives(t *testing.T) {
 	b := start(t, tb.Config{})
 	gate, query := gated(t)
-	b.create("d.v", byDay+" PARTITION BY toYear(day) ORDER BY k SETTINGS enable_block_number_column = 1, enable_block_offset_column = 1"+query)
+	updatable, update := lightweightUpdate("d.v", "n = 300 WHERE k = 9")
+	b.create("d.v", byDay+" PARTITION BY toYear(day) ORDER BY k"+updatable+query)
 	const others = "SELECT sum(n) FROM d.v WHERE day < '2024-02-03'"
 	during := func(want string, statements ...string) {
 		t.Helper()
@@ -167,7 +168,7 @@ func TestWhatOthersWriteOutsideTheRangeSurvives(t *testing.T) {
 	during("148", "INSERT INTO d.v VALUES ('2024-01-01', 9, 100), ('2024-02-03', 9, 1000)")
 	during("140", "DELETE FROM d.v WHERE day = '2024-01-28'")
 	during("240", "ALTER TABLE d.v UPDATE n = 200 WHERE k = 9 SETTINGS mutations_sync = 1")
-	during("340", "UPDATE d.v SET n = 300 WHERE k = 9")
+	during("340", update)
 
 	// The dropped part is not the latest, so no block number tells of it.
 	b.Direct.Exec("SYSTEM STOP MERGES d.v", "INSERT INTO d.v VALUES ('2024-01-02', 8, 5000)", "INSERT INTO d.v VALUES ('2024-01-03', 7, 1)")

@@ -19,9 +19,13 @@ func TestPublishIf(t *testing.T) {
 	b.create("d.each", yearly+"SETTINGS publish_if = 'x < 10 AND refresh_time() > 0' APPEND ENGINE = Log AS SELECT x FROM d.src")
 	b.create("d.unknown", yearly+"SETTINGS publish_if = 'maxOrNull(x) > 0' ORDER BY x AS SELECT x FROM d.src")
 
+	pair := "min(x), max(x)"
+	if b.Server.Version.Before("25.5") { // which describes such a subquery as its first column
+		pair = "(" + pair + ")"
+	}
 	for i, condition := range []string{
 		"max(x) = (SELECT least((SELECT max(x) FROM src), (SELECT 9)))",
-		"(min(x), max(x)) = (SELECT min(x), max(x) FROM src)",
+		"(min(x), max(x)) = (SELECT " + pair + " FROM src)",
 		"(x, 1) IN (SELECT x, 1 FROM src) AND x NOT IN (SELECT toNullable(7))",
 		"EXISTS (SELECT 1 FROM src) AND (SELECT x FROM src WHERE 0) IS NULL",
 		"(SELECT refresh_time() + 1) > refresh_time()",
@@ -180,7 +184,10 @@ func TestSettingsGiveNoRights(t *testing.T) {
 		"complete_until = 'SELECT now() WHERE 1 IN (SELECT x FROM secret.t)'",
 		"publish_if = '(SELECT count() FROM d.v, secret.t) >= 0'", "complete_until = 'SELECT max(t) FROM d.v, secret.t'",
 	} {
-		ann.Exec(mv + "d.v" + settings(setting) + "ORDER BY k EMPTY" + daily)
+		if err := ann.Try(mv + "d.v" + settings(setting) + "ORDER BY k EMPTY" + daily); err != nil { // some versions do
+			assert.Equal(t, 497, tb.Code(err), setting)
+			continue
+		}
 		assert.Contains(t, ann.RefreshFails("d.v"), "Code: 497", setting)
 		ann.Exec("DROP VIEW d.v")
 	}

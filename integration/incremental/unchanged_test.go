@@ -2,6 +2,7 @@ package incremental
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,9 +34,9 @@ func (b bed) refreshes(name string) bool {
 
 func TestSkipIfUnchangedNoticesEachChange(t *testing.T) {
 	b := startTicking(t)
-	b.Exec("CREATE TABLE d.t (p UInt8, current_price UInt8) PARTITION BY p ORDER BY tuple() "+
-		"SETTINGS enable_block_number_column = 1, enable_block_offset_column = 1",
-		"CREATE TABLE d.twin AS d.t", "INSERT INTO d.t VALUES (1, 1), (2, 2), (3, 3)", "INSERT INTO d.twin VALUES (1, 4), (2, 5), (3, 6)",
+	updatable, update := lightweightUpdate("d.t", "current_price = 30 WHERE p = 1")
+	b.Exec("CREATE TABLE d.t (p UInt8, current_price UInt8) PARTITION BY p ORDER BY tuple()"+updatable,
+		"CREATE TABLE d.other AS d.t", "INSERT INTO d.t VALUES (1, 1), (2, 2), (3, 3)", "INSERT INTO d.other VALUES (1, 4), (2, 5), (3, 6)",
 		"CREATE VIEW d.inner AS SELECT current_price AS x FROM d.t", "CREATE VIEW d.outer AS SELECT x FROM d.inner")
 	const query = "SELECT sum(x) AS n FROM d.outer WHERE x NOT IN (SELECT x + 100 FROM d.src)"
 	b.create("d.v", follower+query)
@@ -49,10 +50,10 @@ func TestSkipIfUnchangedNoticesEachChange(t *testing.T) {
 		"DELETE FROM d.t WHERE current_price = 10",
 		"ALTER TABLE d.t DETACH PARTITION 3",
 		"ALTER TABLE d.t ATTACH PARTITION 3",
-		"ALTER TABLE d.t REPLACE PARTITION 3 FROM d.twin",
+		"ALTER TABLE d.t REPLACE PARTITION 3 FROM d.other",
 		"ALTER TABLE d.t DROP PARTITION 2",
-		"EXCHANGE TABLES d.t AND d.twin",
-		"UPDATE d.t SET current_price = 30 WHERE p = 1",
+		"EXCHANGE TABLES d.t AND d.other",
+		update,
 		"CREATE OR REPLACE VIEW d.inner AS SELECT current_price + 1 AS x FROM d.t",
 		"TRUNCATE TABLE d.t",
 	} {
@@ -124,6 +125,9 @@ func TestSkipIfUnchangedRefreshesInDoubt(t *testing.T) {
 		{"* FROM (WITH c AS (SELECT x FROM d.src) SELECT c.x AS x FROM c JOIN d.events AS e ON e.k = c.x UNION ALL SELECT 1)", false},
 	} {
 		name := fmt.Sprint("d.v", i)
+		if b.Server.Version.Before(tb.Embedded) {
+			c.query = strings.ReplaceAll(c.query, "CURRENT_DATE", "CURRENT_DATE()")
+		}
 		b.create(name, follower+"SELECT "+c.query)
 		assert.Equal(t, c.refresh, b.refreshes(name), c.query)
 		b.Exec("DROP VIEW " + name)

@@ -194,7 +194,7 @@ func TestAnErrorQuotesNoPassword(t *testing.T) {
 	s.Exec(schedule("d.token", rarely, "SELECT * FROM url('http://"+address+"?token=sesame', CSV, 'x UInt64')"),
 		schedule("d.typo", rarely, "SELECT missing FROM d.src WHERE password = 'open''sesame'"),
 		mv+"d.v REFRESH "+rarely+" SETTINGS max_retries = 0 EMPTY AS SELECT x FROM url('http://ali:sesame@"+address+"', CSV, 'x UInt64')")
-	for name, cause := range map[string]string{"d.token": "404", "d.typo": "`missing`", "d.v": "ali:[HIDDEN]@" + address} {
+	for name, cause := range map[string]string{"d.token": "404", "d.typo": "missing", "d.v": "[HIDDEN]@" + address} {
 		message := s.RefreshFails(name)
 		assert.Contains(t, message, cause)
 		assert.NotContains(t, message, "sesame")

@@ -31,7 +31,7 @@ func adopt(t *testing.T, s *tb.Stack, views ...string) string {
 }
 
 func TestAdoptKeepsTheRowsAndLeavesNoGap(t *testing.T) {
-	s := tb.Start(t, tb.Config{})
+	s := tb.Start(t, tb.Config{Version: tb.AtLeast(tb.Embedded)}) // for AFTER 0 SECOND
 	views := []string{"d.own", "d.added", "d.memory", "d.to", "d.busy"}
 	s.Direct.Exec("CREATE TABLE d.t (x UInt64) ORDER BY x",
 		mv+"d.own"+yearly+"(x UInt64, INDEX i x TYPE minmax) PARTITION BY x ORDER BY x AS SELECT x FROM d.src COMMENT 'kept'",
@@ -74,7 +74,7 @@ func TestAdoptKeepsTheRowsAndLeavesNoGap(t *testing.T) {
 }
 
 func TestAdoptWithoutARunningInstance(t *testing.T) {
-	s := tb.Start(t, tb.Config{})
+	s := tb.Start(t, tb.Config{Version: tb.AtLeast("25.5")})
 	s.Exec("SYSTEM START VIEWS")
 	s.Proxy.Stop()
 	s.Direct.Exec(mv+"d.v"+yearly+"AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v", mv+"d.null"+yearly+"ENGINE = Null AS SELECT 1 AS x")
@@ -88,7 +88,7 @@ func TestAdoptWithoutARunningInstance(t *testing.T) {
 }
 
 func TestAdoptEvaluatesNothingOfAnUntrustedUsersTable(t *testing.T) {
-	s := tb.Start(t, tb.Config{Users: []tb.User{{Name: "team", Grants: []string{"ALL ON d.*", "TABLE ENGINE ON *"}}}})
+	s := tb.Start(t, tb.Config{Version: tb.AtLeast("25.5"), Users: []tb.User{{Name: "team", Grants: []string{"ALL ON d.*", "TABLE ENGINE ON *"}}}})
 	s.Direct.Exec("CREATE TABLE d.j (k UInt64, v UInt64) ENGINE = Join(ANY, LEFT, k)",
 		mv+"d.v"+yearly+"(x UInt64, y UInt64 MATERIALIZED joinGet('d.j', 'v', x)) ENGINE = Memory DEFINER = team AS SELECT x FROM d.src",
 		"SYSTEM WAIT VIEW d.v")
@@ -101,7 +101,7 @@ func TestAdoptEvaluatesNothingOfAnUntrustedUsersTable(t *testing.T) {
 }
 
 func TestAdoptCanBeRunAgainAfterAnInterruption(t *testing.T) {
-	s, gate := tb.Start(t, tb.Config{}), tb.NewGate(t)
+	s, gate := tb.Start(t, tb.Config{Version: tb.AtLeast("25.5")}), tb.NewGate(t)
 	s.Direct.Exec(mv + "d.v" + yearly + "APPEND AS SELECT x FROM " + gate.Table)
 	gate.AwaitReads(1)
 	first := command(t, "adopt", s.Server.Addr, "d.v") // waits for the refresh, having paused the view

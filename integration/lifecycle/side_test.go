@@ -27,6 +27,7 @@ type pair struct {
 
 func startPair(t *testing.T) *pair {
 	config := tb.Config{
+		Version: tb.AtLeast(tb.Embedded), // the built-in of older ones lacks much of what is compared
 		Users: []tb.User{
 			{Name: "bi", Profile: "readonly", Grants: []string{"ALL ON *.*"}},
 			{Name: "viewer", Profile: "readonly", Grants: []string{"SELECT ON d.*"}},
@@ -34,9 +35,7 @@ func startPair(t *testing.T) *pair {
 		},
 		ConfigXML: "<remote_servers><here><shard><replica><host>127.0.0.1</host><port>1</port></replica></shard></here></remote_servers>",
 	}
-	stack := tb.Start(t, config)
-	config.Version = tb.Embedded // whose built-in we follow, before a server of any version
-	bare := tb.StartServer(t, config)
+	stack, bare := tb.Start(t, config), tb.StartServer(t, config)
 	return &pair{
 		t:       t,
 		builtIn: &side{addr: bare.Addr, client: tb.Connect(t, bare.Addr), restart: func() { bare.Restart(t) }},

@@ -283,7 +283,7 @@ func TestStatementsInsideTheFunction(t *testing.T) {
 }
 
 func TestBesideTheBuiltIn(t *testing.T) {
-	s := tb.Start(t, tb.Config{})
+	s := tb.Start(t, tb.Config{Version: tb.AtLeast(tb.Embedded)}) // for PAUSE
 	create(s.Client, "d.ours", "AS SELECT x FROM d.src")
 	create(s.Direct, "d.theirs", "AS SELECT x FROM d.src")
 	const both = "SELECT view, scheduler, status FROM system.view_refreshes ORDER BY view"

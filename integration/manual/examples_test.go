@@ -29,7 +29,7 @@ func TestTheReadme(t *testing.T) {
 }
 
 func TestGettingStarted(t *testing.T) {
-	s := tb.Start(t, tb.Config{})
+	s := tb.Start(t, tb.Config{Version: tb.AtLeast("25.5")}) // 24.8 has only an experimental built-in
 	blocks := tb.Examples(t, "docs/getting-started.md", "")
 	require.Len(t, blocks, 3)
 	const takings = "SELECT * FROM cafe.takings ORDER BY drink"

@@ -57,7 +57,7 @@ func StartLTSClient(t testing.TB, addr, input string, args ...string) (client *o
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "CLICKHOUSE_") || strings.HasPrefix(variable, "XDG_")
 	}), "HOME="+home)
-	// The client takes a pipe that is not filled yet for no data.
+	// This build takes no rows for an INSERT from its standard input, but can read them FROM INFILE.
 	require.NoError(t, os.WriteFile(filepath.Join(home, "input"), []byte(input), 0o600))
 	stdin, err := os.Open(filepath.Join(home, "input"))
 	require.NoError(t, err)

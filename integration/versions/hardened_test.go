@@ -47,7 +47,14 @@ func TestViewsWorkUnderAHardenedProfile(t *testing.T) {
 
 func TestAProfileThatCachesOrCutsResultsChangesNone(t *testing.T) {
 	t.Parallel()
+	for _, v := range []tb.Version{"24.8", tb.LTS, tb.Embedded} {
+		t.Run(string(v), func(t *testing.T) { refreshUnderACuttingProfile(t, v) })
+	}
+}
+
+func refreshUnderACuttingProfile(t *testing.T, v tb.Version) {
 	server := tb.StartServer(t, tb.Config{
+		Version:     v,
 		Users:       []tb.User{{Name: "cut", Profile: "cut", Grants: []string{"ALL ON *.*"}}},
 		ProfilesXML: "<cut><use_query_cache>1</use_query_cache><limit>2</limit><max_result_rows>2</max_result_rows><result_overflow_mode>break</result_overflow_mode></cut>",
 	})
@@ -121,6 +128,7 @@ func TestAStoreThatCannotBeUsedIsExplainedInTheServersWords(t *testing.T) {
 			tb.Connect(t, server.Addr).Exec(append(tb.ServiceSQL(t, tb.LTS), "REVOKE "+c.revoke+" FROM chrefresh")...)
 			proxy := tb.StartProxy(t, server, "--upstream=clickhouse://chrefresh:password@"+server.Addr)
 			client := tb.Connect(t, proxy.Addr)
+			proxy.AwaitLog(t, "cannot (use|write to) the store")
 			err := client.Try(mv + "v" + yearly + "AS SELECT 1 AS x")
 			require.ErrorContains(t, err, c.cause)
 			require.NotContains(t, err.Error(), "context")

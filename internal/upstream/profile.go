@@ -57,7 +57,8 @@ func needs() map[Need]need {
 
 // setting is a row of system.settings.
 type setting struct {
-	value string
+	value   string
+	changed bool // from its default
 	// locked is for a constraint, readonly, or a tier that allow_feature_tier rules out.
 	locked     bool
 	min, max   string // "" if there is none
@@ -92,7 +93,7 @@ type profile map[string]setting
 
 // readProfile asks for one row, which a limit on results leaves whole.
 func (c *Conn) readProfile(ctx context.Context) (profile, error) {
-	fields := []string{"name", "hex(value)", "'0'", "''", "''", "''"}
+	fields := []string{"name", "hex(value)", "'0'", "''", "''", "''", "toString(changed)"}
 	for i, column := range []string{
 		"toString(readonly)", "hex(ifNull(min, ''))", "hex(ifNull(max, ''))", "arrayStringConcat(arrayMap(v -> hex(v), disallowed_values), ',')",
 	} {
@@ -117,7 +118,7 @@ func (c *Conn) readProfile(ctx context.Context) (profile, error) {
 			}
 			texts[i] = string(decoded)
 		}
-		p[row[0]] = setting{value: texts[0], locked: row[2] != "0", min: texts[1], max: texts[2], disallowed: texts[3:]}
+		p[row[0]] = setting{value: texts[0], changed: row[6] != "0", locked: row[2] != "0", min: texts[1], max: texts[2], disallowed: texts[3:]}
 	}
 	return p, nil
 }
@@ -129,8 +130,10 @@ func (s *Server) fit(r Request) (map[string]string, error) {
 	wanted, needed := map[string]string{"max_query_size": "1073741824"}, slices.Clone(r.Needs)
 	for name, n := range s.needs {
 		if _, given := r.Settings[string(name)]; n.always && !given {
-			// Sent without cause, it would override a definer's own. The probe hides the cache's.
-			if name == "use_query_cache" || s.profile[string(name)].value != n.value {
+			// Sent without cause, it would override a definer's own. The probe hides the cache's
+			// value, and some servers show a limit as 0 to the query that it applies to.
+			known := s.profile[string(name)]
+			if name == "use_query_cache" || known.value != n.value || known.changed && (name == "limit" || name == "offset") {
 				wanted[string(name)], needed = n.value, append(needed, name)
 			}
 		} else if slices.Contains(r.Needs, name) {

@@ -7,10 +7,8 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 
-	_ "time/tzdata"
+	_ "time/tzdata" // zones must work on a machine that has none
 )
-
-// zones must work on a machine that has none
 
 // ScheduleKind says what starts a refresh.
 type ScheduleKind string
@@ -76,6 +74,7 @@ func (c Clause) Slots(after time.Time) (iter.Seq[time.Time], error) {
 	switch c.Schedule.Kind {
 	case Unscheduled:
 		return nil, chsql.Errorf(chsql.BadArguments, "A clause without EVERY or AFTER has no slots: it follows DEPENDS ON alone")
+	case After:
 	case Every:
 		calendar, err := c.Calendar()
 		if err != nil {

@@ -89,11 +89,8 @@ func (i *Instance) Trouble() error {
 // Run follows, and leads when nobody else does, until ctx ends.
 func (i *Instance) Run(ctx context.Context) {
 	e := election{name: i.Name(), life: i.options.Leader.Lease, fresh: true}
-	for pause := lookEvery; ctx.Err() == nil; loop.Pause(ctx, pause) {
+	for ctx.Err() == nil {
 		err := i.stand(ctx, &e)
-		if pause = lookEvery; chsql.HasCode(err, chsql.NotImplemented) {
-			pause = recheckEvery
-		}
 		if errors.Is(err, store.ErrDeposed) {
 			i.log.Info().Msg("another instance leads")
 			err = nil
@@ -106,6 +103,11 @@ func (i *Instance) Run(ctx context.Context) {
 		}
 		if err != nil && ctx.Err() == nil && (before == nil || before.Error() != err.Error()) {
 			i.log.Error().Err(err).Msg("cannot use the store; queries are still forwarded")
+		}
+		if chsql.HasCode(err, chsql.NotImplemented) {
+			loop.Pause(ctx, recheckEvery)
+		} else {
+			loop.Pause(ctx, lookEvery)
 		}
 	}
 }

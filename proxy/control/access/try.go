@@ -41,7 +41,7 @@ func trialOf(r Right) trial {
 	case appendRows:
 		return fails("CREATE MATERIALIZED VIEW "+name+" TO "+r.object+" AS "+noQuery, chsql.UnknownFunction)
 	case replaceRows, DropTable:
-		return fails("RENAME TABLE "+name+" TO "+name, chsql.TableAlreadyExists)
+		return fails("RENAME TABLE "+name+" TO "+name, chsql.TableAlreadyExists, chsql.NotImplemented)
 	case CreateView:
 		return fails("CREATE VIEW "+name+" AS "+noQuery, chsql.UnknownFunction)
 	case ReplaceView, DropView:
@@ -56,9 +56,9 @@ func trialOf(r Right) trial {
 	case ModifyRefresh: // only for a view of ours, which the server does not take for refreshable
 		return fails("ALTER TABLE "+name+" MODIFY REFRESH EVERY 100 YEAR", chsql.NotImplemented)
 	case ModifyQuery:
-		return fails("ALTER TABLE "+name+" MODIFY QUERY "+noQuery, chsql.UnknownFunction)
+		return fails("ALTER TABLE "+name+" MODIFY QUERY "+noQuery, chsql.UnknownFunction, chsql.NotImplemented)
 	case ModifySecurity:
-		return fails("ALTER TABLE "+name+" (MODIFY SQL SECURITY INVOKER), (MODIFY QUERY "+noQuery+")", chsql.UnknownFunction, chsql.NotSupportedInView)
+		return fails("ALTER TABLE "+name+" (MODIFY SQL SECURITY INVOKER), (MODIFY QUERY "+noQuery+")", chsql.UnknownFunction, chsql.NotSupportedInView, chsql.NotImplemented)
 	case ModifyComment: // the statement itself goes to the user's session
 		return fails("EXISTS TABLE " + name)
 	case SystemViews:

@@ -29,6 +29,7 @@ type alteration struct {
 	actions []string
 }
 
+// Alter changes a view of ours, and forwards any other ALTER.
 func Alter(ctx context.Context, r *request.Request, s *parser.Alter) (session.Reply, error) {
 	record, ours, err := r.FindStanding(ctx, s.Name)
 	if err == nil && !ours && s.Refresh != nil {

@@ -32,6 +32,7 @@ type creation struct {
 	prepared  chsql.Name // a table to put at the name, in place of a new one
 }
 
+// Create makes or replaces a view.
 func Create(ctx context.Context, r *request.Request, s parser.CreateView) error {
 	d, err := newDraft(ctx, r)
 	if err != nil {

@@ -98,7 +98,9 @@ func (d *draft) hide(ctx context.Context, kind, role, definition string, setting
 			return upstream.Table{}, err
 		}
 	}
-	return d.r.Conn.Table(ctx, name)
+	hidden, err := d.r.Conn.Table(ctx, name)
+	hidden.Select = parser.MaskLogins(hidden.Select)
+	return hidden, err
 }
 
 // hideQuery makes a view that runs a query as the definer. Given its columns, or

@@ -172,6 +172,7 @@ func refuseOurs(sql string) error {
 	return err
 }
 
+// Unschedule removes a job.
 func Unschedule(ctx context.Context, r *request.Request, text string) error {
 	name, err := jobName(ctx, r, text)
 	if err != nil {

@@ -24,9 +24,9 @@ func (r *Request) changed(c *message.Change) []chsql.Name {
 }
 
 // Command has the leader carry out a statement about views, and log it.
-func (r *Request) Command(ctx context.Context, Command message.Command, views ...view.Record) (err error) {
-	if Command.Audit, err = r.audit(ctx, view.Names(views)); err != nil {
+func (r *Request) Command(ctx context.Context, command message.Command, views ...view.Record) (err error) {
+	if command.Audit, err = r.audit(ctx, view.Names(views)); err != nil {
 		return err
 	}
-	return r.Leader.Do(ctx, Command)
+	return r.Leader.Do(ctx, command)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
+// ShowCreate gives the definition of a view or job of ours, and forwards any other.
 func ShowCreate(ctx context.Context, r *request.Request, s *parser.ShowCreate) (session.Reply, error) {
 	record, ours, err := r.FindStanding(ctx, s.Name)
 	if err != nil || !ours && !record.State.Detached {
