@@ -60,8 +60,8 @@ func isHigherOrder(function string) bool {
 		"arrayLast arrayLastIndex arrayLastOrNull arrayMap arrayMax arrayMin arrayPartialReverseSort " +
 		"arrayPartialSort arrayProduct arrayReverseFill arrayReverseSort arrayReverseSplit arraySort arraySplit " +
 		"arraySum arrayTopK mapAll mapApply mapExists mapFilter mapPartialReverseSort mapPartialSort " +
-		"mapReverseSort mapSort"
-	return listed(function, names)
+		"mapReverseSort mapSort arrayMinIndex arrayMaxIndex"
+	return listed(function, names) || hasPrefixFold(function, "arrayPackBit")
 }
 
 // listed is among for a name, however it was quoted.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -58,6 +59,14 @@ func TestLTSClient(t *testing.T) {
 	}
 }
 
+// insertFile is for a build that refuses an INSERT whose rows are on standard input alone.
+func insertFile(t *testing.T, rows string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "rows")
+	require.NoError(t, os.WriteFile(path, []byte(rows), 0o600))
+	return "INSERT INTO d.sink FROM INFILE '" + path + "' FORMAT TSV"
+}
+
 func ltsBringsData(t *testing.T, s setup) {
 	rows := strings.Repeat("7\tSYSTEM STOP VIEWS\n", 200_000)
 	for _, compression := range [][]string{
@@ -66,7 +75,7 @@ func ltsBringsData(t *testing.T, s setup) {
 		{"--compression=1", "--network_compression_method=zstd"},
 	} {
 		s.admin.Exec("TRUNCATE d.sink")
-		lts(t, s.proxied, rows, append(compression, "--query", "INSERT INTO d.sink FROM INFILE 'input' FORMAT TSV")...)
+		lts(t, s.proxied, "", append(compression, "--query", insertFile(t, rows))...)
 		// Only the proxy knows the column scheduler.
 		got := lts(t, s.proxied, `
 			INSERT INTO d.sink VALUES (1, 'a'), (2, 'b;');
@@ -135,12 +144,13 @@ func TestLTSClientOverTLS(t *testing.T) {
 	require.ErrorContains(t, err, "certificate verify failed")
 
 	t.Setenv("SSL_CERT_FILE", ours.CertPath)
-	lts(t, s.proxied, strings.Repeat("1\ta\n", 200_000), "--secure", "--query", "INSERT INTO d.sink FROM INFILE 'input' FORMAT TSV")
+	lts(t, s.proxied, "", "--secure", "--query", insertFile(t, strings.Repeat("1\ta\n", 200_000)))
 	require.Equal(t, "200000\n1", lts(t, s.proxied, `
 		CREATE MATERIALIZED VIEW d.v REFRESH EVERY 1 YEAR ENGINE = Memory AS SELECT sum(n) AS n FROM d.sink;
 		SYSTEM WAIT VIEW d.v;
 		SELECT n FROM d.v;
-		SELECT is_secure FROM system.processes WHERE query_id = queryID()`, "--secure"))
+		SYSTEM FLUSH LOGS;
+		SELECT min(is_secure) FROM system.query_log WHERE query LIKE 'INSERT INTO d.sink%'`, "--secure"))
 	_, body := get(t, &http.Transport{TLSClientConfig: ours.Client}, "https://"+s.proxied.httpAddr+"/?query=SELECT+view,scheduler+FROM+system.view_refreshes")
 	require.Equal(t, "v\tchrefresh", body)
 }

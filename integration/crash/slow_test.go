@@ -3,28 +3,27 @@
 package crash
 
 import (
-	"maps"
-	"slices"
 	"testing"
 )
 
 func TestSlowAKillAtEachStatementOfARefresh(t *testing.T) {
-	all := slices.Sorted(maps.Keys(publishings(ground{})))
+	all := []string{"replace", "append", "append-feeding", "range"}
 	t.Run("proxy", func(t *testing.T) { testPublishing(t, current, killProxy, all...) })
 	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, all...) })
 }
 
 func TestSlowAFaultAtEachStatementOfAChange(t *testing.T) {
-	all := slices.Sorted(maps.Keys(changes(current)))
 	t.Run("cut", func(t *testing.T) { testChanges(t, current, cutConnection, "detach", "modify", "replace") })
-	t.Run("proxy", func(t *testing.T) { testChanges(t, current, killProxy, all...) })
+	t.Run("proxy", func(t *testing.T) {
+		testChanges(t, current, killProxy, "create", "drop", "rename", "detach", "modify", "replace", "rollback")
+	})
 	t.Run("server", func(t *testing.T) { testChanges(t, current, killServer, "create", "drop", "rollback") })
 }
 
 func TestSlowAFaultAtEachStatementOnOldServers(t *testing.T) {
 	for _, f := range []fault{cutConnection, killProxy} {
 		t.Run(string(f)+"-one", func(t *testing.T) {
-			testPublishing(t, old, f, "replace", "to", "append", "range")
+			testPublishing(t, old, f, "replace", "append", "range")
 			testChanges(t, old, f, "create", "drop", "rename")
 		})
 		t.Run(string(f)+"-replicas", func(t *testing.T) { testPublishing(t, replicas, f, "replace", "append", "range") })
@@ -35,4 +34,9 @@ func TestSlowAFaultAtEachStatementOnOldServers(t *testing.T) {
 func TestSlowChaosOnOldServers(t *testing.T) {
 	t.Run("one", func(t *testing.T) { testChaos(t, old) })
 	t.Run("replicas", func(t *testing.T) { testChaos(t, replicas) })
+}
+
+// That server puts the new view in place with three statements.
+func TestSlowACutAtEachStatementOfOrReplaceWithTo(t *testing.T) {
+	testChanges(t, lts, cutConnection, "replace-to")
 }

@@ -245,8 +245,3 @@ func TestACutAtEachStatementOfARefresh(t *testing.T) {
 func TestACutAtEachStatementOfAChange(t *testing.T) {
 	testChanges(t, current, cutConnection, "create", "drop", "rename", "rollback")
 }
-
-// That server puts the new view in place with three statements.
-func TestACutAtEachStatementOfOrReplaceWithTo(t *testing.T) {
-	testChanges(t, lts, cutConnection, "replace-to")
-}

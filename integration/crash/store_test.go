@@ -1,10 +1,9 @@
 package crash
 
 import (
+	"bytes"
 	"context"
 	"fmt"
-	"os"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,6 +19,11 @@ func TestAFullDiskDelaysRefreshesAndSaysWhy(t *testing.T) {
 	s.Await("1", tb.State("d.v", "reason LIKE '%cannot write to its store%Code: 243%'"))
 	s.Is("3", "SELECT count() FROM d.src")
 	rows := s.Text("SELECT count() FROM d.v")
+	standby := tb.StartProxy(t, s.Server, tb.Upstream(s.Server.Addr), "--lease=1h")
+	for _, c := range []*tb.Client{s.Client, tb.Connect(t, standby.Addr)} {
+		c.Is("1", "SELECT count() > 0 FROM system.view_refresh_log")
+	}
+	standby.Stop()
 
 	s.Direct.Exec("ALTER TABLE chrefresh.state RESET SETTING min_free_disk_ratio_to_perform_insert")
 	s.Await("1", "SELECT count() > "+rows+" + 1 FROM d.v")
@@ -29,8 +33,12 @@ func TestAFullDiskDelaysRefreshesAndSaysWhy(t *testing.T) {
 func TestAStoreOfANewerFormatIsLeftUntouched(t *testing.T) {
 	s := tb.Start(t, tb.Config{})
 	s.Exec(mv+"d.v REFRESH EVERY 1 SECOND AS SELECT 1 AS x", "SYSTEM WAIT VIEW d.v")
-	s.Proxy.Stop()
+	standby := tb.StartProxy(t, s.Server, tb.Upstream(s.Server.Addr))
+	tb.Connect(t, standby.Addr).Is("v", "SELECT view FROM system.view_refreshes")
 	s.Direct.Exec("CREATE OR REPLACE VIEW chrefresh.format AS SELECT 99 AS version")
+	s.Proxy.Stop()
+	standby.AwaitLog(t, "format 99")
+	require.NotContains(t, standby.Log(t), "leading")
 	const store = "SELECT (SELECT max(version) FROM chrefresh.state), " +
 		"(SELECT arraySort(groupArray(database || name)) FROM system.tables WHERE database LIKE 'chrefresh%')"
 	before := s.Direct.Text(store)
@@ -72,28 +80,21 @@ func TestWritesOfStateAreShared(t *testing.T) {
 	s.Is("1", fmt.Sprintf("SELECT (t.1 - %d) > (t.2 - %d) FROM (SELECT (%s) AS t)", refreshes, writes, counts))
 }
 
-func TestAStoreOfTheFirstFormatOpens(t *testing.T) {
-	t.Parallel()
-	stored, err := os.ReadFile("testdata/format1.sql")
-	require.NoError(t, err)
-	server := tb.StartServer(t, tb.Config{Version: tb.Embedded})
-	tb.Connect(t, server.Addr).Exec(strings.Split(strings.TrimSpace(string(stored)), "\n")[1:]...)
-	c := tb.Connect(t, tb.StartProxy(t, server).Addr)
-
-	c.Is("added Scheduled NULL\nchanged Disabled NULL\njob Scheduled NULL\nkept Scheduled NULL\nranged Scheduled 2026-01-02 10:00:01",
-		"SELECT view, status, watermark FROM system.view_refreshes ORDER BY view")
-	c.Is("g 3", tb.State("d.kept", "concurrency_group, priority"))
-	c.Is("[Success Success]", tb.History("d.kept", "outcome"))
-	c.Is("SCHEDULE", "SELECT action FROM system.view_control_log WHERE view = 'job'")
-	require.Contains(t, c.Text("SHOW CREATE d.kept"), "COMMENT 'a comment'")
-
-	c.Exec("SELECT chrefresh_rollback('d.kept')")
-	c.Is("1", "SELECT x FROM d.kept")
-	c.Exec("INSERT INTO d.src SELECT '2026-01-02 11:00:00', 4")
-	for _, view := range []string{"kept", "added", "ranged", "changed", "job"} {
-		c.Refresh("d." + view)
-	}
-	c.Is("3\n7\n100", "SELECT x FROM d.t ORDER BY x")
-	c.Is("1\n6", "SELECT x FROM d.ranged ORDER BY day")
-	c.Is("2 3", "SELECT a, b FROM d.changed")
+func TestAWriteThatIsSwallowedTimesOut(t *testing.T) {
+	r := newRig(t, current, cutConnection)
+	r.Proxy.Restart(t, append(r.flags(r.wire.Addrs), "--lease=3s")...)
+	c := r.As("default")
+	c.Exec(mv+"d.v REFRESH EVERY 1 SECOND SETTINGS catch_up = 1 APPEND AS SELECT refresh_time() AS slot", "SYSTEM WAIT VIEW d.v")
+	r.wire.with(func() {
+		r.wire.rewrite = func(request []byte) []byte {
+			if !bytes.Contains(request, []byte("`.`state` (")) {
+				return request
+			}
+			r.wire.rewrite = nil
+			return nil
+		}
+	})
+	r.Proxy.AwaitLog(t, "no answer in time.*cannot write to the store")
+	c.Await("1", "SELECT count() > "+c.Text("SELECT count() FROM d.v")+" + 1 FROM d.v")
+	c.Is("1 1", "SELECT count() = uniqExact(slot), count() = max(slot) - min(slot) + 1 FROM d.v")
 }

@@ -44,5 +44,5 @@ func TestAChainOverThreeDatabases(t *testing.T) {
 	team.Fails(497, "ALTER TABLE mart.top MODIFY QUERY SELECT '' AS shop, x AS total FROM d.src")
 	team.Exec("DROP DATABASE mart", "DROP DATABASE core", "DROP DATABASE raw")
 	s.Is("[d.private]", views)
-	awaitNoLitter(s, "1")
+	awaitNoLeftovers(s, "1")
 }

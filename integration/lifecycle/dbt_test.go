@@ -78,7 +78,7 @@ func TestSlowDbt(t *testing.T) {
 			s.Is("210 6", "SELECT * FROM d.total")
 			s.Is("history\nhistory_mv\nsrc\ntotal\ntotal_mv", "SHOW TABLES FROM d")
 			s.Direct.Is("0", "SELECT count() FROM system.view_refreshes")
-			awaitNoLitter(s, "2")
+			awaitNoLeftovers(s, "2")
 		})
 	}
 }

@@ -23,8 +23,8 @@ func create(c *tb.Client, name, rest string) {
 // rows is the query for a table's column x, in order.
 func rows(table string) string { return "SELECT arraySort(groupArray(x)) FROM " + table }
 
-// awaitNoLitter waits until only the queries of so many views are left in the store.
-func awaitNoLitter(s *tb.Stack, queries string) {
+// awaitNoLeftovers waits until only the queries of so many views are left in the store.
+func awaitNoLeftovers(s *tb.Stack, queries string) {
 	s.Direct.Await("0", tb.Staged)
 	s.Direct.Await(queries, tb.Hidden)
 }

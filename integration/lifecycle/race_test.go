@@ -59,7 +59,7 @@ func TestOneWinnerForAName(t *testing.T) {
 		r.winner(t, 60, slices.Repeat([]string{"DROP VIEW " + name}, 4)...)
 		s.Is("[]", views)
 	}
-	awaitNoLitter(s, "0")
+	awaitNoLeftovers(s, "0")
 }
 
 func TestRacingChangesLeaveOneWholeDefinition(t *testing.T) {
@@ -78,7 +78,7 @@ func TestRacingChangesLeaveOneWholeDefinition(t *testing.T) {
 		}
 	}
 	s.Exec("DROP VIEW d.v")
-	awaitNoLitter(s, "0")
+	awaitNoLeftovers(s, "0")
 }
 
 // A client acts on a table the moment that it shows, which is before CREATE has returned.

@@ -45,7 +45,7 @@ func TestNewColumnsComeWithTheNextSuccess(t *testing.T) {
 	s.Refresh("d.log")
 	s.Is("1 \n2 b", "SELECT * FROM d.log ORDER BY x")
 	s.Exec("DROP VIEW d.log, d.v")
-	awaitNoLitter(s, "0")
+	awaitNoLeftovers(s, "0")
 }
 
 func TestAChangeToTheTableOutlivesNewColumns(t *testing.T) {
@@ -92,7 +92,7 @@ func TestOrReplaceBetweenItsOwnTableAndTo(t *testing.T) {
 	s.Refresh("d.v")
 	s.Is("[3]", rows("d.v"))
 	s.Is("[2]", rows("d.t"))
-	awaitNoLitter(s, "2") // the query, and the shape of its table
+	awaitNoLeftovers(s, "2") // the query, and the shape of its table
 }
 
 func TestOrReplaceKeepsTheWatermarkOfAnAppendToTheSameTable(t *testing.T) {
@@ -211,7 +211,7 @@ func TestAStatementThatFailsLeavesNothingBehind(t *testing.T) {
 		s.Fails(code, sql)
 		require.Equal(t, before, s.Text(picture), sql)
 	}
-	awaitNoLitter(s, "2")
+	awaitNoLeftovers(s, "2")
 	s.Refresh("d.v")
 	s.Is("[1 2 3]", rows("d.v"))
 
@@ -252,7 +252,7 @@ func TestAStatementCutOffHalfway(t *testing.T) {
 	s.Proxy.Restart(t)
 	gate.Pass()
 	s.Await("[]", views)
-	awaitNoLitter(s, "0")
+	awaitNoLeftovers(s, "0")
 	create(s.Client, "d.v", "AS SELECT x FROM d.src")
 }
 

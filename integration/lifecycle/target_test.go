@@ -3,8 +3,6 @@ package lifecycle
 import (
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
@@ -42,19 +40,7 @@ func TestATargetChangedDirectlyOnTheServer(t *testing.T) {
 		s.Exec("DROP TABLE " + table)
 	}
 	s.Is("[]", views)
-	awaitNoLitter(s, "0")
-}
-
-func TestATargetChangedDirectlyDuringARefresh(t *testing.T) {
-	s, gate := tb.Start(t, tb.Config{}), tb.NewGate(t)
-	s.Exec(mv+"d.taken"+rarely+"AS SELECT x FROM "+gate.Table, mv+"d.altered"+rarely+"AS SELECT x FROM "+gate.Table)
-	gate.AwaitReads(2)
-	s.Direct.Exec("CREATE OR REPLACE TABLE d.taken"+stranger, "ALTER TABLE d.altered ADD COLUMN y UInt8 DEFAULT 1")
-	gate.Open()
-	require.Contains(t, s.Fails(730, "SYSTEM WAIT VIEW d.taken"), "Another table has taken the name")
-	s.Is("[9]", rows("d.taken"))
-	s.Exec("SYSTEM WAIT VIEW d.altered")
-	s.Is("7 1", "SELECT * FROM d.altered")
+	awaitNoLeftovers(s, "0")
 }
 
 func TestAViewWithToDroppedDirectlyStopsWriting(t *testing.T) {

@@ -57,13 +57,8 @@ func StartLTSClient(t testing.TB, addr, input string, args ...string) (client *o
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "CLICKHOUSE_") || strings.HasPrefix(variable, "XDG_")
 	}), "HOME="+home)
-	// This build takes no rows for an INSERT from its standard input, but can read them FROM INFILE.
-	require.NoError(t, os.WriteFile(filepath.Join(home, "input"), []byte(input), 0o600))
-	stdin, err := os.Open(filepath.Join(home, "input"))
-	require.NoError(t, err)
-	defer stdin.Close()
 	var printed, complaints strings.Builder
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &printed, &complaints
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &printed, &complaints
 	require.NoError(t, cmd.Start())
 	return cmd.Process, func() (string, error) {
 		err := cmd.Wait()

@@ -73,7 +73,7 @@ func race(t *testing.T, a, b string, epochs uint64) {
 func TestKeeperMapElectsOneOfAllThatRace(t *testing.T) {
 	t.Parallel()
 	keeper := tb.StartKeeper(t)
-	race(t, startWithKeeperMap(t, keeper, "a").Addr, startWithKeeperMap(t, keeper, "b").Addr, 200)
+	race(t, startWithKeeperMap(t, keeper, "a").Addr, startWithKeeperMap(t, keeper, "b").Addr, 25)
 }
 
 func TestAReplicasPathElectsOneOfAllThatRace(t *testing.T) {

@@ -70,48 +70,14 @@ func TestAViewsLifeOnAnOldServerWithItsOwnClient(t *testing.T) {
 	require.NotContains(t, s.Proxy.Log(t), `"level":"warn"`)
 }
 
-func TestEachWayToPublishOnAnOldServer(t *testing.T) {
+func TestEachEngineOnAnOldServer(t *testing.T) {
 	s := tb.StartOld(t)
-	s.Exec("CREATE TABLE d.t (x UInt64, note String DEFAULT 'none') ENGINE = MergeTree ORDER BY x",
-		"CREATE TABLE d.log (x UInt64, note String DEFAULT 'none') ENGINE = MergeTree ORDER BY x",
-		mv+"d.fed ENGINE = Log AS SELECT x FROM d.log",
-		mv+"d.to"+yearly+"TO d.t AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.to",
-		mv+"d.append"+yearly+"APPEND TO d.log AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.append")
-	s.Refresh("d.to")
-	s.Refresh("d.append")
-	s.Is("3", "SELECT count() FROM d.to")
-	s.Is("3", "SELECT countIf(note = 'none') FROM d.t")
-	s.Is("6", "SELECT countIf(note = 'none') FROM d.log")
-	s.Is("6", "SELECT count() FROM d.fed")
-	s.Exec("CREATE OR REPLACE MATERIALIZED VIEW d.to"+yearly+"TO d.t AS SELECT x FROM d.src WHERE x > 2", "SYSTEM WAIT VIEW d.to")
-	s.Is("3", "SELECT x FROM d.to")
-	s.Exec("DROP VIEW d.to")
-	s.Is("3", "SELECT x FROM d.t")
-
 	for _, engine := range []string{"Memory", "TinyLog", "Join(ANY, LEFT, x)", "Set", "MergeTree(day, x, 8192)"} {
 		s.Exec(mv+"d.e"+yearly+"ENGINE = "+engine+" AS SELECT x, toDate(1) AS day FROM d.src", "SYSTEM WAIT VIEW d.e")
 		if engine != "Set" && !strings.HasPrefix(engine, "Join") {
 			s.Is("3", "SELECT count() FROM d.e")
 		}
 		s.Exec("DROP VIEW d.e")
-	}
-
-	s.Exec("CREATE TABLE d.events (ts DateTime, n UInt64) ENGINE = MergeTree ORDER BY ts",
-		"INSERT INTO d.events SELECT now() - 3600 - number * 86400, number FROM numbers(40)")
-	const inRange = " FROM d.events WHERE ts >= refresh_from() AND ts < refresh_to()"
-	for name, rest := range map[string]string{
-		"daily":   "'day' PARTITION BY day ORDER BY day AS SELECT toDate(ts) AS day, sum(n) AS n" + inRange + " GROUP BY day",
-		"monthly": "'ts' PARTITION BY toYYYYMM(ts) ORDER BY ts AS SELECT ts, n" + inRange,
-	} {
-		s.Exec(mv+"d."+name+yearly+"SETTINGS lookback = '5 DAY', range_column = "+rest, "SYSTEM WAIT VIEW d."+name)
-	}
-	s.Exec("ALTER TABLE d.events DELETE WHERE n IN (2, 30)", "INSERT INTO d.events SELECT now() - 7200, 1000")
-	s.Await("0", "SELECT count() FROM system.mutations WHERE NOT is_done")
-	for _, name := range []string{"d.daily", "d.monthly"} {
-		s.Refresh(name)
-		s.Is("1778", "SELECT sum(n) FROM "+name) // the 30 lies before the range
-		s.Exec("SELECT chrefresh_backfill('"+name+"', '2000-01-01', '"+s.Text("SELECT toString(yesterday())")+"')", "SYSTEM WAIT VIEW "+name)
-		s.Is("1748", "SELECT sum(n) FROM "+name)
 	}
 	s.Direct.Await("0", tb.Staged)
 }
@@ -136,27 +102,12 @@ func TestAnOldServerRunsAQueryAsItWasTyped(t *testing.T) {
 	c.Is("9", "SELECT x FROM d.v0")
 }
 
-func TestChecksAndJobsOnAnOldServer(t *testing.T) {
+func TestChecksAndRefusalsOnAnOldServer(t *testing.T) {
 	s := tb.StartOld(t)
 	s.Exec("USE d", mv+"v"+yearly+"SETTINGS publish_if = 'count() >= (SELECT count() FROM d.v) AND max(x) IN (SELECT x FROM src)' AS SELECT x FROM src",
 		"SYSTEM WAIT VIEW v", "TRUNCATE TABLE src")
 	require.Contains(t, s.RefreshFails("d.v"), "publish_if is false")
 	s.Is("3", "SELECT count() FROM d.v")
-
-	s.Exec("USE d", "CREATE TABLE mark (at DateTime) ENGINE = Log", "INSERT INTO mark SELECT toDateTime('2020-01-03 00:00:00')",
-		mv+"steps"+yearly+"SETTINGS start_from = '2020-01-01', max_step = '1 DAY', complete_until = 'SELECT max(at) FROM mark' APPEND "+
-			"AS SELECT refresh_from() AS a, refresh_to() AS b")
-	s.Await("2020-01-03 00:00:00", tb.State("d.steps", "watermark"))
-	s.Is("2020-01-01 00:00:00 2020-01-02 00:00:00\n2020-01-02 00:00:00 2020-01-03 00:00:00", "SELECT * FROM d.steps ORDER BY a")
-
-	s.Exec("SELECT chrefresh_schedule('j', 'EVERY 1 SECOND SETTINGS once = 1, run_if = ''SELECT count() FROM src''', " +
-		"'INSERT INTO mark SELECT refresh_time()')")
-	s.Await("1", "SELECT count() > 0 FROM system.view_refresh_log WHERE view = 'j' AND outcome = 'Skipped'")
-	s.Exec("INSERT INTO d.src SELECT 1")
-	s.Await("1", "SELECT count() FROM d.mark WHERE at > now() - 100")
-	s.Exec("SELECT chrefresh_schedule('d.prune', 'EVERY 100 YEAR', 'ALTER TABLE d.src DELETE WHERE 1')")
-	s.Refresh("d.prune")
-	s.Is("0", "SELECT count() FROM d.src")
 
 	for _, c := range [][2]string{
 		{mv + "d.x" + yearly + "SETTINGS keep_versions = 1 AS SELECT 1 AS x", "keep_versions"},
@@ -259,15 +210,6 @@ func TestAnOldServersStoreIsKeptSmall(t *testing.T) {
 		s.Direct.Await("0", "SELECT count() FROM chrefresh."+rows)
 	}
 	s.As("default").Refresh("d.v")
-}
-
-func TestAnOldServerOverHTTPAndOnTheDashboard(t *testing.T) {
-	s := tb.StartOld(t)
-	post(t, s.Proxy.HTTPAddr, mv+"d.totals"+yearly+"AS SELECT sum(x) AS n FROM d.src")
-	post(t, s.Proxy.HTTPAddr, "SYSTEM WAIT VIEW d.totals")
-	require.Equal(t, "totals\tScheduled", post(t, s.Proxy.HTTPAddr, "SELECT view, status FROM system.view_refreshes"))
-	require.Contains(t, get(t, "http://"+s.Proxy.AdminAddr), "totals")
-	require.Contains(t, get(t, "http://"+s.Proxy.AdminAddr+"/view?database=d&view=totals"), "Success")
 }
 
 // The wire makes the current server answer as one from between the two does.

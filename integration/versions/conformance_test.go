@@ -20,7 +20,9 @@ func features() []feature {
 	return slices.Concat(viewFeatures(), statementFeatures(), userFeatures(), toolFeatures())
 }
 
-func TestEachFeatureOnEachVersionIsAsTheManualSays(t *testing.T) {
+func TestEachFeatureIsAsTheManualSays(t *testing.T) { testFeatures(t, tb.Chosen()) }
+
+func testFeatures(t *testing.T, versions ...tb.Version) {
 	t.Parallel()
 	table := manualTable(t, "What works where")
 	var names []string
@@ -29,7 +31,7 @@ func TestEachFeatureOnEachVersionIsAsTheManualSays(t *testing.T) {
 	}
 	require.ElementsMatch(t, names, slices.Collect(maps.Keys(table)))
 
-	for _, v := range append(tb.Current(), tb.Old) {
+	for _, v := range versions {
 		t.Run(string(v), func(t *testing.T) {
 			c := tb.Config{Version: v}
 			if v == tb.LTS {

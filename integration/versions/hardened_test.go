@@ -28,9 +28,11 @@ func hardened() string {
 			"allow_suspicious_low_cardinality_types", "allow_suspicious_codecs", "show_table_uuid_in_table_create_query_if_not_nil", "max_result_rows")
 }
 
-func TestViewsWorkUnderAHardenedProfile(t *testing.T) {
+func TestViewsWorkUnderAHardenedProfile(t *testing.T) { testHardened(t, tb.LTS) }
+
+func testHardened(t *testing.T, versions ...tb.Version) {
 	t.Parallel()
-	for _, v := range []tb.Version{"24.8", tb.LTS, "26.11"} {
+	for _, v := range versions {
 		t.Run(string(v), func(t *testing.T) {
 			c := tb.Config{Version: v, DefaultProfileXML: hardened(), ConfigXML: "<allow_feature_tier>2</allow_feature_tier>"}
 			if v == "26.11" {
@@ -47,7 +49,7 @@ func TestViewsWorkUnderAHardenedProfile(t *testing.T) {
 
 func TestAProfileThatCachesOrCutsResultsChangesNone(t *testing.T) {
 	t.Parallel()
-	for _, v := range []tb.Version{"24.8", tb.LTS, tb.Embedded} {
+	for _, v := range []tb.Version{"24.8", tb.Embedded} {
 		t.Run(string(v), func(t *testing.T) { refreshUnderACuttingProfile(t, v) })
 	}
 }

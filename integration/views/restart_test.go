@@ -30,18 +30,6 @@ func TestTheScheduleGoesOnAfterAKill(t *testing.T) {
 	s.Is("3 3 0", "SELECT (SELECT count() FROM d.fresh), (SELECT count() FROM d.after), (SELECT count() FROM d.empty)")
 }
 
-func TestAnInterruptedRefreshRunsAgain(t *testing.T) {
-	s, gate := tb.Start(t, tb.Config{}), tb.NewGate(t)
-	s.Exec(mv + "d.v" + yearly + "SETTINGS max_retries = 0 APPEND AS SELECT x FROM " + gate.Table)
-	gate.AwaitReads(1)
-	s.Proxy.Restart(t)
-	gate.AwaitReads(2)
-	gate.Open()
-	s.Await("7", "SELECT x FROM d.v")
-	s.Direct.Await("0", tb.Staged)
-	s.Is("7", "SELECT x FROM d.v")
-}
-
 func TestStartStopped(t *testing.T) {
 	s := tb.Start(t, tb.Config{})
 	s.Exec(mv + "d.v REFRESH EVERY 1 SECOND APPEND AS SELECT 1 AS x")

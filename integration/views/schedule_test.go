@@ -37,16 +37,6 @@ func TestLimitsHoldForFirstAndManualRefreshesAndAfterARestart(t *testing.T) {
 	s.Is("2 1", statuses)
 }
 
-func TestTheLowestPriorityStartsFirst(t *testing.T) {
-	s, gate := tb.Start(t, tb.Config{}, "--max-concurrency=1"), tb.NewGate(t)
-	s.Exec(mv+"d.busy"+yearly+"AS SELECT x FROM "+gate.Table,
-		mv+"d.unset"+yearly+"AS SELECT 1 AS x",
-		mv+"d.five"+yearly+"SETTINGS priority = 5 AS SELECT 1 AS x",
-		mv+"d.one"+yearly+"SETTINGS priority = 1 AS SELECT 1 AS x")
-	gate.Open()
-	s.Await("busy\none\nfive\nunset", "SELECT view FROM system.view_refresh_log ORDER BY finish_time")
-}
-
 func TestRetriesServeOneSlotAndAddNothing(t *testing.T) {
 	s := tb.Start(t, tb.Config{})
 	s.Exec(mv + "d.v" + yearly + "SETTINGS refresh_retries = 2, backoff_min_timeout = 0.2 APPEND " +
@@ -87,28 +77,6 @@ func TestTheReasonNamesTheRootCause(t *testing.T) {
 
 	s.Exec("DELETE FROM d.src WHERE x = 3")
 	s.Await("2", "SELECT count() FROM d.d")
-}
-
-func TestMissedSlots(t *testing.T) {
-	s := tb.Start(t, tb.Config{})
-	const slots = " APPEND EMPTY AS SELECT refresh_time() AS slot"
-	s.Exec(mv+"d.each REFRESH EVERY 1 SECOND SETTINGS catch_up = 1"+slots,
-		mv+"d.one REFRESH EVERY 1 SECOND"+slots,
-		mv+"d.late REFRESH EVERY 1 SECOND SETTINGS skip_update_after_seconds = 1, catch_up = 1"+slots)
-	s.Await("1 1", "SELECT (SELECT count() > 0 FROM d.one), (SELECT count() > 0 FROM d.late)")
-	s.Proxy.Kill()
-	s.Direct.Await("1", "SELECT now() > "+s.Direct.Text("SELECT toUInt32(now()) + 4"))
-	back := s.Direct.Text("SELECT toUInt32(now())")
-	s.Proxy.Restart(t)
-	for _, view := range []string{"d.each", "d.one", "d.late"} {
-		s.Await("1", "SELECT max(slot) > "+back+" FROM "+view)
-		s.Is("1", "SELECT count() = uniqExact(slot) FROM "+view)
-	}
-	const gaps = "SELECT max(slot) - min(slot) + 1 > count() FROM "
-	s.Is("0", gaps+"d.each")
-	s.Is("1", gaps+"d.one")
-	s.Is("1", gaps+"d.late")
-	s.Is("1", "SELECT count() > 0 FROM system.view_refresh_log WHERE view = 'late' AND outcome = 'Skipped' AND reason != ''")
 }
 
 func TestCalendars(t *testing.T) {

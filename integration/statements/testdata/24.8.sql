@@ -1,10 +1,8 @@
 === replace
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
@@ -14,7 +12,6 @@ SHOW CREATE TABLE `d`.`v`
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
 
 === replace, TO
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v')
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
@@ -24,7 +21,6 @@ DESCRIBE TABLE `d`.`t`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 CREATE MATERIALIZED VIEW IF NOT EXISTS `chrefresh_stage…`.`…_passage…` TO `d`.`t` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS SELECT defaultValueOfTypeName('DateTime') AS `ts`, defaultValueOfTypeName('Date') AS `day` WHERE 0
   -- flatten_nested=0
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 INSERT INTO `chrefresh_stage…`.`…_passage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT defaultValueOfTypeName('DateTime') AS `ts`, defaultValueOfTypeName('Date') AS `day` WHERE 0)
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`t`
   -- flatten_nested=0
@@ -37,7 +33,6 @@ SHOW CREATE TABLE `d`.`t`
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`t`
 
 === replace, with checks
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
@@ -46,7 +41,6 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
   -- insert_deduplicate=0
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SELECT DISTINCT if(alias_to = '', name, alias_to) FROM system.functions WHERE has(arrayMap(n -> lower(n), ['count']), lower(name)) AND (origin = 'SQLUserDefined')
 SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (count() > (SELECT untuple(chrefresh_row) FROM (SELECT * FROM `chrefresh`.`hidden_check…`))
 ) AS `.holds` FROM `chrefresh_stage…`.`…_stage…`)
@@ -55,14 +49,12 @@ SHOW CREATE TABLE `d`.`v`
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
 
 === replace, with new columns
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh' AND name = 'hidden_template…'
   -- max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `chrefresh`.`hidden_template…`
   -- flatten_nested=0
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`) SELECT `ts` FROM `chrefresh`.`hidden_query…`
@@ -73,7 +65,6 @@ ALTER TABLE `chrefresh_stage…`.`…_stage…` MODIFY COMMENT ''
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
 
 === append
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
@@ -82,7 +73,6 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
   -- insert_deduplicate=0
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
 SELECT partition_id, toInt64(count()) FROM system.parts WHERE active AND rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…' GROUP BY partition_id UNION ALL SELECT '', max(max_block_number) FROM system.parts WHERE active AND database = 'd' AND table = 'v'
@@ -91,11 +81,9 @@ ALTER TABLE `chrefresh_stage…`.`…_stage…` MOVE PARTITION ID '…' TO TABLE
   -- max_partition_size_to_drop=0
 
 === append, TO a Log
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v')
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 't'
   -- max_threads=1
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 DESCRIBE TABLE `d`.`t`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…` (`ts` DateTime, `day` Date) ENGINE = Log
@@ -119,7 +107,6 @@ INSERT INTO `chrefresh_stage…`.`…_stage…_passage` (`ts`, `day`) SELECT `ts
   -- insert_deduplicate=1 insert_deduplication_token=…_stage… max_insert_threads=1 max_threads=1
 
 === range, beside other rows
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
@@ -128,7 +115,6 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
   -- max_threads=1
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 GROUP BY id
@@ -158,12 +144,10 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_st
   -- max_partition_size_to_drop=0
 
 === range, of whole days
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
@@ -176,14 +160,12 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_st
   -- max_partition_size_to_drop=0
 
 === range, keeping a version
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
 SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
@@ -219,7 +201,6 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_st
   -- max_partition_size_to_drop=0
 
 === rollback
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v', 'v')
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
@@ -231,8 +212,6 @@ EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
 SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v', 'v')
 
 === job
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
-SELECT 1 FROM system.view_refreshes WHERE database = 'd' AND view = 'v'
 ALTER TABLE d.events DELETE WHERE ts > toDateTime64(…, 0)
   -- alter_sync=2 distributed_foreground_insert=1 lightweight_deletes_sync=2 log_queries=1 log_queries_min_query_duration_ms=0 log_queries_probability=1 mutations_sync=2
 SELECT latest_fail_reason AS failure FROM system.mutations WHERE NOT is_done AND database = 'd' AND table = 'events' ORDER BY failure DESC

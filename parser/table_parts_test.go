@@ -1,0 +1,55 @@
+package parser
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
+
+func TestATablesPartsAreNotFoundInItsStringsOrNames(t *testing.T) {
+	table, err := ParseTable("CREATE TABLE d.t (`a` Date COMMENT ' ALIAS now() TTL ', `ttl` Tuple(alias UInt8) DEFAULT ttl, " +
+		"`b` UInt8 ALIAS if(a, 1, 2) COMMENT 'c', `c` Date32 CODEC(ZSTD(1)) TTL a + 1, INDEX i a TYPE minmax) " +
+		"ENGINE = ReplicatedMergeTree(' PARTITION BY a ORDER BY ', 'r') ORDER BY (a, ' TTL ') SETTINGS x = 1 COMMENT ' PARTITION BY b'")
+	require.NoError(t, err)
+	var columns []Column
+	for _, e := range table.Elements {
+		columns = append(columns, e.Definition())
+	}
+	assert.Equal(t, []Column{{Type: "Date"}, {Type: "Tuple(alias UInt8)"}, {Type: "UInt8", Alias: "if(a, 1, 2)"}, {Type: "Date32", HasTTL: true}, {}}, columns)
+	for keywords, want := range map[string]string{"PARTITION BY": "", "TTL": "", "ORDER BY": "(a, ' TTL ')", "SETTINGS": "x = 1"} {
+		assert.Equal(t, want, table.Clause(keywords), keywords)
+	}
+	for expression, want := range map[string]bool{"a": true, "`a`": true, "a + 1": false, "toDate(a)": false, "'a'": false, "": false} {
+		assert.Equal(t, want, IsColumn(expression, "a"), expression)
+	}
+}
+
+func TestDefaultsOfATable(t *testing.T) {
+	for storage, want := range map[string]string{
+		"": "ENGINE = MergeTree ORDER BY tuple()", "PARTITION BY x": "ENGINE = MergeTree ORDER BY tuple() PARTITION BY x",
+		"primary key x": "ENGINE = MergeTree primary key x", "ENGINE = Log": "ENGINE = Log",
+	} {
+		table, err := ParseTable("CREATE TABLE t (x UInt8) " + storage)
+		require.NoError(t, err)
+		assert.Equal(t, want, table.WithDefaults().Storage)
+	}
+}
+
+func TestTheHeadOfAMaterializedView(t *testing.T) {
+	for text, want := range map[string]MaterializedView{
+		"REFRESH EVERY 1 DAY APPEND TO d.`to` (x UInt8) AS SELECT 1": {To: chsql.Name{Database: "d", Table: "to"}, Appends: true},
+		"TO INNER UUID 'u' (append UInt8) ENGINE = Log AS SELECT 1":  {},
+		"(x Date) ENGINE = MergeTree TTL x TO DISK 'a' AS SELECT 1":  {},
+	} {
+		got, err := ParseMaterializedView("CREATE MATERIALIZED VIEW d.v " + text)
+		require.NoError(t, err)
+		assert.Equal(t, want, got, text)
+	}
+}
+
+func TestOnlyTheLoginsOfSourcesAreMasked(t *testing.T) {
+	assert.Equal(t, "SELECT 'a://b:c@d' FROM url('http://ali:[HIDDEN]@host/x', CSV)", MaskLogins("SELECT 'a://b:c@d' FROM url('http://ali:se@same@host/x', CSV)"))
+}
