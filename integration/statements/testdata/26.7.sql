@@ -202,6 +202,8 @@ DESCRIBE TABLE `d`.`v`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
 SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v', 'v')
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
+  -- max_threads=1
 
 === job
 ALTER TABLE d.events DELETE WHERE ts > toDateTime64(…, 0)
