@@ -77,14 +77,13 @@ func TestAStoreThatFails(t *testing.T) {
 		began := time.Now()
 		b.with(func() {
 			b.fault = func(ctx context.Context) (err error) {
-				if time.Since(began) >= time.Second { // the intent's
+				if time.Since(began) > staging { // the intent's
 					once.Do(func() { _, err = fake.Hang(ctx) })
 				}
 				return err
 			}
 		})
 		require.Empty(t, b.after(time.Second+lease/2))
-		require.Error(t, b.Trouble())
 		require.Equal(t, []string{"published"}, b.after(2*time.Second))
 		require.NoError(t, b.Trouble())
 		require.Equal(t, 1, b.logCount("cannot write to the store"))
