@@ -53,3 +53,14 @@ func IsColumn(expression, column string) bool {
 	c := tokenize(expression, nil).statement()
 	return c.identifier() == column && c.done()
 }
+
+// HasType reports whether a type is, or holds, one of a list of names.
+func HasType(text, names string) bool {
+	s := tokenize(text, nil)
+	for i, t := range s.tokens {
+		if t.among(names) && !s.token(i+1).isName() { // which would make it the name of an element
+			return true
+		}
+	}
+	return false
+}

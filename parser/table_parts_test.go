@@ -22,6 +22,9 @@ func TestATablesPartsAreNotFoundInItsStringsOrNames(t *testing.T) {
 	for keywords, want := range map[string]string{"PARTITION BY": "", "TTL": "", "ORDER BY": "(a, ' TTL ')", "SETTINGS": "x = 1"} {
 		assert.Equal(t, want, table.Clause(keywords), keywords)
 	}
+	for text, want := range map[string]bool{"JSON": true, "Array(JSON(a UInt8))": true, "Enum8('JSON' = 1)": false, "Tuple(JSON UInt8)": false} {
+		assert.Equal(t, want, HasType(text, "JSON"), text)
+	}
 	for expression, want := range map[string]bool{"a": true, "`a`": true, "a + 1": false, "toDate(a)": false, "'a'": false, "": false} {
 		assert.Equal(t, want, IsColumn(expression, "a"), expression)
 	}

@@ -45,7 +45,7 @@ type destination struct {
 
 type destinationKey struct{}
 
-func (s *webServer) withCourse(r *http.Request) *http.Request {
+func (s *webServer) withDestination(r *http.Request) *http.Request {
 	if len(s.proxy.options.Fallbacks) == 0 {
 		return r
 	}

@@ -84,7 +84,7 @@ func (s *webServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer.fail(s.proxy.tooMany())
 		return
 	}
-	r = s.withCourse(r)
+	r = s.withDestination(r)
 	// An answer may come while the body still does.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	if !takesStatement(r) {

@@ -138,7 +138,7 @@ func (c *Core) find(id view.ID) *entry {
 	return nil
 }
 
-// with changes a view, if it is known, and settles it.
+// with changes a view, if it is known, and updates it.
 func (c *Core) with(id view.ID, change func(*entry)) {
 	if e := c.find(id); e != nil {
 		change(e)

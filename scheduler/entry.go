@@ -218,7 +218,7 @@ func (c *Core) detach(e *entry, detached bool) {
 	c.relinked(e, nil)
 }
 
-// relinked settles every view for which a change in e's name, parents or
+// relinked updates every view for which a change in e's name, parents or
 // presence can matter. old is the node of the name that it had.
 func (c *Core) relinked(e *entry, old *node) {
 	for _, member := range c.graph.findCycles(append(old.heirs(), e)) {

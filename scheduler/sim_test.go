@@ -198,6 +198,16 @@ func (s *sim) check(started bool) {
 		}
 		s.must(state.Requested.IsZero() || state.Attempt != nil || state.Detached || state.Status == view.Queued,
 			"%s ignores a request", id)
+		if state.Attempt != nil {
+			s.must(slices.Contains([]view.Status{view.Running, view.Paused, view.Queued}, state.Status), "%s is %s with an attempt", id, state.Status)
+			s.must(state.Attempt.Serial == state.Serial, "%s has an old attempt", id)
+		} else {
+			s.must(!state.Detached || state.Status == view.Disabled, "%s is detached, and %s", id, state.Status)
+		}
+		s.must(state.Answered <= state.Asked, "%s has answered more than was asked", id)
+		for _, b := range state.Backfills {
+			s.must(!b.Next.Before(b.From) && !b.Next.After(b.To) && b.Number <= state.LastBackfill, "%s has a stray backfill %v", id, b)
+		}
 	}
 }
 

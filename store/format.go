@@ -41,8 +41,8 @@ func migrate(from int, kind, text string) ([]byte, error) {
 	return json.Marshal(value)
 }
 
-// within finds a part of a value. It is nil if there is none.
-func within(value object, path ...string) object {
+// part finds an object in a value. It is nil if there is none.
+func part(value object, path ...string) object {
 	for _, key := range path {
 		value, _ = value[key].(object)
 	}

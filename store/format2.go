@@ -13,17 +13,17 @@ func toFormat2(kind string, value object) {
 	case leaseKind:
 		value["epoch"] = fmt.Sprint(value["epoch"])
 	case definitionKind:
-		if checks := within(value, "body", "checks"); checks["publish_if"] != nil {
+		if checks := part(value, "body", "checks"); checks["publish_if"] != nil {
 			checks["publish_if"] = checkRead.ReplaceAllString(fmt.Sprint(checks["publish_if"]), "$1(SELECT * FROM $2)")
 		}
 	case changeKind:
-		if how := within(value, "define"); how != nil {
+		if how := part(value, "define"); how != nil {
 			how["new_uuid"] = how["witness"]
-			toFormat2(definitionKind, within(how, "definition"))
+			toFormat2(definitionKind, part(how, "definition"))
 		}
 	case recordKind:
 		// An intent now says itself what used to follow from its method.
-		if intent := within(value, "storage", "intent"); intent != nil {
+		if intent := part(value, "storage", "intent"); intent != nil {
 			intent["needs_server"] = intent["method"] == "insert" || intent["method"] == "statement"
 			if intent["method"] == "exchange" {
 				intent["target"] = intent["uuid"]

@@ -35,7 +35,7 @@ type Lease struct {
 }
 
 // IsOutdated reports whether an older release holds the lease. That one would misread
-// our commands, so it loses the lead at once.
+// our commands, so it is sent none, and loses the lead.
 func (l Lease) IsOutdated() bool { return l.Epoch > 0 && l.Format < format }
 
 // Leadership returns the current epoch, which is 0 before the first leader, and

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // releases has one commit for each format that was released.
@@ -136,8 +137,17 @@ func takesOverFromIt(t *testing.T, release string) {
 	standby := tb.StartProxyFrom(t, release, server, "--lease=3s")
 	tb.Connect(t, standby.Addr).Is("v", "SELECT view FROM system.view_refreshes")
 
+	gate := tb.NewGate(t)
+	tb.Connect(t, leader.Addr).Exec("CREATE TABLE d.t (x UInt64) ENGINE = Log",
+		"SELECT chrefresh_schedule('d.job', 'EVERY 100 YEAR', "+chsql.Literal("INSERT INTO d.t SELECT x FROM "+gate.Table)+")", "SYSTEM REFRESH VIEW d.job")
+	gate.AwaitReads(1)
+
 	proxy := tb.StartProxy(t, server)
+	tb.Connect(t, proxy.Addr).Await("1", "SELECT count() > "+tb.Connect(t, proxy.Addr).Text("SELECT count() FROM d.v")+" + 1 FROM d.v")
+	require.NotContains(t, proxy.Log(t), "leading", "it would cut the job short")
+	gate.Open()
 	proxy.AwaitLog(t, "leading")
+	tb.Connect(t, proxy.Addr).Is("7 [Success]", "SELECT x, ("+tb.History("d.job", "outcome")+") FROM d.t")
 	for _, old := range []*tb.Proxy{leader, standby} {
 		old.AwaitLog(t, "has format \\d+, and this chrefresh reads")
 		tb.Connect(t, old.Addr).Is("1", "SELECT count() FROM d.src")

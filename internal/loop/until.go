@@ -26,12 +26,16 @@ func Until(ctx context.Context, p Pace, look func() (done bool, err error)) erro
 	if p.Limit > 0 {
 		pauses = retry.WithMaxDuration(p.Limit, pauses)
 	}
-	return retry.Do(ctx, pauses, func(context.Context) error {
+	err := retry.Do(ctx, pauses, func(context.Context) error {
 		if done, err := look(); done || err != nil {
 			return err
 		}
 		return retry.RetryableError(ErrGaveUp)
 	})
+	if err != nil && errors.Is(err, context.Cause(ctx)) { // whose type would say what it does not mean here
+		return ctx.Err()
+	}
+	return err
 }
 
 // Steps runs them in order, up to the first that fails.

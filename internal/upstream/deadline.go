@@ -44,11 +44,18 @@ func (c *Conn) bound(parent context.Context, r Request) (context.Context, func()
 	return ctx, func() { stopWatching(); cancel(nil); watcher.Wait() }
 }
 
-// shows reports whether the server may still run a statement. It looks more than once,
-// since the answer may be on its way. A server that refuses the look is at least alive.
+// shows reports whether the server may still run a statement. Giving up one that does could
+// end it halfway, so it takes two looks that miss it, or minutes in which none is answered.
 func (c *Conn) shows(ctx context.Context, queryID string) bool {
-	return loop.Until(ctx, loop.Pace{First: 5 * time.Second, Limit: 10 * time.Second}, func() (bool, error) {
+	const look = 5 * time.Second
+	missed := 0
+	return loop.Until(ctx, loop.Pace{First: look, Limit: 5 * callTimeout}, func() (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, look)
+		defer cancel()
 		running, err := c.Running(ctx, QueryID(queryID))
-		return running || chsql.IsException(err), nil
-	}) == nil
+		if err == nil && !running {
+			missed++
+		}
+		return running || chsql.IsException(err) || missed == 2, nil
+	}) == nil && missed < 2
 }

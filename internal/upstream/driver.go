@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -51,8 +52,8 @@ func (d *driver) Query(ctx context.Context, r Request, settings map[string]any) 
 		defer rows.Close()
 		for columns := rows.ColumnTypes(); rows.Next(); {
 			row := make([]any, len(columns))
-			for i, column := range columns {
-				row[i] = reflect.New(column.ScanType()).Interface()
+			for i, c := range columns {
+				row[i] = reflect.New(c.ScanType()).Interface()
 			}
 			if err := rows.Scan(row...); err != nil {
 				return err
@@ -116,12 +117,12 @@ func (d *driver) connect(ctx context.Context, r Request) (clickhouse.Conn, error
 	return clickhouse.Open(&options)
 }
 
-// classify is for an error of the wire. Whatever is no exception leaves the outcome unknown.
+// classify is for an error of the wire. Nearly all that is no exception leaves the outcome unknown.
 func classify(err error) error {
 	if e, ok := errors.AsType[*clickhouse.Exception](err); ok {
 		return &chsql.Error{Code: chsql.Code(e.Code), Message: e.Message}
-	} else if err == nil {
-		return nil
+	} else if err == nil || errors.As(err, new(*column.UnsupportedColumnTypeError)) { // which a retry would meet again
+		return err
 	}
 	op, ok := errors.AsType[*net.OpError](err)
 	return &chsql.Lost{Cause: err, Unsent: ok && op.Op == "dial"}

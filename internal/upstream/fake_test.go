@@ -36,12 +36,12 @@ func TestRowsGoByTheirValues(t *testing.T) {
 
 func TestOnlyTheUsersOwnQueryHasNoDeadline(t *testing.T) {
 	for deadline, want := range map[upstream.Deadline]time.Duration{
-		upstream.Brief: time.Minute, upstream.WhileRunning: 3*time.Minute + 10*time.Second, upstream.Endless: 24 * time.Hour,
+		upstream.Brief: time.Minute, upstream.WhileRunning: 4*time.Minute + 20*time.Second, upstream.Endless: 24 * time.Hour,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			s, began := fake.New(t), time.Now()
 			s.On("OPTIMIZE", fake.Hang)
-			s.On("system.processes", fake.Row(1), fake.Refuse(chsql.TooManySimultaneous), fake.Row(0), fake.Cut)
+			s.On("system.processes", fake.Row(1), fake.Refuse(chsql.TooManySimultaneous), fake.Hang, fake.Cut, fake.Row(1), fake.Row(0))
 			ctx, cancel := context.WithTimeout(t.Context(), 24*time.Hour)
 			defer cancel()
 			err := s.Conn.Do(ctx, upstream.Request{SQL: "OPTIMIZE", Deadline: deadline})

@@ -13,7 +13,8 @@ import (
 
 // Record is everything that is stored about a view.
 //
-// Storage.Intent is set only while State.Attempt is, and belongs to it if their serials agree.
+// Storage.Intent belongs to State.Attempt if their serials agree. Any other is that of an
+// attempt whose outcome is unknown, and only keeps its tables until the next attempt.
 type Record struct {
 	Definition *Definition `json:"-"`
 	State      State       `json:"state"`

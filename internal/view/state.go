@@ -19,6 +19,15 @@ const (
 // State is all that the scheduler knows of a view beside its definition. It is
 // stored, and is enough to go on after a restart. What it points to is never
 // changed in place, so a plain copy is a snapshot.
+//
+// After each step of the scheduler, as its tests check:
+//
+//   - With an Attempt, Status is Running, or Paused or Queued while that waits to publish.
+//     Without one it is not Running, and Disabled if the view is Detached.
+//   - Attempt.Serial is Serial, which only grows.
+//   - A Scheduled view's NextRefresh lies ahead.
+//   - Answered is at most Asked, and a view that is Requested has an Attempt, or is Queued or Detached.
+//   - Each of Backfills has its Next within its range, and a Number up to LastBackfill.
 type State struct {
 	Status  Status   `json:"status"`
 	Attempt *Attempt `json:"attempt,omitempty"` // the one under way

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/google/uuid"
@@ -81,7 +82,7 @@ func (i *Instance) withLeader(ctx context.Context, do func(context.Context) erro
 		return !isLeaderless() || i.refusals.Load() >= before+lastingRefusals || chsql.HasCode(i.Trouble(), chsql.NotImplemented), nil
 	})
 	if timeout != nil || isLeaderless() || ctx.Err() != nil && chsql.HasCode(outcome, chsql.NetworkError) && i.Trouble() != nil {
-		return unavailable(cmp.Or(i.Trouble(), errNoLeader))
+		return unavailable(cmp.Or(i.Trouble(), outcome))
 	}
 	return outcome
 }
@@ -95,8 +96,11 @@ func (i *Instance) remoteEpoch(ctx context.Context) (uint64, error) {
 	if err != nil {
 		return 0, unavailable(err)
 	}
-	if epoch == 0 || lease.Epoch != epoch || lease.Released || lease.IsOutdated() || lease.Age > lease.Life/2 || lease.Instance == i.Name() {
+	if epoch == 0 || lease.Epoch != epoch || lease.Released || lease.Age > lease.Life/2 || lease.Instance == i.Name() {
 		return 0, errNoLeader
+	}
+	if lease.IsOutdated() {
+		return 0, fmt.Errorf("%w but one of an older release, which has yet to end a job or an append", errNoLeader)
 	}
 	return epoch, nil
 }

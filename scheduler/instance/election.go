@@ -19,8 +19,9 @@ type election struct {
 	since time.Time
 }
 
-// isVacant reports whether to seize the lead.
-func (e *election) isVacant(epoch uint64, lease store.Lease, now time.Time) bool {
+// isVacant reports whether to seize the lead. The lead of an older release counts as
+// vacant while it is idle: with no job or INSERT under way, which a takeover would cut short.
+func (e *election) isVacant(epoch uint64, lease store.Lease, idle bool, now time.Time) bool {
 	if e.since.IsZero() || epoch != e.epoch {
 		e.fresh = e.fresh && e.since.IsZero()
 		e.epoch, e.since = epoch, now
@@ -31,5 +32,5 @@ func (e *election) isVacant(epoch uint64, lease store.Lease, now time.Time) bool
 	case lease.Epoch < epoch: // its winner has not written yet
 		return e.fresh && lease.Instance == e.name && !lease.Released || now.Sub(e.since) > e.life
 	}
-	return lease.Released || lease.IsOutdated() || lease.Age > lease.Life || e.fresh && lease.Instance == e.name
+	return lease.Released || lease.IsOutdated() && idle || lease.Age > lease.Life || e.fresh && lease.Instance == e.name
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/leader"
 	"github.com/chrefresh/chrefresh/scheduler/refresh"
 	"github.com/chrefresh/chrefresh/scheduler/trust"
@@ -141,7 +143,14 @@ func (i *Instance) look(ctx context.Context, e *election) (*store.Term, error) {
 	if lease.IsOutdated() && !i.options.Upgrades {
 		return nil, chsql.Errorf(chsql.NotImplemented, "The store has format %d, and is upgraded only by chrefresh serve: start this release of it first", lease.Format)
 	}
-	if !e.isVacant(epoch, lease, time.Now()) {
+	var idle bool
+	if lease.IsOutdated() {
+		if err := i.inTurn(ctx, i.follow); err != nil {
+			return nil, err
+		}
+		idle = !slices.ContainsFunc(i.options.Leader.Catalog.All(), func(r view.Record) bool { return r.Storage.Intent != nil && r.Storage.Intent.NeedsServer })
+	}
+	if !e.isVacant(epoch, lease, idle, time.Now()) {
 		return nil, i.inTurn(ctx, i.follow)
 	}
 	return i.store.Seize(ctx, epoch, i.Name(), i.options.Leader.Lease)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,6 +29,8 @@ const (
 	heartbeats = 5
 	// longestWrite is as far as a write's timeout grows.
 	longestWrite = time.Minute
+	// rowsAtOnce keeps a log's backlog from being too large for its time.
+	rowsAtOnce = 5000
 )
 
 // Store is one term's.
@@ -101,7 +104,7 @@ func (j *Journal) Trouble() error {
 
 // Service is the writer.
 func (j *Journal) Service() loop.Service {
-	return loop.Service{Pass: j.pass, Timeout: 2 * longestWrite, Pause: loop.Every(lazyWrite), Wake: j.wake, Failure: "cannot write to the store", Severe: true}
+	return loop.Service{Pass: j.pass, Timeout: j.options.Lease + longestWrite, Pause: loop.Every(lazyWrite), Wake: j.wake, Failure: "cannot write to the store", Severe: true}
 }
 
 // Close is the term's last write. The service must have ended.
@@ -137,34 +140,36 @@ func (j *Journal) write(ctx context.Context, put func(context.Context, store.Bat
 	j.pending, j.tried = NewEntry(), nil
 	j.mu.Unlock()
 
-	// The log goes first: recovery writes a row again, but never one that it missed.
-	began, left := time.Now(), NewEntry()
+	// The log goes first: recovery writes a row again, but never one that it missed. Its
+	// time does not grow, so that it cannot keep the lease from being renewed.
+	left := NewEntry()
 	var logErr, auditErr error
 	var auditing sync.WaitGroup
-	auditing.Go(func() { left.Audits, auditErr = within(ctx, j.timeout/2, j.options.Store.AppendAudit, e.Audits) })
-	left.Log, logErr = within(ctx, j.timeout/2, j.options.Store.AppendLog, e.Log)
-	_, err := within(ctx, j.timeout, put, e.Batch)
+	auditing.Go(func() {
+		left.Audits, auditErr = appendSome(ctx, j.options.Lease/4, j.options.Store.AppendAudit, e.Audits)
+	})
+	left.Log, logErr = appendSome(ctx, j.options.Lease/4, j.options.Store.AppendLog, e.Log)
+	brief, cancel := context.WithTimeout(ctx, j.timeout)
+	defer cancel()
+	err := put(brief, e.Batch)
+	timedOut := brief.Err() != nil
 	auditing.Wait()
 
 	if err == nil {
-		j.lastWrite = time.Now()
+		j.lastWrite, j.timeout = time.Now(), j.options.Lease/2
 		j.options.Drop(e.Unneeded)
 	} else {
 		left.Batch, left.Unneeded, left.receipts, e.receipts = e.Batch, e.Unneeded, e.receipts, nil
 	}
-	// A write that is too large for its time must get through in the end.
-	trouble := cmp.Or(err, logErr, auditErr)
-	if trouble == nil {
-		j.timeout = j.options.Lease / 2
-	} else if time.Since(began) >= j.timeout/2 {
-		j.timeout = max(j.options.Lease/2, min(2*j.timeout, longestWrite))
+	if err != nil && timedOut { // a write that is too large for its time must get through in the end
+		j.timeout = max(j.timeout, min(2*j.timeout, longestWrite))
 	}
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	left.add(j.pending)
 	if j.pending = left; !errors.Is(ctx.Err(), context.Canceled) {
-		j.trouble = trouble
+		j.trouble = cmp.Or(err, logErr, auditErr)
 	}
 	for _, waiting := range append(e.receipts, tried) {
 		if waiting != nil {
@@ -174,12 +179,13 @@ func (j *Journal) write(ctx context.Context, put func(context.Context, store.Bat
 	return err
 }
 
-// within gives back what it could not write.
-func within[T any](ctx context.Context, timeout time.Duration, write func(context.Context, T) error, rows T) (left T, err error) {
+// appendSome gives back the rows that it has not written.
+func appendSome[T any](ctx context.Context, timeout time.Duration, write func(context.Context, []T) error, rows []T) (left []T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err = write(ctx, rows); err != nil {
-		left = rows
+	n := min(len(rows), rowsAtOnce)
+	if err := write(ctx, rows[:n]); err != nil {
+		return rows, err
 	}
-	return left, err
+	return slices.Clone(rows[n:]), nil
 }

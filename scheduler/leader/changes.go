@@ -31,11 +31,9 @@ type changes struct {
 	tables tables
 }
 
-// changeDeadline gives an instance a share of the time that it may be silent about its
-// change while the server runs no statement for it.
-func (s *state) changeDeadline(share time.Duration) time.Time {
-	return time.Now().Add(min(3*s.options.Lease, 30*time.Second) / share)
-}
+// changeTimeout is how long an instance may be silent about its change while
+// the server runs no statement for it.
+func (s *state) changeTimeout() time.Duration { return min(3*s.options.Lease, 30*time.Second) }
 
 // begin locks a change's names, holds its views, and notes which tables are theirs.
 func (cs *changes) begin(ctx context.Context, asked *message.Change) error {
@@ -56,7 +54,7 @@ func (cs *changes) begin(ctx context.Context, asked *message.Change) error {
 			c.stored.Held[i].Own = uuids[d.Name]
 		}
 	}
-	c.busy, c.deadline = false, s.changeDeadline(1)
+	c.busy, c.deadline = false, time.Now().Add(s.changeTimeout())
 	s.entry.Changes[asked.ID] = new(c.stored)
 	return nil
 }
@@ -148,7 +146,7 @@ func (cs *changes) endUnlessRunning(ctx context.Context, c *change) error {
 		return cs.end(ctx, message.End{Change: c.stored.ID})
 	}
 	defer cs.state.lock()()
-	c.deadline = cs.state.changeDeadline(10)
+	c.deadline = time.Now().Add(cs.state.changeTimeout() / 10)
 	return nil
 }
 

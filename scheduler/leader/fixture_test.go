@@ -35,10 +35,11 @@ func name(table string) chsql.Name { return chsql.Name{Database: "d", Table: tab
 // take a second to stage and one to publish.
 type bed struct {
 	*leader.Leader
-	t       *testing.T
-	server  *fake.Server
-	catalog *catalog.Catalog
-	stop    func() error
+	t          *testing.T
+	server     *fake.Server
+	catalog    *catalog.Catalog
+	stop       func() error
+	cannotTell bool // what a recovery finds
 
 	mu        sync.Mutex
 	stored    store.Batch
@@ -46,6 +47,7 @@ type bed struct {
 	commands  []store.Received
 	objects   []store.Object
 	fault     func(context.Context) error // of a write of state
+	logHangs  bool
 	lastWrite time.Time
 	events    []string
 	log       strings.Builder
@@ -130,7 +132,12 @@ func (t term) Commands(context.Context) (commands []store.Received, _ error) {
 	return commands, nil
 }
 
-func (t term) AppendLog(_ context.Context, entries []view.LogEntry) error {
+func (t term) AppendLog(ctx context.Context, entries []view.LogEntry) error {
+	var hangs bool
+	if t.with(func() { hangs = t.logHangs }); hangs && len(entries) > 0 {
+		_, err := fake.Hang(ctx)
+		return err
+	}
 	t.with(func() { t.logged = append(t.logged, entries...) })
 	return nil
 }
@@ -175,7 +182,9 @@ func (r runner) Recover(_, _ context.Context, record view.Record, _ refresh.Owne
 	if record.Storage.Intent == nil {
 		return refresh.Report{Result: view.Result{Outcome: view.Interrupted}}
 	}
-	r.note("recovered")
+	if r.note("recovered"); r.cannotTell {
+		return refresh.Report{Result: view.Result{Outcome: view.Failed, Unknown: true}, Leftovers: []chsql.Name{{Database: "stage", Table: "staged_old"}}}
+	}
 	return refresh.Report{Result: view.Result{Outcome: view.Success}}
 }
 

@@ -70,7 +70,33 @@ func TestATerm(t *testing.T) {
 	})
 }
 
+func TestAnUnknownOutcome(t *testing.T) {
+	test(t, "stops the view, and keeps the attempt's tables", func(t *testing.T, b *bed) {
+		b.create("EVERY 1 MINUTE")
+		b.after(publishing)
+		b.failWrites(store.ErrDeposed)
+		require.Error(t, b.stop())
+		b.failWrites(nil)
+		b.cannotTell, b.objects = true, []store.Object{{Name: chsql.Name{Database: "stage", Table: "staged_old"}}}
+		b.lead()
+		require.Equal(t, []string{"published", "recovered"}, b.after(time.Hour))
+		require.Equal(t, view.HaltUnknown, b.catalog.All()[0].State.Halt)
+		require.Empty(t, b.server.Sent("DROP"))
+	})
+}
+
 func TestAStoreThatFails(t *testing.T) {
+	test(t, "a log that hangs does not cost the lease, nor its rows", func(t *testing.T, b *bed) {
+		b.with(func() { b.logHangs = true })
+		b.create("EVERY 1 YEAR")
+		for range 100 {
+			b.after(time.Second)
+			b.with(func() { require.Less(t, time.Since(b.lastWrite), lease/2) })
+		}
+		b.with(func() { b.logHangs = false })
+		b.after(lease)
+		b.with(func() { require.Len(t, b.logged, 1) })
+	})
 	test(t, "a write without an answer times out within half a lease", func(t *testing.T, b *bed) {
 		b.create("EVERY 1 YEAR")
 		var once sync.Once

@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -50,6 +51,10 @@ func (a *running) finish(report refresh.Report) {
 		report.Reason = "a statement changed the view meanwhile, so the refresh runs again"
 	}
 	s.update(id, func(r *view.Record) {
+		if intent := r.Storage.Intent; report.Unknown && intent != nil && intent.Stage != "" { // its tables may have the only copy of some rows
+			report.Leftovers = nil
+			return
+		}
 		if report.Outcome != view.Success || r.Storage.Intent == nil {
 			r.Storage.Intent = nil
 			return
@@ -85,9 +90,13 @@ func (a *running) Progress(p view.Progress) {
 // Permit implements refresh.Owner.
 func (a *running) Permit(ctx context.Context) (view.Record, error) {
 	s := a.state
-	unlock := s.lock()
-	s.step(scheduler.Staged{View: a.definition.ID, Serial: a.serial})
-	unlock()
+	// A panic of the core must not pass for one of the attempt: the state may be half changed.
+	var apart sync.WaitGroup
+	apart.Go(func() {
+		defer s.lock()()
+		s.step(scheduler.Staged{View: a.definition.ID, Serial: a.serial})
+	})
+	apart.Wait()
 	select {
 	case <-a.permitted:
 	case <-ctx.Done():

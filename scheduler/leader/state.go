@@ -94,7 +94,7 @@ func (s *state) load(stored store.Snapshot) {
 			continue
 		}
 		if s.changes[c.ID] = (&change{stored: *c}); c.Instance != s.options.Instance && c.Rollback == nil {
-			s.changes[c.ID].deadline = s.changeDeadline(1)
+			s.changes[c.ID].deadline = time.Now().Add(s.changeTimeout())
 		}
 		for _, held := range c.Held {
 			load.Held = append(load.Held, held.View)

@@ -53,7 +53,7 @@ func (a *run) checkRunIf(ctx context.Context) error {
 
 // limitRange cuts the range down to what complete_until allows.
 func (a *run) limitRange(ctx context.Context) error {
-	p := a.work.Plan
+	p := &a.work.Plan
 	check := p.Definition.Body.Checks.CompleteUntil
 	if check == "" {
 		return nil
@@ -67,7 +67,6 @@ func (a *run) limitRange(ctx context.Context) error {
 	if p.Range, ok = p.Definition.Limit(*p.State.Attempt, p.State.Watermark, until); !ok {
 		return skipped("complete_until says that the sources are complete only up to " + until.Format(time.DateTime) + " UTC")
 	}
-	a.work = a.work.With(p)
 	return nil
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
 )
 
-// plan takes every decision that precedes the work. It may skip the attempt.
+// plan builds the Plan, step by step. It may skip the attempt.
 func (a *run) plan(ctx context.Context) (err error) {
 	steps := []func(context.Context) error{a.chooseServer, a.checkTrust, a.checkRunIf, a.limitRange}
 	if !a.work.Plan.Definition.IsJob() {
@@ -23,9 +23,8 @@ func (a *run) plan(ctx context.Context) (err error) {
 	if err := loop.Steps(ctx, steps...); err != nil {
 		return err
 	}
-	p := a.work.Plan
-	p.Method, p.QueryID = publish.Choose(p, a.work.Conn.Server()), a.work.NewQueryID()
-	a.work = a.work.With(p)
+	p := &a.work.Plan
+	p.Method, p.QueryID = publish.Choose(*p, a.work.Conn.Server()), a.work.NewQueryID()
 	return nil
 }
 
@@ -56,7 +55,7 @@ func (a *run) awaitSources(ctx context.Context) error {
 
 // planTables finds the target, and the table whose shape the stage gets.
 func (a *run) planTables(ctx context.Context) (err error) {
-	w, p, d := a.work, a.work.Plan, a.work.Plan.Definition
+	w, p, d := a.work, &a.work.Plan, a.work.Plan.Definition
 	if p.Target, err = w.FindTarget(ctx); err != nil {
 		return err
 	}
@@ -77,7 +76,6 @@ func (a *run) planTables(ctx context.Context) (err error) {
 		return err
 	}
 	p.Model, p.Stage = model.Name, w.NewName("stage")
-	a.work = w.With(p)
 	return nil
 }
 
@@ -96,8 +94,7 @@ func (a *run) skipUnchanged(ctx context.Context) error {
 	case same && !p.State.Attempt.Forced:
 		return skipped("no source table changed")
 	}
-	p.Fingerprint = fingerprint
-	a.work = a.work.With(p)
+	a.work.Plan.Fingerprint = fingerprint
 	return err
 }
 

@@ -1,10 +1,9 @@
-// Package refresh owns the course of one attempt: it makes the plan, computes and checks
+// Package refresh owns one attempt: it makes the plan, computes and checks
 // the rows, and has a publisher make them visible. ClickHouse moves all rows.
 package refresh
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -48,9 +47,9 @@ type Owner interface {
 // run is one attempt under way.
 type run struct {
 	runner  *Runner
-	work    *attempt.Work // each step of planning puts another in its place
-	queryID string        // once the rows are being computed
-	remark  string        // the reason of a success
+	work    *attempt.Work
+	queryID string // once the rows are being computed
+	remark  string // the reason of a success
 }
 
 func (r *Runner) newRun(record view.Record, owner attempt.Owner) *run {
@@ -97,11 +96,11 @@ func (a *run) publish(ctx context.Context, publisher publish.Publisher) error {
 		return err
 	}
 	err = a.guard(func() error { return publisher.Publish(ctx, a.work) })
-	if !isUnfinished(err) && !isDefect(err) {
+	if kind := kindOf(err); kind != cutOff && kind != unfinished && kind != defect {
 		return err
 	}
 	outcome := a.complete(ctx, publisher, intent)
-	if isDefect(err) && errors.As(outcome, new(attempt.Again)) { // which would meet it again
+	if kindOf(err) == defect && kindOf(outcome) == again { // which would meet it again
 		return err
 	}
 	return outcome
@@ -138,14 +137,15 @@ func (r *Runner) Recover(term, abortable context.Context, record view.Record, ow
 func (a *run) complete(ctx context.Context, publisher publish.Publisher, intent view.Intent) error {
 	return loop.Until(ctx, loop.Pace{First: 100 * time.Millisecond, Longest: 500 * time.Millisecond}, func() (bool, error) {
 		err := a.guard(func() error { return publisher.Recover(ctx, a.work, intent) })
-		switch {
-		case isDefect(err):
-			return false, attempt.Unknown("it is unknown what was published: " + err.Error())
-		case !isUnfinished(err):
+		switch kindOf(err) {
+		case none, refused, again, unknown:
 			return true, err
-		case chsql.IsException(err):
+		case defect:
+			return false, attempt.Unknown("it is unknown what was published, and the staged tables are kept until the next attempt: " + err.Error())
+		case unfinished:
 			intent.Refusal = a.inUsersTerms(chsql.AsError(err)).Error()
 			a.work.Intend(intent)
+		case cutOff:
 		}
 		return false, nil
 	})

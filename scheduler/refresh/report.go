@@ -26,38 +26,54 @@ type skipped string
 
 func (s skipped) Error() string { return string(s) }
 
-// isCutOff reports whether the server, or the term, has gone away.
-func isCutOff(err error) bool {
-	return chsql.IsLost(err) || errors.Is(err, store.ErrDeposed) || errors.Is(err, context.Canceled)
-}
+// kind is what an error means for an attempt.
+type kind int
 
-// isUnfinished reports whether publishing may have stopped halfway.
-func isUnfinished(err error) bool {
-	return errors.As(err, new(attempt.Unfinished)) || isCutOff(err) && !errors.As(err, new(attempt.Again))
-}
+const (
+	none       kind = iota
+	refused         // by the server or by us, and nothing is half done
+	again           // nothing was published
+	cutOff          // the server or the term has gone away
+	unfinished      // a part may be published
+	unknown         // nothing can tell what was
+	defect          // of no type that we expect, such as a panic
+)
 
-// isDefect reports whether an error is of no kind that we expect, such as a panic.
-func isDefect(err error) bool {
-	return err != nil && !chsql.IsException(err) && !isCutOff(err) && !errors.As(err, new(attempt.Again)) && !errors.As(err, new(attempt.Unknown))
+func kindOf(err error) kind {
+	switch {
+	case err == nil:
+		return none
+	case errors.As(err, new(attempt.Unknown)):
+		return unknown
+	case errors.As(err, new(attempt.Unfinished)):
+		return unfinished
+	case errors.As(err, new(attempt.Again)):
+		return again
+	case chsql.IsLost(err), errors.Is(err, store.ErrDeposed), errors.Is(err, context.Canceled):
+		return cutOff
+	case chsql.IsException(err):
+		return refused
+	}
+	return defect
 }
 
 func (a *run) report(ctx context.Context, err error) Report {
 	r := Report{Leftovers: a.work.Trail.Tables}
 	r.QueryID, r.Host = cmp.Or(a.work.Trail.Intent.QueryID, a.queryID), a.host()
 	skip, isSkip := errors.AsType[skipped](err)
-	switch {
-	case err == nil:
+	switch kind := kindOf(err); {
+	case kind == none:
 		r.Outcome, r.Range, r.Reason = view.Success, a.work.Plan.Range, a.remark
 	case isSkip:
 		r.Outcome, r.Reason, r.Withheld = view.Skipped, string(skip), skip == withheld
-	case errors.As(err, new(attempt.Unknown)):
+	case kind == unknown:
 		r.Outcome, r.Unknown, r.Exception = view.Failed, true, "After a crash or a lost connection "+err.Error()+". Its query_id is "+r.QueryID
 	case ctx.Err() != nil:
 		r.Outcome = view.Interrupted
-	case isCutOff(err):
+	case kind == cutOff || chsql.IsLost(err):
 		r.Outcome, r.Reason = view.Interrupted, "the connection to ClickHouse failed, so the refresh runs again: "+err.Error()
 		a.rest(ctx)
-	case errors.As(err, new(attempt.Again)):
+	case kind == again:
 		r.Outcome, r.Reason = view.Interrupted, err.Error()+", so the refresh runs again"
 	default:
 		r.Outcome, r.Exception = view.Failed, a.inUsersTerms(chsql.AsError(err)).Error()

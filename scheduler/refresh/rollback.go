@@ -2,7 +2,6 @@ package refresh
 
 import (
 	"context"
-	"errors"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -11,38 +10,38 @@ import (
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
-// planRollback needs no look at the server: the change says it all.
-func (r *Runner) planRollback(record view.Record, c *message.Change) (*attempt.Work, publish.Publisher, error) {
-	w := r.newRun(record, nil).work
-	p := &w.Plan
+// rollback runs steps of a rollback's publisher. Its plan needs no look at the server.
+func (r *Runner) rollback(record view.Record, c *message.Change, steps func(publish.Publisher, *attempt.Work) error) error {
+	a := r.newRun(record, nil)
+	p, template := &a.work.Plan, record.Definition.Body.Template
 	p.Restores, p.QueryID = &c.Rollback.Version, c.ID
 	p.Stage = chsql.Name{Database: r.Term.Staging(), Table: p.Restores.Table}
-	if p.Model = p.Stage; p.Restores.Template != record.Definition.Body.Template && record.Definition.Body.Template != "" {
-		p.Model = r.Store.Name(record.Definition.Body.Template) // which is pending again
+	if p.Model = p.Stage; template != "" && template != p.Restores.Template { // it is pending again
+		p.Model = r.Store.Name(template)
 	}
-	publisher, err := publish.New(publish.Choose(*p, w.Conn.Server()))
-	return w, publisher, err
-}
-
-// RollBack carries out a change that is stored, and asks for a rollback.
-func (r *Runner) RollBack(ctx context.Context, record view.Record, c *message.Change) error {
-	w, publisher, err := r.planRollback(record, c)
-	if err == nil {
-		err = publisher.Prepare(ctx, w, nil)
-	}
+	publisher, err := publish.New(publish.Choose(*p, a.work.Conn.Server()))
 	if err != nil {
 		return err
 	}
-	return publisher.Publish(ctx, w)
+	return a.guard(func() error { return steps(publisher, a.work) })
+}
+
+// RollBack carries out a change that asks for a rollback. That is stored, and so is its intent.
+func (r *Runner) RollBack(ctx context.Context, record view.Record, c *message.Change) error {
+	return r.rollback(record, c, func(publisher publish.Publisher, w *attempt.Work) error {
+		if err := publisher.Prepare(ctx, w, nil); err != nil {
+			return err
+		}
+		return publisher.Publish(ctx, w)
+	})
 }
 
 // RolledBack finds out whether such a change, whose statement no longer runs, took effect.
 func (r *Runner) RolledBack(ctx context.Context, record view.Record, c *message.Change) (bool, error) {
-	w, publisher, err := r.planRollback(record, c)
-	if err == nil {
-		err = publisher.Recover(ctx, w, view.Intent{})
-	}
-	if errors.As(err, new(attempt.Again)) {
+	err := r.rollback(record, c, func(publisher publish.Publisher, w *attempt.Work) error {
+		return publisher.Recover(ctx, w, view.Intent{})
+	})
+	if kindOf(err) == again {
 		return false, nil
 	}
 	return err == nil, err

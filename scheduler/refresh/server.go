@@ -15,8 +15,7 @@ import (
 
 // chooseServer applies the setting host. Without it, the term's server does the work.
 func (a *run) chooseServer(ctx context.Context) (err error) {
-	w := *a.work
-	a.work = &w
+	w := a.work
 	if host := w.Plan.Definition.Refresh.Settings.Host; host != "" {
 		conn, err := w.Store.Servers().Host(host)
 		if err != nil {
@@ -36,8 +35,7 @@ func (a *run) chooseServer(ctx context.Context) (err error) {
 // returnToServer finds the server of a stored intent. If only that server can tell what
 // became of the intent, it is waited for. All else can be done again on another replica.
 func (a *run) returnToServer(ctx context.Context, intent view.Intent) error {
-	w := *a.work
-	a.work = &w
+	w := a.work
 	return loop.Until(ctx, loop.Pace{First: 250 * time.Millisecond}, func() (bool, error) {
 		conn, err := w.Store.Server(ctx, intent.Server)
 		if err == nil {

@@ -34,15 +34,11 @@ type creation struct {
 
 // Create makes or replaces a view.
 func Create(ctx context.Context, r *request.Request, s parser.CreateView) error {
-	d, err := newDraft(ctx, r)
+	c, err := newCreation(ctx, r, s, message.Redefinition{Empty: s.Empty, Reset: true})
 	if err != nil {
 		return err
 	}
-	defer d.discard(ctx)
-	c := &creation{draft: d, r: r, def: &d.def, statement: s, how: message.Redefinition{Empty: s.Empty, Reset: true}}
-	if err := c.admit(ctx); err != nil {
-		return err
-	}
+	defer c.draft.discard(ctx)
 	// Of several servers, another may be the one that has the name.
 	if (c.existing.UUID != "" || c.old != nil && c.r.Store.Servers().Several()) && !s.OrReplace {
 		// Whoever has just lost a race may count on the winner's view being there.
@@ -61,15 +57,11 @@ func Create(ctx context.Context, r *request.Request, s parser.CreateView) error 
 // TakePlace puts a view of ours at the name of one of the built-in's. If it has a table
 // of its own, copyRows makes that, under the statement's UUID and another name.
 func TakePlace(ctx context.Context, r *request.Request, s parser.CreateView, stopped bool, copyRows func() (chsql.Name, error)) error {
-	d, err := newDraft(ctx, r)
+	c, err := newCreation(ctx, r, s, message.Redefinition{Empty: true, Reset: true, Stopped: stopped})
 	if err != nil {
 		return err
 	}
-	defer d.discard(ctx)
-	c := &creation{draft: d, r: r, def: &d.def, statement: s, how: message.Redefinition{Empty: true, Reset: true, Stopped: stopped}}
-	if err := c.admit(ctx); err != nil {
-		return err
-	}
+	defer c.draft.discard(ctx)
 	if s.To.IsZero() {
 		// The copy evaluates the table's expressions with our rights.
 		if err := r.Trust.Table(c.def.Body.Definer, s.Table); err != nil {
@@ -80,6 +72,15 @@ func TakePlace(ctx context.Context, r *request.Request, s parser.CreateView, sto
 		}
 	}
 	return c.define(ctx)
+}
+
+func newCreation(ctx context.Context, r *request.Request, s parser.CreateView, how message.Redefinition) (*creation, error) {
+	d, err := newDraft(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	c := &creation{draft: d, r: r, def: &d.def, statement: s, how: how}
+	return c, c.admit(ctx)
 }
 
 // admit resolves the names, and checks the rights that need no look at the query.

@@ -61,7 +61,7 @@ func (r *Request) Find(ctx context.Context, name chsql.Name) (record view.Record
 	return record, ours && !record.State.Detached, err
 }
 
-// FindStanding is find, but not for a view whose name another table has taken:
+// FindStanding is Find, but not for a view whose name another table has taken:
 // a statement about that name is about that table.
 func (r *Request) FindStanding(ctx context.Context, name chsql.Name) (record view.Record, ours bool, err error) {
 	if record, ours, err = r.Find(ctx, name); err != nil || !ours {

@@ -15,7 +15,7 @@ import (
 )
 
 // Plan says what one attempt computes, and how that is published. It is complete before
-// a publisher sees it, and is never changed in place.
+// a publisher sees it, and from then on is never changed: what follows a rename is a copy.
 type Plan struct {
 	view.Record // as the attempt found it
 	// Mode is the definition's, unless the table gets a new shape, which replaces all.

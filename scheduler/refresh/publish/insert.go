@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -41,9 +40,7 @@ func (*insert) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error {
 // fitsLog reports whether the Log engine has the columns' types. It gives the
 // same blocks on every read, which deduplication needs.
 func fitsLog(columns []chsql.Column) bool {
-	return !slices.ContainsFunc(columns, func(c chsql.Column) bool {
-		return strings.Contains(c.Type, "JSON") || strings.Contains(c.Type, "Dynamic") || strings.Contains(c.Type, "Variant")
-	})
+	return !slices.ContainsFunc(columns, func(c chsql.Column) bool { return parser.HasType(c.Type, "JSON Dynamic Variant Object") })
 }
 
 func (i *insert) Intent(ctx context.Context, w *attempt.Work) (intent view.Intent, err error) {
