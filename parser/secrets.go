@@ -24,19 +24,36 @@ func MaskSecrets(sql string) string {
 	return s.apply(0, len(sql), edits)
 }
 
-// MaskLogins hides the passwords in the URLs that SQL reads, which ClickHouse 24.8 shows.
-func MaskLogins(sql string) string {
-	s := tokenize(sql, nil)
+// Sealed gives an expression for a string's literal that the server masks in all its tables
+// and logs, as it does whatever encrypt is given. That is the only purpose: the key protects nothing.
+func Sealed(literal string) string {
+	const key = "'000000000000000000000000'"
+	return "decrypt(" + sealMode + ", encrypt(" + sealMode + ", " + literal + ", " + key + "), " + key + ")"
+}
+
+const sealMode = "'aes-192-ofb'"
+
+// SealLogins seals the addresses with a password that a query gives to url(), which servers up
+// to 25.8 would show. unseal puts them, masked, into the query as the server shows it.
+func SealLogins(query string) (sealed string, unseal func(shown string) string) {
+	s := tokenize(query, nil)
 	var edits []edit
-	hiddenUntil := -1
+	var masked []string
+	until := -1
 	for i, t := range s.tokens {
-		if t.isName() && s.token(i+1).is("(") && takesSecrets(t.value()) {
-			hiddenUntil = max(hiddenUntil, s.partner[i+1])
-		} else if i < hiddenUntil && t.isString() && hasLogin(t.text) {
-			edits = append(edits, edit{i, i + 1, MaskMessage(t.text, "")})
+		if t.isName() && s.token(i+1).is("(") && listed(t.value(), "url urlCluster") {
+			until = max(until, s.partner[i+1])
+		} else if i < until && t.isString() && urlPassword.MatchString(t.text) {
+			edits, masked = append(edits, edit{i, i + 1, Sealed(t.text)}), append(masked, MaskMessage(chsql.Literal(t.value()), ""))
 		}
 	}
-	return s.apply(0, len(sql), edits)
+	return s.apply(0, len(query), edits), func(shown string) string {
+		parts := strings.SplitN(shown, "decrypt("+sealMode+", "+chsql.Literal(chsql.Masked)+")", len(masked)+1)
+		for i := range len(parts) - 1 {
+			parts[i] += masked[i]
+		}
+		return strings.Join(parts, "")
+	}
 }
 
 // MaskMessage hides what an exception of the server quotes of a statement's

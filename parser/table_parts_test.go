@@ -53,6 +53,8 @@ func TestTheHeadOfAMaterializedView(t *testing.T) {
 	}
 }
 
-func TestOnlyTheLoginsOfSourcesAreMasked(t *testing.T) {
-	assert.Equal(t, "SELECT 'a://b:c@d' FROM url('http://ali:[HIDDEN]@host/x', CSV)", MaskLogins("SELECT 'a://b:c@d' FROM url('http://ali:se@same@host/x', CSV)"))
+func TestOnlyTheLoginsOfSourcesAreSealed(t *testing.T) {
+	sealed, unseal := SealLogins("SELECT 'a://b:c@d' FROM URL('http://ali:se@same@host/x', CSV), url('http://host')")
+	assert.Equal(t, "SELECT 'a://b:c@d' FROM URL("+Sealed("'http://ali:se@same@host/x'")+", CSV), url('http://host')", sealed)
+	assert.Equal(t, "FROM url('http://ali:[HIDDEN]@host/x', CSV)", unseal("FROM url(decrypt('aes-192-ofb', '[HIDDEN]'), CSV)"))
 }

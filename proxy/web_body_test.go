@@ -74,14 +74,11 @@ func TestWebCompressedBodies(t *testing.T) {
 		t.Helper()
 		require.Equal(t, "the proxy", w.post(params, encode(seen), "Content-Encoding", encoding).body, encoding)
 		require.Equal(t, "1", w.post(params, encode("SELECT 1"), "Content-Encoding", encoding).body, encoding)
-		var stored []string // 24.8 itself loses rows of a snappy body
-		for _, way := range []web{direct, w} {
+		if encoding != "snappy" || !testbed.Chosen().Before(testbed.Embedded) { // older servers themselves lose rows of a long one
 			direct.is("", "TRUNCATE d.t")
-			require.Empty(t, way.post(params+"&async_insert=0", encode(insert), "Content-Encoding", encoding).body, encoding)
-			stored = append(stored, direct.post("", "SELECT uniqExact(s) FROM d.t").body)
+			require.Empty(t, w.post(params+"&async_insert=0", encode(insert), "Content-Encoding", encoding).body, encoding)
+			direct.is("40001", "SELECT uniqExact(s) FROM d.t")
 		}
-		require.Equal(t, stored[0], stored[1], encoding)
-		require.True(t, stored[1] == "40001" || encoding == "snappy", encoding)
 
 		whole := encode(seen)
 		require.Equal(t, "27", w.post(params, whole[:len(whole)/2], "Content-Encoding", encoding).header.Get("X-ClickHouse-Exception-Code"), encoding)

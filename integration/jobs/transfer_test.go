@@ -77,7 +77,7 @@ func TestAdoptWithoutARunningInstance(t *testing.T) {
 	s := tb.Start(t, tb.Config{Version: tb.AtLeast("25.5")})
 	s.Exec("SYSTEM START VIEWS")
 	s.Proxy.Stop()
-	s.Direct.Exec(mv+"d.v"+yearly+"AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v", mv+"d.null"+yearly+"ENGINE = Null AS SELECT 1 AS x")
+	s.Direct.Exec(mv+"d.v"+yearly+"ORDER BY x AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v", mv+"d.null"+yearly+"ENGINE = Null AS SELECT 1 AS x")
 	out, err := command(t, "adopt", s.Server.Addr, "d.null", "d.src", "d.missing", "d.v").CombinedOutput()
 	require.Error(t, err)
 	for _, line := range []string{"d.`null`: Code: 48", "d.src is not a refreshable view", "d.missing does not exist", "d.v is adopted"} {
@@ -102,7 +102,7 @@ func TestAdoptEvaluatesNothingOfAnUntrustedUsersTable(t *testing.T) {
 
 func TestAdoptCanBeRunAgainAfterAnInterruption(t *testing.T) {
 	s, gate := tb.Start(t, tb.Config{Version: tb.AtLeast("25.5")}), tb.NewGate(t)
-	s.Direct.Exec(mv + "d.v" + yearly + "APPEND AS SELECT x FROM " + gate.Table)
+	s.Direct.Exec(mv + "d.v" + yearly + "APPEND ORDER BY x AS SELECT x FROM " + gate.Table)
 	gate.AwaitReads(1)
 	first := command(t, "adopt", s.Server.Addr, "d.v") // waits for the refresh, having paused the view
 	require.NoError(t, first.Start())

@@ -45,6 +45,17 @@ func TestARefreshIsComputedOnceAndReachesEveryReplica(t *testing.T) {
 	require.NotContains(t, p.proxy.Log(t), `"level":"error"`)
 }
 
+func TestEveryReplicaLosesThePartitionsThatARefreshEmpties(t *testing.T) {
+	p := startPair(t, nil)
+	p.Exec(mv+"d.v"+onCluster+yearly+replicated("v")+"PARTITION BY x ORDER BY x AS SELECT number AS x FROM numbers(4)", "SYSTEM WAIT VIEW d.v")
+	p.onBoth("6", "SELECT sum(x) FROM d.v")
+	p.b.Exec("SYSTEM STOP REPLICATION QUEUES d.v") // so that it gets them all at once
+	p.Exec("ALTER TABLE d.v MODIFY QUERY SELECT toUInt64(0) AS x")
+	p.Refresh("d.v")
+	p.b.Exec("SYSTEM START REPLICATION QUEUES d.v")
+	p.onBoth("0", "SELECT x FROM d.v")
+}
+
 func TestEachWayToPublishToReplicas(t *testing.T) {
 	p := startPair(t, nil)
 	onB := "SETTINGS host = '" + p.B.Addr + "'"

@@ -32,6 +32,8 @@ const (
 	AlterInBrackets Feature = "alter-in-brackets"
 	// LoggedCancel says that the query_log shows a cancelled INSERT as failed.
 	LoggedCancel Feature = "logged-cancel"
+	// EmptyReplace says that every replica heeds a REPLACE PARTITION that brings no rows.
+	EmptyReplace Feature = "empty-replace"
 	// BuiltInAttempts are the columns uuid and retry, and their kin, in system.view_refreshes.
 	BuiltInAttempts Feature = "built-in-attempts"
 	// CheckGrant is the statement of that name.
@@ -78,6 +80,7 @@ func Probes() []FeatureProbe {
 		{Definers, parses + "CREATE VIEW v DEFINER = u SQL SECURITY DEFINER AS SELECT 1"},
 		{AlterInBrackets, parses + "ALTER TABLE t (MODIFY COMMENT '')"},
 		{LoggedCancel, since(24, 8)},
+		{EmptyReplace, since(24, 8)},
 		{BuiltInAttempts, "SELECT uuid, retry, last_success_duration_ms, last_refresh_replica FROM system.view_refreshes WHERE 0"},
 		{CheckGrant, parses + "CHECK GRANT SELECT ON t"},
 		{DefinerParameters, since(25, 5)},

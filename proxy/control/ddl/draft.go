@@ -98,9 +98,7 @@ func (d *draft) hide(ctx context.Context, kind, role, definition string, setting
 			return upstream.Table{}, err
 		}
 	}
-	hidden, err := d.r.Conn.Table(ctx, name)
-	hidden.Select = parser.MaskLogins(hidden.Select)
-	return hidden, err
+	return d.r.Conn.Table(ctx, name)
 }
 
 // hideQuery makes a view that runs a query as the definer. Given its columns, or
@@ -113,7 +111,10 @@ func (d *draft) hideQuery(ctx context.Context, role string, columns []chsql.Colu
 	if len(columns) > 0 {
 		list = "(" + chsql.List(columns, chsql.Column.SQL) + ") "
 	}
-	return d.hide(ctx, "VIEW", role, list+d.def.Body.Security()+" AS ("+query+"\n)", d.r.Conn.Server().CopySettings())
+	query, unseal := parser.SealLogins(query)
+	hidden, err := d.hide(ctx, "VIEW", role, list+d.def.Body.Security()+" AS ("+query+"\n)", d.r.Conn.Server().CopySettings())
+	hidden.Select = unseal(hidden.Select)
+	return hidden, err
 }
 
 // setDefiner applies DEFINER and SQL SECURITY.
@@ -159,6 +160,7 @@ func (d *draft) describe(ctx context.Context, query string) ([]chsql.Column, err
 			blank[i] = ' '
 		}
 	}
+	query, _ = parser.SealLogins(query)
 	if strings.HasPrefix(query, "(") { // view((SELECT 1)) is a syntax error
 		query = "SELECT * FROM (" + query + "\n)"
 	}

@@ -131,11 +131,7 @@ func (d *draft) setStatement(ctx context.Context, text string) error {
 	if d.def.Body.Text = parser.MaskSecrets(statement); d.def.Body.Text == statement {
 		return nil
 	}
-	// The server masks what encrypt is given, in all its tables and logs. That is
-	// the only purpose: the key protects nothing.
-	const mode, key = "'aes-128-ecb'", "'0000000000000000'"
-	holder, err := d.hideQuery(ctx, "statement", []chsql.Column{{Name: "statement", Type: "String"}},
-		"SELECT decrypt("+mode+", encrypt("+mode+", "+chsql.Literal(statement)+", "+key+"), "+key+") AS statement")
+	holder, err := d.hideQuery(ctx, "statement", []chsql.Column{{Name: "statement", Type: "String"}}, "SELECT "+parser.Sealed(chsql.Literal(statement))+" AS statement")
 	d.def.Body.Query = holder.Name.Table
 	return err
 }

@@ -118,7 +118,23 @@ func alter(ctx context.Context, w *attempt.Work, table chsql.Name, ids []string,
 }
 
 func replacePartitions(ctx context.Context, w *attempt.Work, ids []string, from chsql.Name) error {
-	return alter(ctx, w, w.Plan.Definition.Target(), ids, func(id string) string {
+	target := w.Plan.Definition.Target()
+	// A replica that has two replacements queued forgets the one without rows. A DROP does not
+	// name the staging database, so it is sent nowhere else.
+	if w.Plan.Target.Replicated && !w.Conn.Has(upstream.EmptyReplace) && !slices.Equal(ids, []string{"all"}) {
+		filled, err := w.Conn.Partitions(ctx, from)
+		if err != nil {
+			return err
+		}
+		emptied := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(filled, id) })
+		for _, id := range emptied { // one by one, since the server hands the whole statement to its leading replica for each
+			if err := alter(ctx, w, target, []string{id}, func(id string) string { return "DROP PARTITION ID " + chsql.Literal(id) }); err != nil {
+				return err
+			}
+		}
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(emptied, id) })
+	}
+	return alter(ctx, w, target, ids, func(id string) string {
 		action := "REPLACE PARTITION ID " + chsql.Literal(id) + " FROM " + from.SQL()
 		if !w.Plan.Target.Replicated && id == ids[len(ids)-1] {
 			action += w.Conn.Dialect().AfterReplace()
