@@ -50,6 +50,7 @@ func TestLTSClient(t *testing.T) {
 			t.Run("data", func(t *testing.T) { ltsBringsData(t, s) })
 			t.Run("statements", func(t *testing.T) { check(t, s, ltsScript, asItIs) })
 			t.Run("newer grammar", func(t *testing.T) { ltsWrapsNewerGrammar(t, s) })
+			t.Run("definitions", func(t *testing.T) { ltsTakesDefinitionsBack(t, s) })
 			t.Run("cancel", func(t *testing.T) { ltsCancels(t, s) })
 			t.Run("dashboard", func(t *testing.T) {
 				s.proxy.Restart(t, "--http-listen=", "--http-upstream=") // so it logs in over the native protocol
@@ -105,6 +106,24 @@ func ltsWrapsNewerGrammar(t *testing.T, s setup) {
 			"DROP VIEW d.child",
 			"DROP VIEW d.parent",
 		}))
+}
+
+func ltsTakesDefinitionsBack(t *testing.T, s setup) {
+	c := testbed.Connect(t, s.proxied.addr)
+	c.Exec("CREATE DATABASE e", "CREATE TABLE e.t (n UInt64) ORDER BY n",
+		"CREATE MATERIALIZED VIEW e.p REFRESH EVERY 1 YEAR SETTINGS priority = 1, publish_if = 'count() > 0' APPEND TO e.t COMMENT 'it''s' AS SELECT n FROM d.t",
+		"CREATE MATERIALIZED VIEW e.v REFRESH DEPENDS ON e.p AS SELECT sum(n) AS n, refresh_time() AS at FROM e.p",
+		"SYSTEM STOP VIEW e.v", "SELECT chrefresh_schedule('e.job', 'EVERY 1 YEAR', 'OPTIMIZE TABLE e.t')")
+	const show = "SHOW CREATE e.p FORMAT TSVRaw; SELECT ';'; SHOW CREATE e.v FORMAT TSVRaw; SELECT ';'; SHOW CREATE e.job FORMAT TSVRaw"
+	shown := lts(t, s.proxied, show)
+	scripts := []string{testbed.Run(t, testbed.Chrefresh(t), "export", "--upstream=clickhouse://default@"+s.direct.addr)}
+	if !testbed.LTS.Before(s.server.Version) { // a newer server shows its own grammar
+		scripts = append(scripts, "CREATE DATABASE e; CREATE TABLE e.t (n UInt64) ORDER BY n;\n"+shown)
+	}
+	for _, script := range scripts {
+		require.Equal(t, shown, strings.ReplaceAll(lts(t, s.proxied, "DROP DATABASE e;\n"+strings.TrimSuffix(script, ";")+";\n"+show), "Ok\n", ""))
+	}
+	c.Exec("DROP DATABASE e")
 }
 
 func ltsCancels(t *testing.T, s setup) {

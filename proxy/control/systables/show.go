@@ -31,27 +31,26 @@ func ShowCreate(ctx context.Context, r *request.Request, s *parser.ShowCreate) (
 		return session.Reply{}, err
 	}
 	statement := chsql.Literal(shownStatement(r, d, shape))
-	if r.Conn.Has(upstream.FormatQuery) && r.Conn.Has(upstream.Definers) {
+	if NeedsWrapping(r, d) && !r.Conn.Has(upstream.RefreshWithoutSchedule) {
+		statement = chsql.Literal("SELECT chrefresh(" + statement + ")")
+	} else if r.Conn.Has(upstream.FormatQuery) && r.Conn.Has(upstream.Definers) {
 		// The server lays the statement out around a clause that it can parse.
 		const standIn = "REFRESH EVERY 1 SECOND"
 		statement = "replaceOne(formatQuery(" + chsql.Literal(CreateStatement(d, standIn, shape, false)) + "), " +
-			chsql.Literal("\n"+standIn) + ", " + chsql.Literal("\n"+ShownClause(r, d)) + ")"
+			chsql.Literal("\n"+standIn) + ", " + chsql.Literal("\n"+d.Refresh.String()) + ")"
 	}
 	return session.Reply{Query: "SELECT " + statement + " AS statement " + s.Tail}, nil
 }
 
 // shownStatement is the view's definition on one line, as the server's built-in would show it.
 func shownStatement(r *request.Request, d *view.Definition, shape string) string {
-	return CreateStatement(d, ShownClause(r, d), shape, r.Conn.Has(upstream.CommentBeforeQuery))
+	return CreateStatement(d, d.Refresh.String(), shape, r.Conn.Has(upstream.CommentBeforeQuery))
 }
 
-// ShownClause is one that the server's own client can parse, as far as there is one.
-func ShownClause(r *request.Request, d *view.Definition) string {
-	clause := d.Refresh
-	if clause.Schedule.Kind == view.Unscheduled && r.Conn.Has(upstream.BuiltInViews) && !r.Conn.Has(upstream.RefreshWithoutSchedule) {
-		clause.Schedule.Kind = view.After // 0 SECOND, which means the same
-	}
-	return clause.String()
+// NeedsWrapping reports whether a clickhouse-client that knows REFRESH may refuse the view's
+// clause, as those up to 26.3 do with one that has no period.
+func NeedsWrapping(r *request.Request, d *view.Definition) bool {
+	return d.Refresh.Schedule.Period.IsZero() && r.Conn.Has(upstream.BuiltInViews)
 }
 
 // Shape is a view's column list and storage clause. Its own table may have been

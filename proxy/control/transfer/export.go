@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/control/request"
@@ -107,8 +106,8 @@ func (e *export) view(ctx context.Context, name chsql.Name) error {
 		if stopped {
 			shape += " EMPTY"
 		}
-		statement := systables.CreateStatement(d, systables.ShownClause(e.r, d), shape, false)
-		if d.Refresh.Schedule.Kind == view.Unscheduled && e.r.Conn.Has(upstream.RefreshWithoutSchedule) { // the client may be older
+		statement := systables.CreateStatement(d, d.Refresh.String(), shape, false)
+		if systables.NeedsWrapping(e.r, d) { // the client may be older than the server
 			statement = "SELECT chrefresh(" + chsql.Literal(statement) + ")"
 		}
 		e.add(name.Database, statement)
