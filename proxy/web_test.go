@@ -3,6 +3,7 @@ package proxy_test
 import (
 	"bufio"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -44,7 +45,7 @@ func TestWebForwardsAsADirectConnectionAnswers(t *testing.T) {
 		},
 		"framed":       func(w web) response { return w.post("compress=1", "SELECT 1") },
 		"form":         func(w web) response { return w.form("e_structure=s+String", "query", "SELECT * FROM e", "@e", "a\n") },
-		"another path": func(w web) response { w.path = "missing"; return w.post("", seen) },
+		"another path": func(w web) response { w.path = "missing"; return w.get("", seen) }, // old servers reset the connection over an unread body
 	} {
 		want, got := send(direct), send(proxied)
 		require.Equal(t, want.status, got.status, name)
@@ -189,7 +190,9 @@ func TestWebProgressHeadersComeWhileTheQueryRuns(t *testing.T) {
 		got, err := http.ReadResponse(bufio.NewReader(io.MultiReader(strings.NewReader(start), conn)), nil)
 		require.NoError(t, err)
 		_, err = io.Copy(io.Discard, got.Body)
-		require.NoError(t, err)
+		if got.Header.Get("X-ClickHouse-Exception-Code") == "" || !errors.Is(err, io.ErrUnexpectedEOF) { // 25.5 cuts off an error's body
+			require.NoError(t, err)
+		}
 		return got
 	}
 	conn := startRequest(t, f.url, withProgress+"&query_id=long", "SELECT sum(sleepEachRow(0.02)) FROM system.numbers SETTINGS max_block_size = 1")

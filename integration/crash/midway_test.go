@@ -69,3 +69,14 @@ func TestAKillInsideAReplaceDoublesNothing(t *testing.T) {
 		r.Is("20 20", "SELECT countIf(ts < '2001-01-01'), countIf(ts > '2001-01-01') FROM d.v")
 	})
 }
+
+// Some servers only mark the replaced parts, and would load them again.
+func TestAKillRightAfterAReplaceDoublesNothing(t *testing.T) {
+	r := newRig(t, current, cutConnection)
+	r.Exec(mv+"d.v"+yearly+"SETTINGS range_column = 'ts', start_from = '2001-01-01', lookback = '1 DAY' PARTITION BY n ORDER BY n "+
+		"AS SELECT toDateTime(refresh_to() - 60) AS ts, number AS n FROM numbers(5)", "SYSTEM WAIT VIEW d.v",
+		"SYSTEM REFRESH VIEW d.v", "SYSTEM WAIT VIEW d.v")
+	r.Server.Kill()
+	r.Server.Restart(t)
+	tb.Connect(t, r.Server.Addr).Is("5", "SELECT count() FROM d.v")
+}

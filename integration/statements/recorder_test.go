@@ -115,7 +115,8 @@ var (
 func (r *recorder) note(sql string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !background.MatchString(sql) {
+	polls := strings.Contains(sql, "FROM system.mutations") && len(r.sent) > 0 && r.sent[len(r.sent)-1] == sql
+	if !background.MatchString(sql) && !polls {
 		r.sent = append(r.sent, sql)
 	}
 }

@@ -31,8 +31,6 @@ type Dialect interface {
 	MutationFailure() string
 	// PendingMutations counts what mutations have left to do in the partitions, or without any in the table.
 	PendingMutations(table chsql.Name, partitions []string) string
-	// AfterReplace ends an ALTER that replaces partitions of a table which is not replicated.
-	AfterReplace() string
 
 	HasTTL() bool
 	// HasRowsInStatements says that an INSERT may bring its VALUES in its text.
@@ -79,8 +77,6 @@ func (current) PendingMutations(table chsql.Name, partitions []string) string {
 	return "SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE " + Is("table", table) +
 		Among("splitByChar('_', part)[1]", partitions)
 }
-
-func (current) AfterReplace() string { return "" }
 
 func (current) HasTTL() bool { return true }
 

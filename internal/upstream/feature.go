@@ -53,6 +53,8 @@ const (
 	PauseView Feature = "pause-view"
 	// FunctionDeterminism is the column deterministic in system.functions.
 	FunctionDeterminism Feature = "function-determinism"
+	// DurableReplace says that the parts which a REPLACE PARTITION has replaced stay gone after a crash.
+	DurableReplace Feature = "durable-replace"
 )
 
 // FeatureProbe is a harmless statement that succeeds only on a server with the feature.
@@ -90,6 +92,7 @@ func Probes() []FeatureProbe {
 		{RefreshWithoutSchedule, parses + "CREATE MATERIALIZED VIEW v REFRESH DEPENDS ON p TO t AS SELECT 1"},
 		{PauseView, parses + "SYSTEM PAUSE VIEW v"},
 		{FunctionDeterminism, "SELECT deterministic FROM system.functions WHERE 0"},
+		{DurableReplace, since(26, 7)},
 	}
 }
 

@@ -77,10 +77,6 @@ func (old) PendingMutations(table chsql.Name, _ []string) string {
 	return "SELECT count() FROM system.mutations WHERE NOT is_done AND " + Is("table", table)
 }
 
-// AfterReplace drops a partition that cannot exist. The server would otherwise leave the
-// replaced parts on disk for seconds, and load them again after a crash.
-func (old) AfterReplace() string { return ", DROP PARTITION ID 'none'" }
-
 func (old) HasTTL() bool { return false }
 
 func (old) HasRowsInStatements() bool { return false }

@@ -139,5 +139,4 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_st
 ALTER TABLE d.events DELETE WHERE ts > toDateTime(toUInt32(…))
   -- log_queries=1
 SELECT '' AS failure FROM system.mutations WHERE NOT is_done AND database = 'd' AND table = 'events' ORDER BY failure DESC
-SELECT '' AS failure FROM system.mutations WHERE NOT is_done AND database = 'd' AND table = 'events' ORDER BY failure DESC
 

@@ -140,7 +140,7 @@ SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE 
   -- max_threads=1
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 AND id IN ('all') GROUP BY id
   -- max_threads=1
-ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`
+ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`, DROP PARTITION ID 'none'
   -- max_partition_size_to_drop=0
 
 === range, of whole days
@@ -156,7 +156,7 @@ SELECT toString(_partition_id), countIf((NOT (`day` >= '…' AND `day` <= '…')
   -- max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-ALTER TABLE `d`.`v` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`, REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`
+ALTER TABLE `d`.`v` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`, REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`, DROP PARTITION ID 'none'
   -- max_partition_size_to_drop=0
 
 === range, keeping a version
@@ -197,7 +197,7 @@ SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE 
   -- max_threads=1
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 AND id IN ('all') GROUP BY id
   -- max_threads=1
-ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`
+ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`, DROP PARTITION ID 'none'
   -- max_partition_size_to_drop=0
 
 === rollback

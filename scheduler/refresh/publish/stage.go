@@ -136,8 +136,9 @@ func replacePartitions(ctx context.Context, w *attempt.Work, ids []string, from 
 	}
 	return alter(ctx, w, target, ids, func(id string) string {
 		action := "REPLACE PARTITION ID " + chsql.Literal(id) + " FROM " + from.SQL()
-		if !w.Plan.Target.Replicated && id == ids[len(ids)-1] {
-			action += w.Conn.Dialect().AfterReplace()
+		// Any DROP, also of a partition that cannot exist, takes the replaced parts off the disk at once.
+		if !w.Plan.Target.Replicated && !w.Conn.Has(upstream.DurableReplace) && id == ids[len(ids)-1] {
+			action += ", DROP PARTITION ID 'none'"
 		}
 		return action
 	})
