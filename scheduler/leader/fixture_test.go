@@ -81,17 +81,17 @@ func (b *bed) lead() {
 	synctest.Wait()
 }
 
-func (b *bed) creation(table, clause string) *message.Change {
+func (b *bed) creation(clause string) *message.Change {
 	refresh, err := parser.ParseClause(clause)
 	require.NoError(b.t, err)
-	d := &view.Definition{ID: id, Revision: 1, Name: name(table), Refresh: refresh, Body: &view.Body{Query: "hidden_query", Table: "(x UInt8)"}}
+	d := &view.Definition{ID: id, Revision: 1, Name: name("v"), Refresh: refresh, Body: &view.Body{Query: "hidden_query", Table: "(x UInt8)"}}
 	return &message.Change{ID: "create", Epoch: 1, Names: []chsql.Name{d.Name}, Define: &message.Redefinition{Definition: d, NewUUID: id, Reset: true}}
 }
 
 // create makes the view d.v, whose first refresh begins at once.
 func (b *bed) create(clause string) {
 	b.server.Table(name("v"), id, "(x UInt8) ENGINE = Log")
-	require.NoError(b.t, b.Do(b.t.Context(), message.Command{Apply: b.creation("v", clause)}))
+	require.NoError(b.t, b.Do(b.t.Context(), message.Command{Apply: b.creation(clause)}))
 }
 
 func (b *bed) with(do func()) {

@@ -151,7 +151,7 @@ func TestCommandsOfOtherInstances(t *testing.T) {
 			b.commands = []store.Received{
 				{ID: "garbled", Err: errors.New("no JSON")},
 				{ID: "refresh", Command: message.Command{Control: &message.Control{Verb: view.Refresh, Views: []view.ID{id}}}},
-				{ID: "stale", Command: message.Command{Begin: b.creation("v", "EVERY 1 DAY")}},
+				{ID: "stale", Command: message.Command{Begin: b.creation("EVERY 1 DAY")}},
 			}
 		})
 		require.Equal(t, []string{"published"}, b.after(time.Minute))
@@ -200,13 +200,13 @@ func TestAChange(t *testing.T) {
 		require.Equal(t, 1, b.logCount("cannot find out what a statement did"))
 	})
 	test(t, "whose table did not come defines nothing, and its hidden view goes", func(t *testing.T, b *bed) {
-		require.NoError(t, b.Do(t.Context(), message.Command{Apply: b.creation("v", "EVERY 1 DAY")}))
+		require.NoError(t, b.Do(t.Context(), message.Command{Apply: b.creation("EVERY 1 DAY")}))
 		require.Empty(t, b.after(time.Second))
 		require.Empty(t, b.catalog.All())
 		require.Len(t, b.server.Sent("DROP TABLE.*hidden_query"), 1)
 	})
 	test(t, "may close no cycle", func(t *testing.T, b *bed) {
-		require.ErrorContains(t, b.Do(t.Context(), message.Command{Apply: b.creation("v", "EVERY 1 DAY DEPENDS ON d.v")}), "cycle: d.v -> d.v")
+		require.ErrorContains(t, b.Do(t.Context(), message.Command{Apply: b.creation("EVERY 1 DAY DEPENDS ON d.v")}), "cycle: d.v -> d.v")
 	})
 }
 

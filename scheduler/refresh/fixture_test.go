@@ -60,7 +60,7 @@ func (b *bed) stageHas(uuid string) { b.On(stageLookUp, fake.Row(uuid, "MergeTre
 
 func (b *bed) runner() *refresh.Runner {
 	return &refresh.Runner{
-		Store: store.New(upstream.Servers{b.Server.Conn}, "chrefresh", time.Hour), Term: term{b}, Trust: trust.New("service", nil), Log: zerolog.New(&b.log),
+		Store: store.New(upstream.Servers{b.Conn}, "chrefresh", time.Hour), Term: term{b}, Trust: trust.New("service", nil), Log: zerolog.New(&b.log),
 	}
 }
 
