@@ -47,13 +47,18 @@ func TestARefreshIsComputedOnceAndReachesEveryReplica(t *testing.T) {
 
 func TestEveryReplicaLosesThePartitionsThatARefreshEmpties(t *testing.T) {
 	p := startPair(t, nil)
-	p.Exec(mv+"d.v"+onCluster+yearly+replicated("v")+"PARTITION BY x ORDER BY x AS SELECT number AS x FROM numbers(4)", "SYSTEM WAIT VIEW d.v")
-	p.onBoth("6", "SELECT sum(x) FROM d.v")
-	p.b.Exec("SYSTEM STOP REPLICATION QUEUES d.v") // so that it gets them all at once
+	// A DROP waits for the leading replica, which is the first to be made.
+	table := "CREATE TABLE d.t (x UInt64)" + replicated("t") + "PARTITION BY x ORDER BY x"
+	p.a.Exec(table)
+	p.a.Await("1", "SELECT is_leader FROM system.replicas WHERE table = 't'")
+	p.b.Exec(table)
+	p.Exec(mv+"d.v"+yearly+"TO d.t AS SELECT number AS x FROM numbers(4)", "SYSTEM WAIT VIEW d.v")
+	p.onBoth("6", "SELECT sum(x) FROM d.t")
+	p.b.Exec("SYSTEM STOP REPLICATION QUEUES d.t") // so that it gets them all at once
 	p.Exec("ALTER TABLE d.v MODIFY QUERY SELECT toUInt64(0) AS x")
 	p.Refresh("d.v")
-	p.b.Exec("SYSTEM START REPLICATION QUEUES d.v")
-	p.onBoth("0", "SELECT x FROM d.v")
+	p.b.Exec("SYSTEM START REPLICATION QUEUES d.t")
+	p.onBoth("0", "SELECT x FROM d.t")
 }
 
 func TestEachWayToPublishToReplicas(t *testing.T) {
