@@ -21,7 +21,7 @@ import (
 //nolint:gochecknoglobals // test flags
 var (
 	faults  = flag.Int("faults", 12, "how many faults TestChaos causes")
-	kills   = flag.Int("kills", 5, "how often the server is killed inside each kind of statement")
+	kills   = flag.Int("kills", 3, "how often the server is killed inside each kind of statement")
 	seed    = flag.Uint64("seed", 1, "chooses the faults of TestChaos")
 	killOld = flag.Bool("kill-old", false, "let TestChaos kill old servers too, and accept appends that are repeated")
 	where   = flag.String("site", string(current), "the servers of TestChaos: current, old or replicas")

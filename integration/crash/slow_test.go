@@ -6,14 +6,17 @@ import (
 	"testing"
 )
 
-func TestSlowAKillAtEachStatementOfARefresh(t *testing.T) {
+func TestSlowAFaultAtEachStatementOfARefresh(t *testing.T) {
+	t.Run("cut", func(t *testing.T) { testPublishing(t, current, cutConnection, "to", "append-feeding") })
 	all := []string{"replace", "append", "append-feeding", "range"}
 	t.Run("proxy", func(t *testing.T) { testPublishing(t, current, killProxy, all...) })
 	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, all...) })
 }
 
 func TestSlowAFaultAtEachStatementOfAChange(t *testing.T) {
-	t.Run("cut", func(t *testing.T) { testChanges(t, current, cutConnection, "detach", "modify", "replace") })
+	t.Run("cut", func(t *testing.T) {
+		testChanges(t, current, cutConnection, "drop", "rename", "detach", "modify", "replace", "rollback")
+	})
 	t.Run("proxy", func(t *testing.T) {
 		testChanges(t, current, killProxy, "create", "drop", "rename", "detach", "modify", "replace", "rollback")
 	})

@@ -239,9 +239,9 @@ func testChanges(t *testing.T, s site, f fault, names ...string) {
 }
 
 func TestACutAtEachStatementOfARefresh(t *testing.T) {
-	testPublishing(t, current, cutConnection, "replace", "to", "append", "append-feeding", "range")
+	testPublishing(t, current, cutConnection, "replace", "append", "range")
 }
 
 func TestACutAtEachStatementOfAChange(t *testing.T) {
-	testChanges(t, current, cutConnection, "create", "drop", "rename", "rollback")
+	testChanges(t, current, cutConnection, "create")
 }

@@ -1,3 +1,5 @@
+//go:build slow
+
 package crash
 
 import (
@@ -28,7 +30,7 @@ func buildRelease(t *testing.T, commit string) string {
 	return filepath.Join(dir, "chrefresh")
 }
 
-func TestUpgrades(t *testing.T) {
+func TestSlowUpgrades(t *testing.T) {
 	t.Parallel()
 	for format, commit := range releases() {
 		release := buildRelease(t, commit)

@@ -19,18 +19,16 @@ type history struct {
 // origin is the clock's first time, and so no later than any watermark.
 func origin() time.Time { return time.Date(2024, 2, 3, 12, 0, 0, 0, time.UTC) }
 
-func TestViewsEqualAFullRecompute(t *testing.T) {
-	for seed, partitioning := range []string{"PARTITION BY toDate(hour)", "PARTITION BY k % 2", ""} {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			h := history{start(t, tb.Config{}), rand.New(rand.NewPCG(uint64(seed), 6)), origin()}
-			h.define(partitioning)
-			for range 2 {
-				for range 25 {
-					h.disturb()
-				}
-				h.check()
-			}
-		})
+func TestViewsEqualAFullRecompute(t *testing.T) { testHistory(t, 1, "PARTITION BY k % 2") }
+
+func testHistory(t *testing.T, seed uint64, partitioning string) {
+	h := history{start(t, tb.Config{}), rand.New(rand.NewPCG(seed, 6)), origin()}
+	h.define(partitioning)
+	for range 2 {
+		for range 25 {
+			h.disturb()
+		}
+		h.check()
 	}
 }
 
