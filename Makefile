@@ -1,4 +1,4 @@
-.PHONY: build run test test-slow lint bench fuzz chaos dist
+.PHONY: build run test test-slow lint bench fuzz chaos kills dist
 
 FAULTS ?= 1000
 SEED ?= 1
@@ -47,6 +47,9 @@ bench: ## every figure in the manual; it wants an idle machine
 
 chaos: ## FAULTS seeded kills, freezes and partitions, on SITE: current, old or replicas
 	go test -timeout 0 -count 1 -v ./integration/crash -run '^TestChaos$$' -faults $(FAULTS) -seed $(SEED) -site $(SITE)
+
+kills: ## the kills at each statement that CI has no time for
+	go test -race -timeout 0 -count 1 -tags slow -run '^TestLong' ./integration/crash
 
 fuzz: ## each fuzz target, for FUZZTIME
 	for package in ./protocol ./parser; do \

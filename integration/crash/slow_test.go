@@ -6,40 +6,49 @@ import (
 	"testing"
 )
 
-func TestSlowAFaultAtEachStatementOfARefresh(t *testing.T) {
-	t.Run("cut", func(t *testing.T) { testPublishing(t, current, cutConnection, "to", "append-feeding") })
-	all := []string{"replace", "append", "append-feeding", "range"}
-	t.Run("proxy", func(t *testing.T) { testPublishing(t, current, killProxy, all...) })
-	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, all...) })
+// A kill costs a restart at each statement, so CI has only some. The others are TestLong, for make kills.
+
+func TestSlowACutAtEachStatement(t *testing.T) {
+	testPublishing(t, current, cutConnection, "to", "append-feeding")
+	testChanges(t, current, cutConnection, "drop", "rename", "detach", "modify", "replace", "rollback")
+	testChanges(t, lts, cutConnection, "replace-to") // which takes three statements there
 }
 
-func TestSlowAFaultAtEachStatementOfAChange(t *testing.T) {
-	t.Run("cut", func(t *testing.T) {
-		testChanges(t, current, cutConnection, "drop", "rename", "detach", "modify", "replace", "rollback")
-	})
+func TestSlowAKillAtEachStatement(t *testing.T) {
 	t.Run("proxy", func(t *testing.T) {
-		testChanges(t, current, killProxy, "create", "drop", "rename", "detach", "modify", "replace", "rollback")
+		testPublishing(t, current, killProxy, "replace", "append", "range")
+		testChanges(t, current, killProxy, "create", "rollback")
 	})
-	t.Run("server", func(t *testing.T) { testChanges(t, current, killServer, "create", "drop", "rollback") })
+	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, "replace", "append") })
 }
 
-func TestSlowAFaultAtEachStatementOnOldServers(t *testing.T) {
-	for _, f := range []fault{cutConnection, killProxy} {
-		t.Run(string(f)+"-one", func(t *testing.T) {
-			testPublishing(t, old, f, "replace", "append", "range")
-			testChanges(t, old, f, "create", "drop", "rename")
-		})
-		t.Run(string(f)+"-replicas", func(t *testing.T) { testPublishing(t, replicas, f, "replace", "append", "range") })
-	}
-	t.Run("kill-server-one", func(t *testing.T) { testPublishing(t, old, killServer, "replace") })
+func TestLongAKillAtEachStatement(t *testing.T) {
+	t.Run("proxy", func(t *testing.T) {
+		testPublishing(t, current, killProxy, "append-feeding")
+		testChanges(t, current, killProxy, "drop", "rename", "detach", "modify", "replace")
+	})
+	t.Run("server", func(t *testing.T) {
+		testPublishing(t, current, killServer, "append-feeding", "range")
+		testChanges(t, current, killServer, "create", "drop", "rollback")
+	})
+}
+
+func TestSlowACutAtEachStatementOnOldServers(t *testing.T) { testOldServers(t, cutConnection) }
+
+func TestLongAKillAtEachStatementOnOldServers(t *testing.T) {
+	t.Run("proxy", func(t *testing.T) { testOldServers(t, killProxy) })
+	t.Run("server", func(t *testing.T) { testPublishing(t, old, killServer, "replace") })
+}
+
+func testOldServers(t *testing.T, f fault) {
+	t.Run("one", func(t *testing.T) {
+		testPublishing(t, old, f, "replace", "append", "range")
+		testChanges(t, old, f, "create", "drop", "rename")
+	})
+	t.Run("replicas", func(t *testing.T) { testPublishing(t, replicas, f, "replace", "append", "range") })
 }
 
 func TestSlowChaosOnOldServers(t *testing.T) {
 	t.Run("one", func(t *testing.T) { testChaos(t, old) })
 	t.Run("replicas", func(t *testing.T) { testChaos(t, replicas) })
-}
-
-// That server puts the new view in place with three statements.
-func TestSlowACutAtEachStatementOfOrReplaceWithTo(t *testing.T) {
-	testChanges(t, lts, cutConnection, "replace-to")
 }
