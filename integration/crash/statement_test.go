@@ -223,6 +223,8 @@ func testChanges(t *testing.T, s site, f fault, names ...string) {
 				return client.Try(c.statement)
 			}, func(acknowledged bool) {
 				r.Direct.Await("0", "SELECT count() FROM chrefresh.state FINAL WHERE kind = 'change' AND NOT deleted")
+				// The kill may have come before the setup's refresh was stored, which is then recovered.
+				r.Await("0", "SELECT count() FROM system.view_refreshes WHERE status = 'Running'")
 				if acknowledged {
 					r.Is(c.after, c.query)
 				} else {
