@@ -105,9 +105,10 @@ func TestAFrozenLeaderThatWakesPublishesNothing(t *testing.T) {
 
 func TestInstancesThatStartTogetherElectOne(t *testing.T) {
 	s := tb.Start(t, tb.Config{})
-	proxies := []*tb.Proxy{s.Proxy, tb.StartProxy(t, s.Server, tb.Upstream(s.Server.Addr)), tb.StartProxy(t, s.Server, tb.Upstream(s.Server.Addr))}
 	s.Server.Kill()
 	s.Server.Wipe(t)
+	s.Proxy.Restart(t) // so that none has led before
+	proxies := []*tb.Proxy{s.Proxy, tb.StartProxy(t, s.Server, tb.Upstream(s.Server.Addr)), tb.StartProxy(t, s.Server, tb.Upstream(s.Server.Addr))}
 	s.Server.Restart(t)
 	leaders := 0
 	for _, p := range proxies {
