@@ -83,24 +83,12 @@ func get(t *testing.T, url string) string {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	require.NoError(t, err)
-	return send(t, request)
+	return tb.Send(t, request)
 }
 
 func post(t *testing.T, addr, sql string) string {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+addr, strings.NewReader(sql))
 	require.NoError(t, err)
-	return send(t, request)
-}
-
-func send(t *testing.T, request *http.Request) string {
-	t.Helper()
-	request.SetBasicAuth("default", "")
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Equal(t, http.StatusOK, response.StatusCode, string(body))
-	return strings.TrimSpace(string(body))
+	return tb.Send(t, request)
 }

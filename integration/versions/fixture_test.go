@@ -1,7 +1,6 @@
 package versions
 
 import (
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -82,14 +81,7 @@ func web(t *testing.T, method, url, body string) string {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, "http://"+url, strings.NewReader(body))
 	require.NoError(t, err)
-	request.SetBasicAuth("default", "")
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Equal(t, http.StatusOK, response.StatusCode, string(answer))
-	return strings.TrimSpace(string(answer))
+	return tb.Send(t, request)
 }
 
 // manualTable gives the cells of the table under a heading of the page on versions,

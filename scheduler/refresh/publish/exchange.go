@@ -44,5 +44,5 @@ func (*exchange) Recover(ctx context.Context, w *attempt.Work, intent view.Inten
 	if err != nil || stage.UUID != "" && stage.UUID != intent.Target {
 		return err
 	}
-	return attempt.RunAgain("it was interrupted before it published")
+	return attempt.RunAgain(notPublished)
 }

@@ -33,6 +33,9 @@ type Publisher interface {
 // Fill computes the rows into the stage, and checks them. For a range it gives their partitions.
 type Fill func(context.Context) (partitions []string, err error)
 
+// notPublished is the reason when a Recover finds that nothing was done.
+const notPublished = "it was interrupted before it published"
+
 type way struct {
 	method    view.Method // is stored, so it never changes
 	suits     func(attempt.Plan, *upstream.Server) bool

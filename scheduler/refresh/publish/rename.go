@@ -46,7 +46,7 @@ func (rename) Recover(ctx context.Context, w *attempt.Work, _ view.Intent) error
 	case err != nil:
 		return attempt.Unfinished{Cause: err}
 	case found[old] == "":
-		return attempt.RunAgain("it was interrupted before it published")
+		return attempt.RunAgain(notPublished)
 	case found[fresh] == "":
 		return nil
 	}

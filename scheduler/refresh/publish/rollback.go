@@ -56,5 +56,5 @@ func (rollback) Recover(ctx context.Context, w *attempt.Work, _ view.Intent) err
 	if err != nil || target.UUID == w.Plan.Restores.UUID {
 		return err
 	}
-	return attempt.RunAgain("it was interrupted before it published")
+	return attempt.RunAgain(notPublished)
 }
