@@ -28,6 +28,8 @@ func (b bed) refreshes(name string) bool {
 	table := "SELECT uuid FROM system.tables WHERE database || '.' || name = '" + name + "'"
 	before := b.Direct.Text(table)
 	b.Refresh("d.tick")
+	// A wait may be for an earlier turn, as for the one that a restart has cut short.
+	b.Await("WaitingForDependencies", tb.State(name, "status"))
 	b.Exec("SYSTEM WAIT VIEW " + name)
 	return b.Direct.Text(table) != before
 }
