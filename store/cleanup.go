@@ -85,11 +85,19 @@ func (t *Term) Objects(ctx context.Context, conn *upstream.Conn) ([]Object, erro
 	}
 	rows, err := upstream.Rows[row](ctx, conn, upstream.SQL(fmt.Sprintf(
 		"SELECT database, name, now() - metadata_modification_time, "+
-			"database = %[1]s AND startsWith(name, '%[5]s') AND toUInt64OrZero(substring(name, %[6]d)) < %[7]d AS stale FROM system.tables "+
-			"WHERE database IN (%[1]s, %[2]s) AND (stale OR if(database = %[1]s, startsWith(name, '%[3]s'), name != '%[4]s'))",
-		database, staging, hiddenPrefix, stateView, termPrefix, len(termPrefix)+1, t.Epoch())))
+			"database = %[1]s AND startsWith(name, '%[4]s') AND toUInt64OrZero(substring(name, %[5]d)) < %[6]d AS stale FROM system.tables "+
+			"WHERE database IN (%[1]s, %[2]s) AND (stale OR if(database = %[1]s, startsWith(name, '%[3]s'), 1))",
+		database, staging, hiddenPrefix, termPrefix, len(termPrefix)+1, t.Epoch())))
+	isOurs := conn != t.conn
 	for _, r := range rows {
-		objects = append(objects, Object{r.Name, time.Duration(r.Seconds) * time.Second, r.Stale})
+		if r.Name == t.stateView() {
+			isOurs = true
+		} else {
+			objects = append(objects, Object{r.Name, time.Duration(r.Seconds) * time.Second, r.Stale})
+		}
+	}
+	if err == nil && !isOurs {
+		return nil, ErrDeposed
 	}
 	return objects, err
 }

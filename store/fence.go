@@ -94,7 +94,7 @@ func (t *Term) shut(ctx context.Context, conn *upstream.Conn) error {
 	}
 	for _, earlier := range epochs {
 		if err == nil {
-			err = conn.Drop(ctx, chsql.Name{Database: t.store.staging(earlier), Table: stateView})
+			err = dropStateViews(ctx, conn, t.store.staging(earlier))
 		}
 	}
 	if err == nil {

@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -96,7 +99,7 @@ func (s *Store) decodeLease(text string) (Lease, error) {
 // instance was first.
 func (s *Store) Seize(ctx context.Context, epoch uint64, instance string, life time.Duration) (*Term, error) {
 	t := &Term{
-		store: s, conn: s.Conn(), entered: map[*upstream.Conn]uint64{},
+		store: s, conn: s.Conn(), entered: map[*upstream.Conn]uint64{}, view: stateViews + "_" + strings.ReplaceAll(uuid.NewString(), "-", ""),
 		lease: Lease{Epoch: epoch + 1, Format: format, Instance: instance, Life: life}, version: (epoch + 1) << epochShift,
 	}
 	if _, err := s.readFormat(ctx, t.conn); err != nil {

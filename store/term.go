@@ -17,9 +17,10 @@ import (
 const (
 	// A row's version is the epoch, then a count of the term's writes.
 	epochShift = 40
-	// stateView is the materialized view in the staging database through which state
-	// is written, which puts those writes behind the fence.
-	stateView = "state"
+	// stateViews begins the name of the materialized view in the staging database through
+	// which state is written, which puts those writes behind the fence. The rest of the name is
+	// the term's own, since epochs begin again on a server that has lost its data.
+	stateViews = "state"
 	// Decisive ends the query id of a statement that others see the effect of.
 	// A new leader waits for those, and kills the rest.
 	Decisive = ":decisive"
@@ -36,6 +37,7 @@ type Term struct {
 	store *Store
 	conn  *upstream.Conn // takes all its writes, so that they stay in order
 	lease Lease
+	view  string // its own of stateViews
 
 	version uint64
 	failing time.Time // since when writes have failed
@@ -106,14 +108,14 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 	return stored, nil
 }
 
-func (t *Term) stateView() chsql.Name { return chsql.Name{Database: t.Staging(), Table: stateView} }
+func (t *Term) stateView() chsql.Name { return chsql.Name{Database: t.Staging(), Table: t.view} }
 
 func (t *Term) createStateView(ctx context.Context) error {
 	service := view.Body{Definer: t.conn.User(), Inline: !t.conn.Has(upstream.Definers)}
 	// Some servers fill in the defaults of the view, and not those of its table.
 	shown := chsql.List(append(stateColumns(), writtenAt()), chsql.Column.SQL)
 	// A renamed database has the view of the term before, perhaps under another account.
-	if err := t.conn.Drop(ctx, t.stateView()); err != nil {
+	if err := dropStateViews(ctx, t.conn, t.Staging()); err != nil {
 		return fenced(err)
 	}
 	if err := t.conn.Exec(ctx, "CREATE MATERIALIZED VIEW "+t.stateView().SQL()+" "+service.ForwardingView(t.store.Name("state"), shown, stateColumns())); err != nil {
@@ -121,6 +123,17 @@ func (t *Term) createStateView(ctx context.Context) error {
 	}
 	// A later leader may have looked for this view before it was there.
 	_, err := t.earlierStagings(ctx, t.conn)
+	return err
+}
+
+func dropStateViews(ctx context.Context, conn *upstream.Conn, database string) error {
+	names, err := upstream.Rows[string](ctx, conn, upstream.SQL(
+		"SELECT name FROM system.tables WHERE database = "+chsql.Literal(database)+" AND startsWith(name, '"+stateViews+"')"))
+	for _, name := range names {
+		if err == nil {
+			err = conn.Drop(ctx, chsql.Name{Database: database, Table: name})
+		}
+	}
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"syscall"
 	"testing"
 	"time"
 
@@ -87,7 +88,7 @@ func TestAWriteThatIsSwallowedTimesOut(t *testing.T) {
 	c.Exec(mv+"d.v REFRESH EVERY 1 SECOND SETTINGS catch_up = 1 APPEND AS SELECT refresh_time() AS slot", "SYSTEM WAIT VIEW d.v")
 	r.wire.with(func() {
 		r.wire.rewrite = func(request []byte) []byte {
-			if !bytes.Contains(request, []byte("`.`state` (")) {
+			if !bytes.Contains(request, []byte("`.`state_")) {
 				return request
 			}
 			r.wire.rewrite = nil
@@ -97,4 +98,21 @@ func TestAWriteThatIsSwallowedTimesOut(t *testing.T) {
 	r.Proxy.AwaitLog(t, "no answer in time.*cannot write to the store")
 	c.Await("1", "SELECT count() > "+c.Text("SELECT count() FROM d.v")+" + 1 FROM d.v")
 	c.Is("1 1", "SELECT count() = uniqExact(slot), count() = max(slot) - min(slot) + 1 FROM d.v")
+}
+
+// Epochs begin again, so the second leader's term has the number of the first one's.
+func TestALeaderDoesNotOutliveAWipedServer(t *testing.T) {
+	s := tb.Start(t, tb.Config{})
+	s.Exec(mv+"d.v REFRESH EVERY 1 SECOND AS SELECT 1 AS x", "SYSTEM WAIT VIEW d.v")
+	s.Proxy.Signal(t, syscall.SIGSTOP)
+	s.Server.Kill()
+	s.Server.Wipe(t)
+	s.Server.Restart(t)
+	second := tb.StartProxy(t, s.Server, tb.Upstream(s.Server.Addr))
+	second.AwaitLog(t, "leading")
+	s.Proxy.Signal(t, syscall.SIGCONT)
+	s.Proxy.AwaitLog(t, "another instance leads")
+	for _, addr := range []string{second.Addr, s.Proxy.Addr} {
+		tb.Connect(t, addr).Await("0", "SELECT count() FROM system.view_refreshes")
+	}
 }

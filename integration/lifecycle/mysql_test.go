@@ -84,7 +84,7 @@ func requireNoPassword(t *testing.T, s *tb.Stack) {
 		assert.Contains(t, seen[name], "[HIDDEN]")
 	}
 	tables := strings.Fields(s.Direct.Text("SELECT database || '.' || name FROM system.tables WHERE database LIKE 'chrefresh%' AND name NOT LIKE 'hidden%' " +
-		"AND engine != 'EmbeddedRocksDB' AND (database = 'chrefresh' OR name = 'state')"))
+		"AND engine != 'EmbeddedRocksDB' AND (database = 'chrefresh' OR name LIKE 'state%')"))
 	require.Contains(t, tables, "chrefresh.state")
 	for _, table := range append(tables, "system.view_refreshes", "system.view_refresh_log",
 		"(SELECT create_table_query, as_select FROM system.tables WHERE database != 'system')", "(SELECT DISTINCT query, exception FROM system.query_log)") {

@@ -103,7 +103,7 @@ func History(view, column string) string {
 }
 
 // Staged is the query for the number of tables that attempts have in staging.
-const Staged = "SELECT count() FROM system.tables WHERE database LIKE 'chrefresh\\_stage\\_%' AND name != 'state'"
+const Staged = "SELECT count() FROM system.tables WHERE database LIKE 'chrefresh\\_stage\\_%' AND name NOT LIKE 'state%'"
 
 // Hidden is the query for the number of objects that definitions keep in the store.
 const Hidden = "SELECT count() FROM system.tables WHERE database = 'chrefresh' AND name LIKE 'hidden%'"

@@ -66,7 +66,7 @@ func statementFeatures() []feature {
 				s.Is(step[1], tb.State("d.v", "status"))
 			}
 			s.Exec("ALTER TABLE d.v MODIFY QUERY SELECT number + sleep(0.01) AS x FROM system.numbers SETTINGS max_block_size = 1", "SYSTEM REFRESH VIEW d.v")
-			const filling = "SELECT count() FROM system.processes WHERE query LIKE 'INSERT INTO `chrefresh_stage%' AND query NOT LIKE '%`state`%' AND read_rows > 0"
+			const filling = "SELECT count() FROM system.processes WHERE query LIKE 'INSERT INTO `chrefresh_stage%' AND query NOT LIKE '%`state_%' AND read_rows > 0"
 			s.Direct.Await("1", filling)
 			s.Exec("SYSTEM CANCEL VIEW d.v")
 			s.Fails(730, "SYSTEM WAIT VIEW d.v")

@@ -197,7 +197,7 @@ func TestStagedRowsAreOutOfReach(t *testing.T) {
 	s.Exec(mv + "team.v" + yearly + "AS SELECT x FROM " + gate.Table)
 	gate.AwaitReads(1)
 	team.Is("v", "SELECT name FROM system.tables WHERE database NOT IN ('system', 'd') AND database NOT ILIKE 'information_schema'")
-	stage := s.Text("SELECT database || '.`' || name || '`' FROM system.tables WHERE database LIKE 'chrefresh_stage%' AND name != 'state'")
+	stage := s.Text("SELECT database || '.`' || name || '`' FROM system.tables WHERE database LIKE 'chrefresh_stage%' AND name NOT LIKE 'state%'")
 	team.Fails(497, "SELECT * FROM "+stage)
 }
 

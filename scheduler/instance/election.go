@@ -27,7 +27,11 @@ func (e *election) isVacant(epoch uint64, lease store.Lease, idle bool, now time
 		e.epoch, e.since = epoch, now
 	}
 	switch {
-	case epoch == e.won: // nobody has led yet, or we could not begin our term
+	case epoch == 0: // nobody has led yet
+		return true
+	// We could not begin our term, or go on with it. But on a server that has lost
+	// its data, epochs begin again, and this one may be another's.
+	case epoch == e.won && (lease.Epoch < epoch || lease.Instance == e.name):
 		return true
 	case lease.Epoch < epoch: // its winner has not written yet
 		return e.fresh && lease.Instance == e.name && !lease.Released || now.Sub(e.since) > e.life
