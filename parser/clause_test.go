@@ -48,7 +48,7 @@ func TestEverySetting(t *testing.T) {
 		BackoffMin: new(250 * time.Millisecond), BackoffMax: new(90 * time.Minute), BackoffExponent: 1.5,
 		Timeout: 90 * time.Second, SkipAfter: 100 * time.Second, SkipAfterRatio: 0.5, CatchUp: true,
 		Cron: "0 3 * * *", Timezone: "Europe/Berlin", SkipIfUnchanged: true, PublishIf: "count() > 0", KeepVersions: 2,
-		RangeColumn: "day", Align: view.Interval{Months: 1}, StartFrom: time.Date(2025, 12, 31, 23, 0, 0, 0, time.UTC),
+		RangeColumn: "day", Align: view.Align{Interval: view.Interval{Months: 1}, Unit: view.Month}, StartFrom: time.Date(2025, 12, 31, 23, 0, 0, 0, time.UTC),
 		Lookback: view.Interval{Seconds: 3 * 86400}, Delay: view.Interval{Seconds: 60},
 		MaxStep: view.Interval{Seconds: 7 * 86400}, CompleteUntil: "SELECT 'a'",
 	}, got.Settings)

@@ -47,7 +47,7 @@ func setters(clause *view.Clause) map[string]func(setting) {
 		"keep_versions":     func(v setting) { s.KeepVersions = int(v.whole(0, maxKeptVersions)) },
 
 		"range_column":   func(v setting) { s.RangeColumn = v.text() },
-		"align":          func(v setting) { s.Align = v.step() },
+		"align":          func(v setting) { s.Align = v.align() },
 		"start_from":     func(v setting) { s.StartFrom = v.time(*clause) },
 		"lookback":       func(v setting) { s.Lookback = v.interval() },
 		"delay":          func(v setting) { s.Delay = v.interval() },

@@ -160,6 +160,19 @@ func (v setting) step() view.Interval {
 	return i
 }
 
+// align keeps the unit, if there is just one.
+func (v setting) align() view.Align {
+	align := view.Align{Interval: v.step()}
+	for _, t := range tokenize(v.value, nil).tokens {
+		if u, ok := unitOf(t); ok && align.Unit != "" {
+			return view.Align{Interval: align.Interval}
+		} else if ok {
+			align.Unit = view.Unit(u.name)
+		}
+	}
+	return align
+}
+
 func (v setting) time(clause view.Clause) time.Time {
 	zone, err := clause.Location()
 	if err != nil {

@@ -13,6 +13,7 @@ func toFormat2(kind string, value object) {
 	case leaseKind:
 		value["epoch"] = fmt.Sprint(value["epoch"])
 	case definitionKind:
+		addAlignUnit(part(value, "refresh", "settings"))
 		if checks := part(value, "body", "checks"); checks["publish_if"] != nil {
 			checks["publish_if"] = checkRead.ReplaceAllString(fmt.Sprint(checks["publish_if"]), "$1(SELECT * FROM $2)")
 		}

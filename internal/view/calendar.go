@@ -49,8 +49,7 @@ func (c Clause) CalendarIn(zone *time.Location) (*Calendar, error) {
 		return nil, chsql.Errorf(chsql.BadArguments, "OFFSET %s must be less than the period, %s, whatever the length of the month",
 			s.Offset, s.Period)
 	}
-	calendar := newCalendar(s.Period, zone)
-	calendar.offset = s.Offset
+	calendar := &Calendar{period: s.Period, offset: s.Offset, zone: zone, fixed: s.Period.Shortest() > hour}
 	if c.Settings.Cron != "" {
 		var err error
 		if calendar.cron, err = parseCron(c.Settings.Cron); err != nil {
@@ -59,10 +58,6 @@ func (c Clause) CalendarIn(zone *time.Location) (*Calendar, error) {
 		calendar.fixed = calendar.fixed || namesHours(calendar.cron)
 	}
 	return calendar, nil
-}
-
-func newCalendar(period Interval, zone *time.Location) *Calendar {
-	return &Calendar{period: period, zone: zone, fixed: period.Shortest() > hour}
 }
 
 // Next is the first slot after t, or the zero time if there is none.
@@ -103,7 +98,7 @@ func (c *Calendar) from(t int64) int64 {
 		return c.wallFrom(t)
 	}
 	for {
-		start, end, offset := c.stretch(t)
+		start, end, offset := stretch(c.zone, t)
 		earliest := t + offset
 		if c.fixed && t-start < 2*day {
 			_, before := time.Unix(start-1, 0).In(c.zone).Zone()
@@ -130,8 +125,8 @@ func (c *Calendar) from(t int64) int64 {
 }
 
 // stretch gives the bounds within which the zone keeps the offset that it has at t.
-func (c *Calendar) stretch(t int64) (start, end, offset int64) {
-	local := time.Unix(t, 0).In(c.zone)
+func stretch(zone *time.Location, t int64) (start, end, offset int64) {
+	local := time.Unix(t, 0).In(zone)
 	_, seconds := local.Zone()
 	since, until := local.ZoneBounds()
 	end = never

@@ -103,7 +103,7 @@ func TestValidateNamesTheCause(t *testing.T) {
 		{"must be positive", every(0, view.Settings{})},
 		{"1000 years", every(1<<62, view.Settings{})},
 		{"1000 years", every(60, view.Settings{Lookback: view.Interval{Months: -1}})},
-		{"mixes", every(60, view.Settings{Align: view.Interval{Months: 1, Seconds: 1}})},
+		{"mixes", every(60, view.Settings{Align: view.Align{Interval: view.Interval{Months: 1, Seconds: 1}}})},
 		{"Unknown timezone 'Europe/Berlim'", every(60, view.Settings{Timezone: "Europe/Berlim"})},
 		{"Unknown timezone", every(60, view.Settings{Timezone: "Local"})},
 		{"never matches", every(60, view.Settings{Cron: "0 0 30 2 *"})},

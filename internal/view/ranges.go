@@ -13,20 +13,12 @@ const backfillSteps = 100
 type Planner struct {
 	settings *Settings
 	zone     *time.Location
-	buckets  *Calendar // nil if every second is one
+	buckets  Buckets
 }
 
 // Planner prepares the ranges of an incremental view whose Location is zone.
 func (d *Definition) Planner(zone *time.Location) *Planner {
-	p := &Planner{settings: &d.Refresh.Settings, zone: zone}
-	align := p.settings.Align
-	if align.IsZero() && d.Body != nil && d.Body.RangeOfDays {
-		align.Seconds = day
-	}
-	if align.Shortest() > 1 {
-		p.buckets = newCalendar(align, zone)
-	}
-	return p
+	return &Planner{settings: &d.Refresh.Settings, zone: zone, buckets: d.Buckets(zone)}
 }
 
 // Limit cuts an attempt's range down to what complete_until allows. If ok is
@@ -141,18 +133,11 @@ func (p *Planner) end(t time.Time) time.Time {
 }
 
 func (p *Planner) floor(t time.Time) time.Time {
-	if p.buckets != nil && t.Unix() > 0 {
-		t = p.buckets.Last(t)
-	}
-	return unix(max(0, t.Unix()))
+	return unix(max(0, p.buckets.Start(max(0, t.Unix()))))
 }
 
 func (p *Planner) ceil(t time.Time) time.Time {
-	t = unix(t.Add(time.Second - 1).Unix())
-	if p.buckets == nil {
-		return t
-	}
-	return p.buckets.Next(t.Add(-time.Second))
+	return unix(p.buckets.Next(t.Add(-1).Unix()))
 }
 
 // shift moves t forward or back. Months and whole days go by the zone's

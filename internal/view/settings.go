@@ -40,7 +40,7 @@ type Settings struct {
 	KeepVersions    int    `json:"keep_versions,omitempty"`
 
 	RangeColumn   string    `json:"range_column,omitempty"`
-	Align         Interval  `json:"align,omitzero"`
+	Align         Align     `json:"align,omitzero"`
 	StartFrom     time.Time `json:"start_from,omitzero"`
 	Lookback      Interval  `json:"lookback,omitzero"`
 	Delay         Interval  `json:"delay,omitzero"`

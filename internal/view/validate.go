@@ -51,7 +51,7 @@ func (c Clause) validateIntervals() error {
 		{string(s.Kind), s.Period, s.Kind == After},
 		{"OFFSET", s.Offset, true},
 		{"RANDOMIZE FOR", s.Spread, true},
-		{"align", c.Settings.Align, false},
+		{"align", c.Settings.Align.Interval, false},
 		{"lookback", c.Settings.Lookback, true},
 		{"delay", c.Settings.Delay, true},
 		{"max_step", c.Settings.MaxStep, true},
