@@ -44,6 +44,7 @@ linters:
             - github.com/chrefresh/chrefresh/proxy/control
             - github.com/chrefresh/chrefresh/proxy/session
             - github.com/chrefresh/chrefresh/scheduler$
+            - github.com/chrefresh/chrefresh/scheduler/folding
             - github.com/chrefresh/chrefresh/scheduler/trust
             - github.com/chrefresh/chrefresh/store
             - github.com/chrefresh/chrefresh/parser

@@ -91,10 +91,7 @@ func serverBuckets(t *testing.T, server *tb.Client, times []int64, align, zone s
 	return starts
 }
 
-func TestBucketsAreTheServers(t *testing.T) {
-	b := start(t, tb.Config{})
-	compareBuckets(t, b.Direct, 1)
-
+func (b bed) backfillsWholeBuckets() {
 	for i, align := range []string{"2 WEEK", "3 DAY", "5 HOUR", "7 MINUTE"} {
 		name := fmt.Sprint("d.v", i)
 		query := "SELECT toDateTime(toStartOfInterval(ts, INTERVAL " + align + ", 'Asia/Kolkata'), 'Asia/Kolkata') AS bucket, sum(n) AS n FROM d.events WHERE"

@@ -8,6 +8,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/scheduler/folding"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/changes"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
 )
@@ -76,7 +77,7 @@ func (a *run) planTables(ctx context.Context) (err error) {
 		return err
 	}
 	p.Model, p.Stage = model.Name, w.NewName("stage")
-	return nil
+	return folding.Check(ctx, w.Conn, d, p.Shape)
 }
 
 // skipUnchanged applies skip_if_unchanged. The fingerprint is taken before the

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -34,29 +33,29 @@ func (d *draft) setChecks(ctx context.Context) error {
 	if d.def.Body.Inline {
 		d.def.Body.Checks.Database = d.r.User.Database
 	}
-	if err := d.setScalar(ctx, &s.CompleteUntil, &d.def.Body.Checks.CompleteUntil, timeType, "date or time"); err != nil {
+	if err := d.setScalar(ctx, &s.CompleteUntil, &d.def.Body.Checks.CompleteUntil, parser.IsTimeType, "date or time"); err != nil {
 		return chsql.Within("complete_until", err)
 	}
-	if err := d.setScalar(ctx, &s.RunIf, &d.def.Body.Checks.RunIf, numberType, "number or condition"); err != nil {
+	if err := d.setScalar(ctx, &s.RunIf, &d.def.Body.Checks.RunIf, parser.IsNumberType, "number or condition"); err != nil {
 		return chsql.Within("run_if", err)
 	}
 	return chsql.Within("publish_if", d.setPublishIf(ctx))
 }
 
 // setScalar is for a setting whose query or expression gives one value.
-func (d *draft) setScalar(ctx context.Context, setting, hidden *string, wanted *regexp.Regexp, kind string) error {
+func (d *draft) setScalar(ctx context.Context, setting, hidden *string, wanted func(string) bool, kind string) error {
 	if *setting == "" {
 		return nil
 	}
 	query := strings.TrimRight(*setting, "; \t\r\n")
-	if !startsQuery.MatchString(query) {
+	if !parser.IsQuery(query) {
 		query = "SELECT (" + query + "\n)"
 	}
 	columns, err := d.describeCheck(ctx, query)
 	if err != nil {
 		return err
 	}
-	if columns != nil && (len(columns) != 1 || !wanted.MatchString(columns[0].Type)) {
+	if columns != nil && (len(columns) != 1 || !wanted(columns[0].Type)) {
 		return chsql.Errorf(chsql.BadArguments, "The query must give one %s, and gives %s", kind,
 			chsql.List(columns, func(c chsql.Column) string { return c.Type }))
 	}

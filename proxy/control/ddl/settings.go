@@ -5,19 +5,12 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/parser"
-)
-
-var (
-	dateType    = regexp.MustCompile(`^(LowCardinality\(|Nullable\()*Date(32)?\b`)
-	timeType    = regexp.MustCompile(`^(LowCardinality\(|Nullable\()*Date`)
-	numberType  = regexp.MustCompile(`^(LowCardinality\(|Nullable\()*(U?Int\d|Float|Decimal|Bool)`)
-	startsQuery = regexp.MustCompile(`(?i)^\s*(SELECT|WITH)\b`)
+	"github.com/chrefresh/chrefresh/scheduler/folding"
 )
 
 // checkSettings refuses settings that do not fit each other, the query or the table.
@@ -43,7 +36,7 @@ func (d *draft) checkSettings(ctx context.Context, table parser.Table) error {
 		return chsql.Errorf(chsql.BadArguments, "Ranges follow the buckets of UTC, but this server's are those of %[1]s: "+
 			"set timezone = %[2]s, or timezone = 'UTC' if the query's buckets are in UTC", zone, chsql.Literal(zone))
 	}
-	return nil
+	return folding.Check(ctx, d.r.Conn, &d.def, table)
 }
 
 // resolveTypes has the server say what a column list means, where a setting
@@ -80,12 +73,12 @@ func (d *draft) checkRangeColumn(table parser.Table) error {
 	switch {
 	case !known:
 		return chsql.Errorf(chsql.ThereIsNoColumn, "range_column %s is not a column of the view", chsql.ShortIdentifier(column))
-	case !timeType.MatchString(kind):
+	case !parser.IsTimeType(kind):
 		return chsql.Errorf(chsql.BadArguments, "range_column %s has the type %s, and must be a date or a time: "+
 			"add a column that holds each row's time", chsql.ShortIdentifier(column), kind)
 	case table.Engine != "" && !table.HasParts():
 		return chsql.Errorf(chsql.BadArguments, "range_column replaces partitions, which the engine %s does not have: use a MergeTree engine", table.Engine)
 	}
-	d.def.Body.RangeOfDays = dateType.MatchString(kind)
+	d.def.Body.RangeOfDays = parser.IsDateType(kind)
 	return nil
 }
