@@ -11,12 +11,25 @@ type Hello struct {
 	Name         string
 	Major, Minor uint64
 	Revision     Revision
-	// Signed marks a login between servers or by SSH key, where a signature
-	// covers parts of the exchange.
-	Signed bool
+	// User is empty for a client that names none, and for the server.
+	User   string
+	Method Method
 
-	revision span
+	revision, credentials span
 }
+
+// Method is how a client proves who it is.
+type Method uint8
+
+// The methods. All but the first are marked in the place of the user's name.
+const (
+	ByPassword Method = iota
+	// BySecret is a login between servers, where a signature covers each query.
+	BySecret
+	// BySSHKey signs a challenge, together with the revision in the client's Hello.
+	BySSHKey
+	ByToken
+)
 
 func readHello(r *Reader) Hello {
 	h := Hello{Name: string(r.text()), Major: r.Uvarint(), Minor: r.Uvarint()}
@@ -34,10 +47,26 @@ func readRevision(r *Reader) (Revision, span) {
 func ReadClientHello(r *Reader) Hello {
 	h := readHello(r)
 	r.text() // database
+	h.credentials.from = r.pos
 	user := string(r.text())
-	h.Signed = user == " INTERSERVER SECRET " || strings.HasPrefix(user, " SSH KEY AUTHENTICATION ")
-	r.text() // password
+	hasPassword := len(r.text()) > 0
+	h.credentials.to = r.pos
+	switch name, byKey := strings.CutPrefix(user, " SSH KEY AUTHENTICATION "); {
+	case user == " INTERSERVER SECRET " && !hasPassword:
+		h.Method = BySecret
+	case byKey && !hasPassword:
+		h.Method, h.User = BySSHKey, name
+	case user == " JWT AUTHENTICATION ":
+		h.Method = ByToken
+	default:
+		h.User = user
+	}
 	return h
+}
+
+// As copies the client's packet that h was read from, for another user and without a password.
+func (h Hello) As(packet []byte, user string) []byte {
+	return append(appendText(slices.Clone(packet[:h.credentials.from]), user), 0)
 }
 
 // ReadServerHello reads a server's Hello after its type. client is the revision

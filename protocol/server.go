@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 )
 
@@ -29,6 +30,18 @@ func skipException(r *Reader) (code int32, message span) {
 		r.skipTexts(3)
 	}
 	return code, message
+}
+
+// WithoutInException copies an Exception packet, with a text taken out of its message.
+func WithoutInException(packet []byte, text string) []byte {
+	var r Reader
+	r.Reset(packet, nil)
+	r.Uvarint()
+	r.Take(4) // code
+	r.text()  // name
+	from := r.pos
+	message := strings.ReplaceAll(string(r.text()), text, "")
+	return slices.Concat(packet[:from], appendText(nil, message), packet[r.pos:])
 }
 
 // AppendException writes an Exception packet.

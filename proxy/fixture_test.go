@@ -142,6 +142,9 @@ func startProxy(t *testing.T, server *testbed.Server, o proxy.Options) *fixture 
 	ctx, stop := context.WithCancel(t.Context())
 	native, web := testbed.Listen(t), testbed.Listen(t)
 	f.addr, f.url, f.stop = native.Addr().String(), "http://"+web.Addr().String(), stop
+	if o.Gate != nil {
+		native, web = elsewhere{native, distant}, elsewhere{web, distant}
+	}
 	f.served.Go(func() { assert.NoError(t, f.ServeNative(ctx, native)) })
 	f.served.Go(func() { assert.NoError(t, f.ServeWeb(ctx, web)) })
 	t.Cleanup(f.served.Wait)

@@ -36,7 +36,10 @@ func (c *conn) handshake(ctx context.Context) error {
 	if err := c.dial(ctx, deadline); err != nil {
 		return c.proxy.unreachable(err)
 	}
-	if c.hello.Signed {
+	if err := c.passGate(ctx, deadline); err != nil {
+		return err
+	}
+	if c.hello.Method == protocol.BySecret || c.hello.Method == protocol.BySSHKey {
 		c.relayWhole()
 	} else if err := c.greet(); err != nil {
 		return err

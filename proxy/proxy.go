@@ -50,6 +50,8 @@ type Options struct {
 	// TLS, if set, encrypts both listeners.
 	TLS *tls.Config
 
+	// Gate, if set, judges each login by the client's address, unless the server is told that.
+	Gate session.Gate
 	// Handler gets the statements for which Intercepts says yes.
 	Handler session.Handler
 	// Intercepts sees the first MiB of each statement and must not keep it. For

@@ -73,16 +73,16 @@ func (s *webServer) RoundTrip(r *http.Request) (*http.Response, error) {
 		out.URL = new(*r.URL)
 		out.URL.Host = c.routes[0].HTTP
 		if c.chosen {
-			return s.transport.RoundTrip(out)
+			return s.sendTo(c.routes[0].number, out)
 		}
 		if r.Body != nil && r.GetBody == nil {
 			out.Body = io.NopCloser(r.Body) // the transport closes it after a failure too
 		}
-		response, err := s.transport.RoundTrip(out)
+		response, err := s.sendTo(c.routes[0].number, out)
 		if c.chosen = len(c.routes) == 1 || !errors.As(err, new(dialError)); c.chosen {
 			return response, err
 		}
 		c.routes = c.routes[1:]
 	}
-	return s.transport.RoundTrip(r)
+	return s.sendTo(0, r)
 }

@@ -3,6 +3,7 @@ package proxy
 import (
 	"io"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 
@@ -56,6 +57,12 @@ func (s *socket) write(p []byte) error {
 	}
 	_, err := s.Write(p)
 	return err
+}
+
+// addressOf gives the peer's address. One that is none is admitted by no rule but ANY.
+func addressOf(conn net.Conn) netip.Addr {
+	addr, _ := conn.RemoteAddr().(*net.TCPAddr)
+	return addr.AddrPort().Addr().Unmap()
 }
 
 func closeWrite(conn net.Conn) {

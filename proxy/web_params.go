@@ -41,6 +41,10 @@ func (ps params) get(name string) string {
 	return ""
 }
 
+func (ps params) has(name string) bool {
+	return slices.ContainsFunc(ps, func(p param) bool { return p.name == name })
+}
+
 func (ps params) isOn(name string) bool {
 	value := ps.get(name)
 	return value == "1" || strings.EqualFold(value, "true")

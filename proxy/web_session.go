@@ -103,6 +103,8 @@ func (s *webSession) send(ctx context.Context, method, sql string, more ...param
 		return webResult{response.StatusCode, response.Header, body}, nil
 	case ctx.Err() != nil:
 		return webResult{}, ctx.Err()
+	case chsql.IsException(err):
+		return webResult{}, err
 	}
 	return webResult{}, s.server.proxy.unreachable(err)
 }

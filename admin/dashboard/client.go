@@ -3,9 +3,11 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"net/netip"
+	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/ext"
@@ -37,7 +39,37 @@ func (d *dashboard) logIn(ctx context.Context, r *http.Request, user, password s
 		route.HTTPUpstream = nil
 	}
 	options := reach(&route, to, from, local)
-	options.Auth = clickhouse.Auth{Username: user, Password: password}
+	login := session.Login{From: from.Addr(), User: cmp.Or(user, "default"), Upstream: to.Number()}
+	admitted := route.Gate == nil || route.ProxyProtocol
+	if !admitted {
+		if admitted, err = route.Gate.Admits(ctx, login); err != nil {
+			return nil, err
+		}
+	}
+	if !admitted {
+		return nil, refusal(ctx, options, login)
+	}
+	options.Auth = clickhouse.Auth{Username: login.User, Password: password}
+	conn, err := connect(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return &client{handler: d.handler, conn: conn, server: to.Number()}, nil
+}
+
+// refusal is what the server says of a user that it does not know.
+func refusal(ctx context.Context, options clickhouse.Options, login session.Login) error {
+	name, suffix := login.Stranger()
+	options.Auth = clickhouse.Auth{Username: name}
+	conn, err := connect(ctx, options)
+	if err == nil {
+		return errors.Join(chsql.Errorf(chsql.AuthenticationFailed, "%s: Authentication failed", login.User), conn.Close())
+	}
+	e := chsql.AsError(err)
+	return &chsql.Error{Code: e.Code, Message: strings.ReplaceAll(e.Message, suffix, "")}
+}
+
+func connect(ctx context.Context, options clickhouse.Options) (*upstream.Conn, error) {
 	conn, err := upstream.Open(options)
 	if err != nil {
 		return nil, err
@@ -49,7 +81,7 @@ func (d *dashboard) logIn(ctx context.Context, r *http.Request, user, password s
 		}
 		return nil, err
 	}
-	return &client{handler: d.handler, conn: conn, server: to.Number()}, nil
+	return conn, nil
 }
 
 // reach takes a way to ClickHouse that passes the browser's address on, if the

@@ -28,10 +28,9 @@ const (
 
 // The codes with which ClickHouse refuses a login, beside view.UnknownUser.
 const (
-	wrongPassword        chsql.Code = 193
-	requiredPassword     chsql.Code = 194
-	addressNotAllowed    chsql.Code = 195
-	authenticationFailed chsql.Code = 516
+	wrongPassword     chsql.Code = 193
+	requiredPassword  chsql.Code = 194
+	addressNotAllowed chsql.Code = 195
 )
 
 //go:embed pages static
@@ -132,7 +131,7 @@ func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, user string, er
 
 func statusOf(err error) int {
 	switch {
-	case chsql.HasCode(err, chsql.UnknownUser, wrongPassword, requiredPassword, addressNotAllowed, authenticationFailed):
+	case chsql.HasCode(err, chsql.UnknownUser, wrongPassword, requiredPassword, addressNotAllowed, chsql.AuthenticationFailed):
 		return http.StatusUnauthorized
 	case chsql.HasCode(err, chsql.AccessDenied, chsql.Readonly):
 		return http.StatusForbidden

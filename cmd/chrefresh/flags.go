@@ -98,6 +98,10 @@ func serveFlags(c *app.Config) []cli.Flag {
 			Name: "proxy-protocol-upstream", Destination: &c.ProxyProtocolUpstream, Sources: env("proxy-protocol-upstream"),
 			Usage: "send native clients, with their own addresses, to ClickHouse's tcp_with_proxy_port at `HOST:PORT`",
 		},
+		&cli.StringSliceFlag{
+			Name: "admit-unchecked", Destination: &c.AdmitUnchecked, Sources: env("admit-unchecked"), Config: cli.StringConfig{TrimSpace: true},
+			Usage: "where the server does not show HOST rules, as on 18.16, admit clients from these `NETWORKS` as if they were on this machine",
+		},
 		number(&c.MaxConnections, "max-connections", proxy.DefaultMaxConnections, "at most `N` clients at once"),
 		duration(&c.HandshakeTimeout, "handshake-timeout", proxy.DefaultHandshakeTimeout, "give a client this `DURATION` to log in"),
 		duration(&c.DrainTimeout, "drain-timeout", proxy.DefaultDrainTimeout, "after SIGTERM, give running queries this `DURATION` to end"),

@@ -31,14 +31,47 @@ func TestSlowAHostRuleJudgesTheClient(t *testing.T) {
 	for _, ip := range []string{near, far} {
 		testbed.Run(t, "ip", "route", "add", "local", ip, "dev", "lo")
 	}
-	s := startForwarding(t)
-	s.admin.Exec("CREATE USER near HOST IP '"+near+"'", "GRANT ALL ON d.* TO near", "GRANT TABLE ENGINE ON Memory TO near",
+	t.Run("by the server", func(t *testing.T) {
+		s := startForwarding(t)
+		s.admin.Exec("CREATE USER only HOST IP '" + near + "'") // which would refuse the proxy itself
+		connectFrom(t, s.proxied.addr, near, "only").Is("1", "SELECT 1")
+		require.Equal(t, http.StatusOK, askFrom(t, s.proxy, near, "only"))
+		checkHostRules(t, s, near, far)
+	})
+	t.Run("by the proxy", func(t *testing.T) {
+		s := startWith(t, testbed.Config{Version: testbed.LTS})
+		checkHostRules(t, s, near, far)
+		require.Contains(t, s.proxy.Log(t), "a HOST rule refuses a login")
+	})
+	t.Run("on a server that shows no rules", func(t *testing.T) {
+		p := testbed.StartProxy(t, testbed.StartServer(t, testbed.Config{Version: testbed.Old}), "--admit-unchecked", near)
+		connectFrom(t, p.Addr, near, "default").Is("1", "SELECT 1")
+		require.Contains(t, connectFrom(t, p.Addr, far, "default").Fails(516, "SELECT 1"), "--admit-unchecked")
+		require.Equal(t, http.StatusOK, askFrom(t, p, near, "default"))
+		require.Equal(t, http.StatusForbidden, askFrom(t, p, far, "default"))
+		require.Equal(t, http.StatusUnauthorized, visit(t, p, far, "default"))
+	})
+}
+
+// askFrom gives the status of a query over HTTP.
+func askFrom(t *testing.T, p *testbed.Proxy, ip, user string) int {
+	t.Helper()
+	status, _ := get(t, &http.Transport{DialContext: dialerAt(ip).DialContext, DisableKeepAlives: true}, "http://"+p.HTTPAddr+"/?query=SELECT+1&user="+user)
+	return status
+}
+
+func checkHostRules(t *testing.T, s setup, near, far string) {
+	t.Helper()
+	s.admin.Exec("CREATE USER near HOST LOCAL, IP '"+near+"'", "GRANT ALL ON d.* TO near", "GRANT TABLE ENGINE ON Memory TO near",
 		"GRANT SELECT ON system.view_refreshes TO near", "CREATE USER local HOST LOCAL")
 
 	useAView(connectFrom(t, s.proxied.addr, near, "near"))
 	connectFrom(t, s.proxied.addr, far, "near").Fails(516, "SYSTEM STOP VIEW d.v")
 	connectFrom(t, s.proxied.addr, "127.0.0.1", "local").Is("1", "SELECT 1")
 	connectFrom(t, s.proxied.addr, far, "local").Fails(516, "SELECT 1") // though the proxy is local
+	require.Equal(t, http.StatusOK, askFrom(t, s.proxy, near, "near"))
+	require.Equal(t, http.StatusForbidden, askFrom(t, s.proxy, far, "near"))
 	require.Equal(t, http.StatusOK, visit(t, s.proxy, near, "near"))
 	require.Equal(t, http.StatusUnauthorized, visit(t, s.proxy, far, "near"))
+	require.Equal(t, http.StatusUnauthorized, visit(t, s.proxy, far, ""))
 }

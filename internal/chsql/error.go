@@ -42,6 +42,7 @@ const (
 	UnknownQueryParameter      Code = 456
 	BadQueryParameter          Code = 457
 	AccessDenied               Code = 497
+	AuthenticationFailed       Code = 516
 	CannotAssignAlter          Code = 517
 	ClusterDoesNotExist        Code = 701
 	RefreshFailed              Code = 730

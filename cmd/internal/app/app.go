@@ -24,6 +24,7 @@ import (
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy"
 	"github.com/chrefresh/chrefresh/proxy/control"
+	"github.com/chrefresh/chrefresh/proxy/control/hosts"
 	"github.com/chrefresh/chrefresh/scheduler/instance"
 	"github.com/chrefresh/chrefresh/scheduler/leader"
 	"github.com/chrefresh/chrefresh/scheduler/trust"
@@ -55,6 +56,10 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
+	unchecked, err := c.uncheckedNetworks()
+	if err != nil {
+		return nil, err
+	}
 	views := catalog.New()
 	a := &App{metrics: admin.NewMetrics(views), healthTimeout: c.Lease / 3, log: log}
 	if a.servers, err = upstream.OpenAll(*service); err != nil {
@@ -69,6 +74,7 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 	handler, self := c.wire(a.servers, views, a.metrics.Observe, log, true)
 	a.instance = self
 	forwarding.Handler, forwarding.Intercepts, forwarding.Log = handler, parser.MayBeOurs, log
+	forwarding.Gate = hosts.New(a.servers, unchecked, net.DefaultResolver, log)
 	forwarding.IsUp = func(server int) bool { return a.servers[server].IsUp() }
 	a.proxy = proxy.New(forwarding)
 	a.metrics.Watch(a.proxy, a.instance, a.servers)

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"strings"
 	"time"
@@ -22,6 +23,7 @@ type Config struct {
 	PasswordFile                string
 	TLSCert, TLSKey, UpstreamCA string
 	ProxyProtocolUpstream       []string
+	AdmitUnchecked              []string
 
 	Database       string
 	Instance       string
@@ -64,6 +66,21 @@ func (c *Config) service() (*clickhouse.Options, error) {
 		options.TLS.RootCAs, err = c.roots()
 	}
 	return options, err
+}
+
+// uncheckedNetworks takes an address alone for a network of one.
+func (c *Config) uncheckedNetworks() (networks []netip.Prefix, err error) {
+	for _, text := range c.AdmitUnchecked {
+		network, err := netip.ParsePrefix(text)
+		if addr, notOne := netip.ParseAddr(text); notOne == nil {
+			network, err = addr.Prefix(addr.BitLen())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--admit-unchecked takes networks such as 10.0.0.0/8: %w", err)
+		}
+		networks = append(networks, network)
+	}
+	return networks, nil
 }
 
 // roots is nil for the system's.
