@@ -74,6 +74,9 @@ func (h Hello) As(packet []byte, user string) []byte {
 func ReadServerHello(r *Reader, client Revision) Hello {
 	h := readHello(r)
 	agreed := min(client, h.Revision)
+	if agreed > Newest { // the rest may have another layout
+		return h
+	}
 	if agreed >= withReplicasVersion {
 		r.Uvarint()
 	}
@@ -107,12 +110,23 @@ func ReadServerHello(r *Reader, client Revision) Hello {
 	return h
 }
 
-// Lowered copies the packet that h was read from, with a revision no higher
-// than Newest, so that two newer peers agree on packets that we can read.
+// Told is the revision that the other side hears of. It is no higher than Newest, so that
+// two newer peers agree on packets that we can read, unless a signature covers it.
+func (h Hello) Told() Revision {
+	if h.Method == BySSHKey {
+		return h.Revision
+	}
+	return min(h.Revision, Newest)
+}
+
+// Lowered copies the packet that h was read from, with the revision that is Told.
 func (h Hello) Lowered(packet []byte) []byte {
-	revision := binary.AppendUvarint(nil, uint64(min(h.Revision, Newest)))
+	revision := binary.AppendUvarint(nil, uint64(h.Told()))
 	return slices.Concat(packet[:h.revision.from], revision, packet[h.revision.to:])
 }
+
+// SkipSigned reads an SSH challenge, or the response to one, after its type.
+func SkipSigned(r *Reader) { r.text() }
 
 // Addendum ends the handshake. It says which sides send in chunks from now on.
 type Addendum struct{ ClientChunks, ServerChunks bool }

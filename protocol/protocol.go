@@ -60,6 +60,8 @@ const (
 	ClientIgnoredParts      = 8
 	ClientReadTask          = 9
 	ClientMergeTreeReadTask = 10
+	ClientChallengeRequest  = 11
+	ClientChallengeResponse = 12
 	ClientQueryPlan         = 13
 	ClientRangesAnswer      = 14
 )
@@ -80,6 +82,7 @@ const (
 	ServerPartUUIDs     = 12
 	ServerProfileEvents = 14
 	ServerTimezone      = 17
+	ServerChallenge     = 18
 )
 
 // Format is what the layout of a query's packets depends on.

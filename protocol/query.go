@@ -127,7 +127,7 @@ func readClientInfo(r *Reader, revision Revision) (info clientInfo) {
 // validate_tcp_client_information a server refuses a query that differs from it.
 // A secondary query describes the client of another server, and is not compared.
 func (q Query) Lower(packet []byte, client Hello) {
-	if !q.client.isInitial || q.client.revision != client.Revision || client.Revision <= Newest {
+	if !q.client.isInitial || q.client.revision != client.Revision || client.Told() == client.Revision {
 		return
 	}
 	// The number keeps its width, with zeros at the top if it has to.
@@ -194,7 +194,7 @@ func appendClientInfo(b []byte, revision Revision, q Request) []byte {
 	b = appendText(append(b, initialQuery, 0, 0), "0.0.0.0:0")
 	zeros(withStartTime, 8)
 	b = appendText(append(b, overTCP, 0, 0), q.Client.Name)
-	for _, n := range []uint64{q.Client.Major, q.Client.Minor, uint64(min(q.Client.Revision, Newest))} {
+	for _, n := range []uint64{q.Client.Major, q.Client.Minor, uint64(q.Client.Told())} {
 		b = binary.AppendUvarint(b, n)
 	}
 	if revision >= withQuotaKey {

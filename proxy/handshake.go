@@ -39,7 +39,7 @@ func (c *conn) handshake(ctx context.Context) error {
 	if err := c.passGate(ctx, deadline); err != nil {
 		return err
 	}
-	if c.hello.Method == protocol.BySecret || c.hello.Method == protocol.BySSHKey {
+	if c.hello.Method == protocol.BySecret {
 		c.relayWhole()
 	} else if err := c.greet(); err != nil {
 		return err
@@ -133,13 +133,18 @@ func (c *conn) greet() error {
 	if err != nil {
 		return c.proxy.unreachable(err)
 	}
+	if c.hello.Method == protocol.BySSHKey {
+		if err := c.passChallenge(); err != nil {
+			return err
+		}
+	}
 
 	var server protocol.Hello
 	r = c.down.next()
 	kind := r.Uvarint()
 	switch kind {
 	case protocol.ServerHello:
-		server = protocol.ReadServerHello(r, min(c.hello.Revision, protocol.Newest))
+		server = protocol.ReadServerHello(r, c.hello.Told())
 	case protocol.ServerException:
 		protocol.ReadException(r)
 	default:
@@ -151,7 +156,11 @@ func (c *conn) greet() error {
 	if kind == protocol.ServerException {
 		return c.leave(r.Consumed())
 	}
-	c.format.Revision = min(c.hello.Revision, server.Revision, protocol.Newest)
+	agreed := min(c.hello.Told(), server.Revision)
+	if agreed > protocol.Newest {
+		return errTooNew(agreed)
+	}
+	c.format.Revision = agreed
 	err = c.client.write(server.Lowered(r.Consumed()))
 	c.down.drop(r.Pos())
 	if err != nil {

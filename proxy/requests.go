@@ -9,7 +9,7 @@ import (
 
 // readRequests relays the client's side until the connection has to end.
 func (c *conn) readRequests(ctx context.Context) error {
-	if c.hello.Method != protocol.BySecret && c.hello.Method != protocol.BySSHKey {
+	if c.hello.Method != protocol.BySecret {
 		if err := c.passAddendum(); err != nil {
 			return err
 		}

@@ -26,6 +26,7 @@ type wire struct {
 	from   io.Reader
 
 	user            string
+	signs           string // the user, in a login by SSH key
 	sends, receives string // "chunked" or "notchunked"
 	inChunks        bool
 	reader          protocol.Reader
@@ -62,6 +63,9 @@ func (w *wire) logIn(f protocol.Format) *wire {
 	w.t.Helper()
 	w.claims = f.Revision
 	w.send(hello(f.Revision, w.user))
+	if w.signs != "" {
+		w.sign(f.Revision, w.signs)
+	}
 	require.EqualValues(w.t, protocol.ServerHello, w.next())
 	w.server = protocol.ReadServerHello(&w.reader, min(f.Revision, protocol.Newest))
 	require.NoError(w.t, w.reader.Err())
