@@ -46,6 +46,8 @@ func describe(v *Stored, now time.Time) (string, weight) {
 		return lastFailure(s), grave
 	case s.Missed || s.Lagging || s.Withheld != "":
 		return describeDelay(s), passing
+	case s.Remark != "":
+		return describeRemark(s), idle
 	case clause.Schedule.Kind != view.Every:
 	case s.NextRefresh.IsZero():
 		return "has no more slots", grave
@@ -66,6 +68,8 @@ func describeDelay(s *view.State) string {
 	}
 	return "is held at " + clock(s.Watermark) + " by complete_until"
 }
+
+func describeRemark(s *view.State) string { return "skips no refresh, because " + oneLine(s.Remark) }
 
 // describeHealthy is for a parent with which nothing is the matter.
 func describeHealthy(s *view.State) (string, weight) {

@@ -47,6 +47,9 @@ func Explain(v Stored, lookup func(chsql.Name) (Stored, Visibility), now time.Ti
 		if s.Missed || s.Lagging {
 			return sentence(subject(&v) + describeDelay(s))
 		}
+		if s.Remark != "" {
+			return sentence(subject(&v) + describeRemark(s))
+		}
 		return search.lag(&v)
 	}
 	if search.cause == "" {

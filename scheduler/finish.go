@@ -88,6 +88,9 @@ func (c *Core) succeed(e *entry, a *view.Attempt, r view.Result) {
 	if r.Withheld {
 		e.Withheld = r.Reason
 	}
+	if e.Remark = ""; r.Outcome == view.Success {
+		e.Remark = r.Reason
+	}
 	// Being held back makes up neither for a failure nor for a first result.
 	stalled := (e.Lagging || r.Withheld) && r.Outcome == view.Skipped && (e.Failing || e.Changed == 0)
 	if !stalled || !e.Failing {

@@ -14,9 +14,9 @@ import (
 // A request is never skipped, so these views follow one that the test refreshes.
 const follower = " REFRESH DEPENDS ON d.tick SETTINGS skip_if_unchanged = 1 ENGINE = Memory AS "
 
-func startTicking(t *testing.T) bed {
+func startTicking(t *testing.T, c tb.Config) bed {
 	t.Helper()
-	b := start(t, tb.Config{})
+	b := start(t, c)
 	b.create("d.tick", yearly+"ENGINE = Memory AS SELECT 1 AS x")
 	b.Await("1", "SELECT uptime() > 0") // in its first second, a server may as well have restarted
 	return b
@@ -35,7 +35,7 @@ func (b bed) refreshes(name string) bool {
 }
 
 func TestSkipIfUnchangedNoticesEachChange(t *testing.T) {
-	b := startTicking(t)
+	b := startTicking(t, tb.Config{})
 	updatable, update := lightweightUpdate("d.t", "current_price = 30 WHERE p = 1")
 	b.Exec("CREATE TABLE d.t (p UInt8, current_price UInt8) PARTITION BY p ORDER BY tuple()"+updatable,
 		"CREATE TABLE d.other AS d.t", "INSERT INTO d.t VALUES (1, 1), (2, 2), (3, 3)", "INSERT INTO d.other VALUES (1, 4), (2, 5), (3, 6)",
@@ -67,8 +67,11 @@ func TestSkipIfUnchangedNoticesEachChange(t *testing.T) {
 
 	b.Exec("SYSTEM STOP MERGES d.t", "INSERT INTO d.t VALUES (1, 1)", "INSERT INTO d.t VALUES (1, 2)")
 	require.True(t, b.refreshes("d.v"))
+	nextSecond(b.Client) // parts are told apart by the second
 	b.Exec("SYSTEM START MERGES d.t", "OPTIMIZE TABLE d.t FINAL")
 	require.False(t, b.refreshes("d.v"), "a merge")
+	b.Direct.Exec("DETACH TABLE d.t SYNC", "ATTACH TABLE d.t") // which forgets when the merged parts were active
+	require.False(t, b.refreshes("d.v"), "a merge whose parts are gone")
 	b.Proxy.Restart(t)
 	b.Await("2", "SELECT count() FROM system.view_refreshes")
 	require.False(t, b.refreshes("d.v"), "our restart")
@@ -93,13 +96,14 @@ func TestSkipIfUnchangedNoticesEachChange(t *testing.T) {
 }
 
 func TestSkipIfUnchangedRefreshesInDoubt(t *testing.T) {
-	b := startTicking(t)
+	b := startTicking(t, tb.Config{})
 	b.create("d.whole", yearly+"ORDER BY x AS SELECT x FROM d.src")
 	b.Exec("CREATE TABLE d.memory (x UInt64) ENGINE = Memory", "CREATE TABLE d.set (x UInt64) ENGINE = Set",
 		"CREATE DICTIONARY d.dict (x UInt64, y UInt64) PRIMARY KEY x SOURCE(NULL()) LAYOUT(FLAT()) LIFETIME(0)",
 		"CREATE VIEW d.recent AS SELECT x FROM d.src WHERE x < toUInt32(now())",
 		"CREATE TABLE d.aged (t DateTime, x UInt64 ALIAS now() - t) ORDER BY t",
 		"CREATE TABLE d.looked_up (k UInt64, x UInt64 ALIAS k IN d.set) ORDER BY k",
+		"INSERT INTO d.aged VALUES (0)", "INSERT INTO d.looked_up VALUES (0)",
 		"CREATE FUNCTION noise AS x -> x + rand()", mv+"d.fed ORDER BY x AS SELECT x FROM d.src")
 	for i, c := range []struct {
 		query   string
@@ -134,4 +138,58 @@ func TestSkipIfUnchangedRefreshesInDoubt(t *testing.T) {
 		assert.Equal(t, c.refresh, b.refreshes(name), c.query)
 		b.Exec("DROP VIEW " + name)
 	}
+}
+
+func TestSkipIfUnchangedGoesByHashesAndRights(t *testing.T) {
+	b := startTicking(t, tb.Config{Version: tb.Standalone()})
+	b.Direct.Exec("CREATE USER al", "CREATE USER bo", "CREATE ROLE outer_role, inner_role", "GRANT inner_role TO outer_role",
+		"GRANT outer_role TO al", "GRANT ALL ON d.* TO inner_role, bo",
+		"CREATE TABLE d.t (x UInt64, at DateTime DEFAULT now()) ORDER BY x", "INSERT INTO d.t (x) VALUES (1)",
+		"CREATE VIEW d.bos DEFINER = bo SQL SECURITY DEFINER AS SELECT x FROM d.src")
+	b.create("d.v", " REFRESH DEPENDS ON d.tick SETTINGS skip_if_unchanged = 1, max_retries = 0 ORDER BY n DEFINER = al AS "+
+		"SELECT sum(x) AS n, 'now, today' AS now FROM (SELECT x FROM d.t UNION ALL SELECT x FROM d.bos)")
+	require.False(t, b.refreshes("d.v"))
+
+	// Without an empty part in its place, the name of the truncated part comes again.
+	const parts = "SELECT groupArray(name) FROM system.parts WHERE database = 'd' AND table = 't'"
+	b.Direct.Exec("TRUNCATE TABLE d.t", "DETACH TABLE d.t SYNC", "ATTACH TABLE d.t")
+	b.Direct.Await("[]", parts)
+	b.Direct.Exec("DETACH TABLE d.t SYNC", "ATTACH TABLE d.t", "INSERT INTO d.t (x) VALUES (100)")
+	b.Direct.Is("[all_1_1_0]", parts)
+	require.True(t, b.refreshes("d.v"))
+	b.Is("106", "SELECT n FROM d.v")
+
+	for _, c := range []struct {
+		change  string
+		refresh bool
+	}{
+		{"CREATE ROW POLICY p ON d.t USING x < 100 TO inner_role", true},
+		{"ALTER ROW POLICY p ON d.t USING x IN (SELECT n FROM d.events)", true},
+		{"INSERT INTO d.events VALUES (0, 0, 100)", true},
+		{"CREATE ROW POLICY q ON d.* USING 1 TO bo", true},
+		{"REVOKE INSERT ON d.src FROM bo", true},
+		{"REVOKE outer_role FROM al; GRANT inner_role TO al", true},
+		{"ALTER TABLE d.t ADD COLUMN y UInt8 DEFAULT 1", true},
+		{"ALTER TABLE d.v ADD COLUMN y UInt8 DEFAULT 1", true},
+		{"CREATE USER cy; GRANT outer_role TO cy; CREATE ROW POLICY r ON default.* USING rand() TO ALL", false},
+	} {
+		b.Direct.Exec(strings.Split(c.change, ";")...)
+		require.Equal(t, c.refresh, b.refreshes("d.v"), c.change)
+		require.False(t, b.refreshes("d.v"), c.change)
+	}
+	b.Direct.Exec("ALTER TABLE d.t MODIFY COLUMN y DEFAULT rand()")
+	require.True(t, b.refreshes("d.v") && b.refreshes("d.v"), "a default that is computed when it is read")
+	b.Direct.Exec("ALTER TABLE d.t MODIFY COLUMN y DEFAULT 1")
+	require.True(t, b.refreshes("d.v"))
+
+	b.Direct.Exec("REVOKE SELECT ON d.t FROM inner_role")
+	b.Refresh("d.tick")
+	b.Await("1", tb.State("d.v", "exception LIKE 'Code: 497.%'"))
+
+	b.Direct.Exec("GRANT SELECT ON d.t TO inner_role", "CREATE USER blind", "GRANT CURRENT GRANTS ON *.* TO blind",
+		"REVOKE SHOW ACCESS ON *.* FROM blind", "REVOKE SELECT ON system.row_policies FROM blind")
+	b.Proxy.Restart(t, "--upstream=clickhouse://blind@"+b.Server.Addr)
+	b.Await("2", "SELECT count() FROM system.view_refreshes")
+	require.True(t, b.refreshes("d.v") && b.refreshes("d.v"))
+	assert.Contains(t, b.Text(tb.State("d.v", "reason")), "GRANT SHOW USERS, SHOW ROLES, SHOW ROW POLICIES ON *.* TO blind")
 }

@@ -47,6 +47,8 @@ type State struct {
 	Failing bool `json:"failing,omitempty"`
 	// Withheld says why the last slot was skipped, if a guard was the cause.
 	Withheld string `json:"withheld,omitempty"`
+	// Remark says why the last success could not be skipped, if somebody can mend that.
+	Remark string `json:"remark,omitempty"`
 	// Parks says that PAUSE came during the attempt, which must wait to publish.
 	Parks bool `json:"parks,omitempty"`
 	// Missed says that a slot was skipped for being late, and no refresh has

@@ -55,6 +55,9 @@ func (a *running) finish(report refresh.Report) {
 			report.Leftovers = nil
 			return
 		}
+		if report.Fingerprint != "" && r.Storage.Fingerprint != "" {
+			r.Storage.Fingerprint = report.Fingerprint
+		}
 		if report.Outcome != view.Success || r.Storage.Intent == nil {
 			r.Storage.Intent = nil
 			return

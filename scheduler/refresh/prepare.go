@@ -87,7 +87,8 @@ func (a *run) skipUnchanged(ctx context.Context) error {
 	if !p.Definition.Refresh.Settings.SkipIfUnchanged || body.Timed || body.Inline {
 		return nil
 	}
-	fingerprint, same, err := changes.Fingerprint(ctx, a.work.Conn, body, p.Storage.Fingerprint)
+	fingerprint, same, err := changes.Fingerprint(ctx, a.work.Conn, body, p.Shape, p.Storage.Fingerprint)
+	a.work.Plan.Fingerprint = fingerprint
 	switch {
 	case chsql.IsException(err): // refreshing is safe all the same
 		a.remark = "skip_if_unchanged could not look at the sources: " + chsql.AsError(err).Error()
@@ -95,7 +96,6 @@ func (a *run) skipUnchanged(ctx context.Context) error {
 	case same && !p.State.Attempt.Forced:
 		return skipped("no source table changed")
 	}
-	a.work.Plan.Fingerprint = fingerprint
 	return err
 }
 

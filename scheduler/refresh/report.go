@@ -19,6 +19,8 @@ type Report struct {
 	view.Result
 	// Leftovers are the staging tables to drop once the result is stored.
 	Leftovers []chsql.Name
+	// Fingerprint is that of sources which were found unchanged. Their parts may have been merged.
+	Fingerprint string
 }
 
 // skipped ends an attempt that had nothing to do.
@@ -66,6 +68,7 @@ func (a *run) report(ctx context.Context, err error) Report {
 		r.Outcome, r.Range, r.Reason = view.Success, a.work.Plan.Range, a.remark
 	case isSkip:
 		r.Outcome, r.Reason, r.Withheld = view.Skipped, string(skip), skip == withheld
+		r.Fingerprint = a.work.Plan.Fingerprint
 	case kind == unknown:
 		r.Outcome, r.Unknown, r.Exception = view.Failed, true, "After a crash or a lost connection "+err.Error()+". Its query_id is "+r.QueryID
 	case ctx.Err() != nil:

@@ -1,0 +1,25 @@
+package parser
+
+// HasBareTime reports whether SQL has a word that can give the present time without parentheses.
+func HasBareTime(sql string) bool {
+	const names = "now today curdate current_date current_time current_timestamp localtime localtimestamp utc_timestamp"
+	s := tokenize(sql, nil)
+	for i, t := range s.tokens {
+		if t.isName() && listed(t.value(), names) && !s.token(i-1).among(". AS") {
+			return true
+		}
+	}
+	return false
+}
+
+// DefinerOf gives the definer in a view's create_table_query, or "" if it has none.
+func DefinerOf(createTableQuery string) string {
+	c := tokenize(createTableQuery, nil).statement()
+	head := c.findKeyword(0, c.stop, "AS")
+	if c.at = c.findKeyword(0, head, "DEFINER ="); c.at == head {
+		return ""
+	}
+	var s Security
+	c.security(&s)
+	return s.Definer
+}
