@@ -24,7 +24,7 @@ test: ## everything against real servers and clients, but for slow installs
 test-slow: ## each feature on the other versions, dbt, JDBC, upgrades, and the long runs
 	@scripts/install-test-tools slow
 	go test -race -timeout 55m -tags slow -run '^TestSlow' ./integration/...
-	go test -timeout 30m -tags slow -run '^TestSlow' ./proxy # make test has the same with fewer connections, and -race
+	go test -timeout 30m -tags slow -run '^TestSlow' ./proxy ./parser # make test has the same with fewer connections or versions, and -race
 
 lint: .tools/golangci-lint
 	go vet -tags slow ./...

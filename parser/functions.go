@@ -36,7 +36,7 @@ func (s *source) calledAt(i int) (called []token) {
 	}
 	called = []token{t}
 	if isHigherOrder(t.value()) { // as in arrayMap(negate, a)
-		if args := s.items(i + 1); len(args) > 1 && s.findKeyword(args[0].at, args[0].stop, "->") == args[0].stop {
+		if args := s.items(i + 1); len(args) > plainArguments(t.value()) && s.findKeyword(args[0].at, args[0].stop, "->") == args[0].stop {
 			called = append(called, s.bareName(i+2)...)
 		}
 	}
@@ -60,8 +60,17 @@ func isHigherOrder(function string) bool {
 		"arrayLast arrayLastIndex arrayLastOrNull arrayMap arrayMax arrayMin arrayPartialReverseSort " +
 		"arrayPartialSort arrayProduct arrayReverseFill arrayReverseSort arrayReverseSplit arraySort arraySplit " +
 		"arraySum arrayTopK mapAll mapApply mapExists mapFilter mapPartialReverseSort mapPartialSort " +
-		"mapReverseSort mapSort arrayMinIndex arrayMaxIndex"
-	return listed(function, names) || hasPrefixFold(function, "arrayPackBit")
+		"mapReverseSort mapSort arrayMinIndex arrayMaxIndex arrayPackBitsToUInt64 arrayPackBitsToString " +
+		"arrayPackBitsToFixedString arrayPackBitGroupsToUInt64 arrayPackBitGroupsToString arrayPackBitGroupsToFixedString"
+	return listed(function, names)
+}
+
+// plainArguments is how many a higher-order function takes if it is handed no function.
+func plainArguments(function string) int {
+	if listed(function, "arrayPartialSort arrayPartialReverseSort mapPartialSort mapPartialReverseSort arrayTopK arrayBottomK") {
+		return 2 // a limit comes first
+	}
+	return 1
 }
 
 // listed is among for a name, however it was quoted.

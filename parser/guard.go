@@ -27,20 +27,30 @@ func CheckEngine(t Table) error {
 }
 
 // CheckTable refuses a table that would make the server read, reveal or change
-// something else with the rights of whoever inserts into it. It knows the
-// server's own functions only; see Functions for those that users define.
+// something else with the rights of whoever inserts into it. A user-defined function
+// may have a name that another version uses: see Functions for those.
 func CheckTable(t Table) error {
 	for _, e := range t.Elements {
 		if err := guard(e.Text, true); err != nil {
 			return err
 		}
 	}
-	for _, text := range append([]string{t.Storage}, t.EngineArgs...) {
+	for _, text := range append([]string{withoutEngineName(t.Storage)}, t.EngineArgs...) {
 		if err := guard(text, false); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// withoutEngineName leaves out what would look like a function. CheckEngine judges it.
+func withoutEngineName(storage string) string {
+	c := tokenize(storage, nil).statement()
+	if !c.accept("ENGINE") {
+		return storage
+	}
+	c.accept("=")
+	return storage[c.peek().after():]
 }
 
 // CheckExpression is CheckTable for one expression.
@@ -54,7 +64,7 @@ func guard(text string, isElement bool) error {
 	if err := s.prove(0, len(s.tokens)); err != nil {
 		return err
 	}
-	start, ownSelect := 0, -1
+	start, stop, ownSelect := 0, len(s.tokens), -1
 	if first := s.token(0); isElement && first.among("INDEX PROJECTION CONSTRAINT") {
 		start = 2
 		if first.is("PROJECTION") && s.opensQuery(2) {
@@ -64,10 +74,13 @@ func guard(text string, isElement bool) error {
 			}
 		}
 	} else if isElement {
-		start = 1 // a column's name
+		start = 1                      // a column's name
+		if s.has(0, "FOREIGN KEY (") { // which the server reads and forgets
+			stop = s.over(2)
+		}
 	}
 	settings := s.find(start, len(s.tokens), func(i int) bool { return s.token(i).is("SETTINGS") && s.token(i+1).isName() })
-	for i := start; i < len(s.tokens); i++ {
+	for i := start; i < stop; i++ {
 		if i > settings && s.token(i).value() == "table_disk" { // the table would take a whole disk's files for its own
 			return denied("the setting table_disk")
 		}
@@ -88,7 +101,7 @@ func (s *source) hazard(i int) string {
 	t := s.token(i)
 	for _, called := range s.calledAt(i) {
 		if name := called.value(); isPrivileged(name) {
-			return "the function " + chsql.ShortIdentifier(name)
+			return "the function " + chsql.ShortIdentifier(name) + ", which is not known to read only its arguments,"
 		}
 	}
 	switch {
@@ -102,27 +115,6 @@ func (s *source) hazard(i int) string {
 		return "IN with anything but constants, which could name a table,"
 	}
 	return ""
-}
-
-// isPrivileged knows the functions that read other objects, tell of the server
-// or the session, call out, or have an effect.
-func isPrivileged(function string) bool {
-	const (
-		prefixes = "dict joinGet region naiveBayes ai addressTo filesystem transaction getSetting getServer disk"
-		names    = "file hasColumnInTable getMacro getMergeTreeSetting getClientHTTPHeader getOSKernelVersion " +
-			"getMaxTableNameLengthForDatabase globalVariable showCertificate zookeeperSessionUptime " +
-			"currentUser current_user session_user user authenticatedUser authUser " +
-			"currentRoles enabledRoles defaultRoles currentProfiles enabledProfiles defaultProfiles " +
-			"catboostEvaluate modelEvaluate generateSerialID sleep sleepEachRow " +
-			"demangle logTrace tid mergeTreePartInfo isMergeTreePartCoveredBy " +
-			"view viewIfPermitted viewExplain kql __getScalar __scalarSubqueryResult __applyFilter"
-	)
-	for prefix := range strings.SplitSeq(prefixes, " ") {
-		if hasPrefixFold(function, prefix) {
-			return true
-		}
-	}
-	return listed(function, names)
 }
 
 // mayCallInOnTable looks for in(x, t) and its kin. The operator looks the same,

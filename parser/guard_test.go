@@ -21,6 +21,8 @@ func TestGuardRefusesExpressions(t *testing.T) {
 		"hasColumnInTable('d', 't', 'c')": "hasColumnInTable", "generateSerialID('s')": "generateSerialID",
 		"tuple(* APPLY file)": "file", "tuple(COLUMNS('a') APPLY(file))": "file",
 		"arrayMap(file, a)": "file", "arrayMap((`file`) AS f, a)": "file",
+		"functionOfTomorrow(x)": "functionOfTomorrow", "TODATE(x)": "TODATE", "lengthIf(x)": "lengthIf", "flameGraphState(x)": "flameGraph",
+		"assignCentroid(v, 'o.d')": "assignCentroid", "arrayPartialSort(file, 1, a)": "file", "engine = file('f')": "file",
 		"(SELECT 1)": "subquery", "x = (WITH 1 AS a select a)": "subquery", "(EXPLAIN AST SHOW TABLES)": "subquery",
 		"x IN t": "IN", "x GLOBAL NOT IN o.t": "IN", "x in ((`t`))": "IN", "x IN (+t)": "IN", "x IN (t AS u)": "IN",
 		"in(x, t)": "IN", "`notIn`(x, (o.t))": "IN", "globalNullInIgnoreSet(x, t)": "IN", "x IN merge('o', 't')": "IN",
@@ -54,7 +56,12 @@ func TestGuardPassesOrdinaryTables(t *testing.T) {
 		"(c String COMMENT 'dictGet(x)' CODEC(ZSTD), INDEX file (c) TYPE set(0), PROJECTION dict (SELECT c, count() GROUP BY c))",
 		"(c UInt8 DEFAULT x IN (1, 2) OR x NOT IN ('a') OR x IN [1] OR notIn(x, (1, 2)) OR d IN (toDate('2026-01-01')))",
 		"(c String DEFAULT arrayStringConcat(file, ',') || arrayMap(file -> file, a)[1] || arraySort(dict_ids)[1])",
-		"(c Array(String) DEFAULT arrayMap((file, b) -> b, x, y))",
+		"(c Array(String) DEFAULT arrayMap((file, b) -> b, x, y) || arrayPartialSort(n, x) || arrayMap(negate, x))",
+		"(a varchar(9) CODEC(Delta(4), zstd(3)), b CHAR VARYING(3), c AggregateFunction(quantilesIfState(0.5), UInt8) TTL (d), " +
+			"e Nested(f Decimal(9, 2)) SETTINGS (min_compress_block_size = 1), g UInt8 MATERIALIZED (SUMIf(a, b)) STATISTICS(tdigest), " +
+			"INDEX i a TYPE text(tokenizer = ngrams(3)), INDEX j a TYPE bloom_filter(0.1), CONSTRAINT k CHECK (a) AND NOT (b), " +
+			"PRIMARY KEY (a), FOREIGN KEY (a) REFERENCES o.t (b)) ENGINE = ReplacingMergeTree(g) PARTITION BY (a) " +
+			"TTL DATE_ADD(DAY, 1, d) + INTERVAL (1) DAY DELETE WHERE (CASE WHEN (a) THEN (1) ELSE (SUBSTRING(a FROM (1) FOR (2))) END)",
 	} {
 		assert.NoError(t, CheckTable(tableOf(t, definition)), definition)
 	}

@@ -29,7 +29,8 @@ func TestAgainstTheServer(t *testing.T) {
 	}
 	run("statements", reference, sameVerdicts)
 	run("tokens", recent, sameTokens)
-	run("functions", recent, knowsTheFunctions)
+	run("functions", chosen, knowsTheFunctions)
+	run("kinds of functions", recent, knowsTheKindsOfFunctions)
 	run("strings", chosen, sameStrings)
 	run("parameters", chosen, sameParameters)
 	run("tables", chosen, readsStoredTables)
@@ -146,25 +147,6 @@ func readsStoredTables(t *testing.T, server *testbed.Client) {
 }
 
 // knowsTheFunctions fails when a new server brings functions that the guard should look at.
-func knowsTheFunctions(t *testing.T, server *testbed.Client) {
-	const reviewed = "'Dictionary', 'Embedded Dictionary', 'Introspection', 'AI'"
-	var refused []string
-	for line := range strings.Lines(server.Text("SELECT name, alias_to, ifNull(higher_order, 0) = 1, categories IN (" + reviewed + ") FROM system.functions")) {
-		row := strings.Split(strings.TrimSuffix(line, "\n"), " ")
-		function, aliasOf := row[0], row[1]
-		if isPrivileged(function) {
-			refused = append(refused, function)
-		}
-		assert.True(t, row[2] == "0" || isHigherOrder(function), "%s takes a function", function)
-		assert.True(t, row[3] == "0" || isPrivileged(function), "%s reaches out", function)
-		if aliasOf != "" {
-			assert.Equal(t, isPrivileged(aliasOf), isPrivileged(function), "%s is %s", function, aliasOf)
-		}
-	}
-	server.Is("", "SELECT name FROM system.functions WHERE name IN ("+chsql.List(refused, chsql.Literal)+") AND alias_to = '' "+
-		"AND categories NOT IN ("+reviewed+", 'Other', 'Internal', 'Machine Learning') AND name != 'naiveBayesNgrams'")
-}
-
 func rewritesToValidSQL(t *testing.T, server *testbed.Client) {
 	subqueries := map[chsql.Name]string{name("system", "view_refreshes"): "SELECT 'v' AS view"}
 	for _, sql := range []string{
