@@ -5,23 +5,77 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 var urlPassword = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]*@`)
 
-// MaskSecrets hides the strings of a statement that could be passwords or keys.
-// The server does this only for the statements that it stores, so here more is
-// hidden rather than less.
-func MaskSecrets(sql string) string {
-	s := tokenize(sql, nil)
-	var edits []edit
-	for _, i := range s.secrets(false) {
-		edits = append(edits, edit{i, i + 1, chsql.Literal(chsql.Masked)})
+// MaskUnshown hides the values of a job's statement that are missing from shown, which is the
+// server's text of it with the macros of a slot. If that is "", it hides all of them.
+func MaskUnshown(statement string, slot time.Time, shown string) string {
+	s := tokenize(statement, nil)
+	secrets := Unshown(expanded(statement, slot), shown)
+	return s.masked(slices.DeleteFunc(s.values(), func(i int) bool {
+		_, secret := slices.BinarySearch(secrets, tokenize(expanded(s.token(i).text, slot), nil).token(0).value())
+		return !secret
+	}))
+}
+
+func expanded(text string, slot time.Time) string {
+	if whole, err := view.Expand(text, slot); err == nil {
+		return whole
 	}
-	return s.apply(0, len(sql), edits)
+	return text
+}
+
+// Unshown gives the values that a statement has more often than its masked text, sorted. It
+// counts them, since a password may be the same as the user's name.
+func Unshown(statement, masked string) (secrets []string) {
+	s, surplus := tokenize(withoutData(statement), nil), map[string]int{}
+	for _, t := range s.tokens {
+		surplus[strings.ToLower(t.value())]++
+	}
+	for _, t := range tokenize(masked, nil).tokens {
+		surplus[strings.ToLower(t.value())]--
+	}
+	for _, i := range s.values() {
+		if value := s.token(i).value(); surplus[strings.ToLower(value)] > 0 {
+			secrets = append(secrets, value)
+		}
+	}
+	slices.Sort(secrets)
+	return slices.Compact(secrets)
+}
+
+// values gives the places of the strings, and of the numbers and names that are a whole
+// argument, which the server takes for a password as well.
+func (s *source) values() (places []int) {
+	for i, t := range s.tokens {
+		before, after := s.token(i-1), s.token(i+1)
+		isArgument := before.among("( , =") && after.among(", )") || before.is("PASSWORD")
+		if t.isString() || isArgument && (t.isName() || t.kind == number) {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+func (s *source) masked(places []int) string {
+	edits := make([]edit, len(places))
+	for n, i := range places {
+		edits[n] = edit{i, i + 1, chsql.Literal(chsql.Masked)}
+	}
+	return s.apply(0, len(s.sql), edits)
+}
+
+// MaskStrings hides every string.
+func MaskStrings(sql string) string {
+	s := tokenize(sql, nil)
+	return s.masked(slices.DeleteFunc(s.values(), func(i int) bool { return !s.token(i).isString() }))
 }
 
 // Sealed gives an expression for a string's literal that the server masks in all its tables
@@ -44,7 +98,7 @@ func SealLogins(query string) (sealed string, unseal func(shown string) string) 
 		if t.isName() && s.token(i+1).is("(") && listed(t.value(), "url urlCluster") {
 			until = max(until, s.partner[i+1])
 		} else if i < until && t.isString() && urlPassword.MatchString(t.text) {
-			edits, masked = append(edits, edit{i, i + 1, Sealed(t.text)}), append(masked, MaskMessage(chsql.Literal(t.value()), ""))
+			edits, masked = append(edits, edit{i, i + 1, Sealed(t.text)}), append(masked, MaskMessage(chsql.Literal(t.value())))
 		}
 	}
 	return s.apply(0, len(query), edits), func(shown string) string {
@@ -56,13 +110,10 @@ func SealLogins(query string) (sealed string, unseal func(shown string) string) 
 	}
 }
 
-// MaskMessage hides what an exception of the server quotes of a statement's
-// secrets, and the password of any URL. The statement may be empty.
-func MaskMessage(message, statement string) string {
-	s := tokenize(statement, nil)
+// MaskMessage hides what an exception of the server quotes of some values, and the password of any URL.
+func MaskMessage(message string, values ...string) string {
 	var secrets []string
-	for _, i := range s.secrets(false) {
-		value := s.token(i).value()
+	for _, value := range values {
 		_, urlQuery, _ := strings.Cut(value, "?")
 		secrets = append(secrets, value, urlQuery, strings.Trim(chsql.Literal(value), "'"))
 	}
@@ -92,63 +143,4 @@ func maskWord(message, word string) string {
 		}
 	}
 	return masked.String()
-}
-
-// HasSecret reports whether MaskSecrets would hide more than the address and the
-// format in a short call of url, remote or cluster.
-func HasSecret(sql string) bool { return len(tokenize(sql, nil).secrets(true)) > 0 }
-
-// isShortCall reports whether such a call begins at i, with no room for a password.
-func (s *source) isShortCall(i int) bool {
-	if !listed(s.token(i).value(), "url remote remoteSecure cluster clusterAllReplicas") {
-		return false
-	}
-	commas := 0
-	for _, t := range s.tokens[i:min(len(s.tokens), max(i, s.partner[i+1]))] {
-		if t.is(",") {
-			commas++
-		}
-	}
-	return commas <= 2
-}
-
-// secrets gives the places of the strings to hide.
-func (s *source) secrets(spareShortCalls bool) (places []int) {
-	hiddenUntil := -1
-	for i, t := range s.tokens {
-		switch {
-		case t.isName() && s.token(i+1).is("(") && takesSecrets(t.value()) && (!spareShortCalls || !s.isShortCall(i)):
-			hiddenUntil = max(hiddenUntil, s.partner[i+1])
-		case t.is("IDENTIFIED"), t.isName() && s.has(i+1, "COLLECTION") && t.is("NAMED"):
-			hiddenUntil = len(s.tokens)
-		case !t.isString():
-		case i < hiddenUntil, namesSecret(s.token(i - 1)), s.token(i-1).is("=") && namesSecret(s.token(i-2)), hasLogin(t.text):
-			places = append(places, i)
-		}
-	}
-	return places
-}
-
-// takesSecrets knows the functions and engines that reach other systems or take a key.
-func takesSecrets(name string) bool {
-	const prefixes = "mysql postgresql materializedMySQL materializedPostgreSQL mongodb redis remote cluster s3 gcs oss cosn " +
-		"azure iceberg deltaLake dataLake hudi paimon jdbc odbc externalDistributed arrowFlight ytsaurus kafka nats rabbitMQ " +
-		"encrypt decrypt tryDecrypt aes_ hmac"
-	for prefix := range strings.SplitSeq(prefixes, " ") {
-		if hasPrefixFold(name, prefix) {
-			return true
-		}
-	}
-	return listed(name, "url urlCluster disk source headers")
-}
-
-func namesSecret(t token) bool {
-	name := strings.ToLower(t.text)
-	return t.isName() && (strings.Contains(name, "password") || strings.Contains(name, "secret") || strings.HasSuffix(name, "_token"))
-}
-
-// hasLogin finds user:password@ in a URL.
-func hasLogin(text string) bool {
-	_, rest, isURL := strings.Cut(text, "://")
-	return isURL && strings.Contains(rest, "@")
 }

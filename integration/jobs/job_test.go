@@ -180,10 +180,14 @@ func TestAJobsPasswordReachesNoTable(t *testing.T) {
 	s.Exec(schedule("d.j", rarely, "INSERT INTO d.out SELECT 1, hex(encrypt('aes-128-ecb', 'a', 'sesame__sesame__'))"))
 	s.Refresh("d.j")
 	require.Contains(t, s.Text("SHOW CREATE d.j"), "[HIDDEN]")
+	s.Exec(schedule("d.url", rarely, "SELECT * FROM url('http://ali:sesame@"+s.Server.HTTPAddr+"/nothing', CSV, 'x UInt64')"))
+	s.RefreshFails("d.url")
+	masksWhatTheServerKnows(t, s)
 	s.Exec("SYSTEM FLUSH LOGS")
 	for _, table := range []string{"chrefresh.state", "chrefresh.commands", "system.query_log", "system.tables WHERE database = 'chrefresh'", "system.view_refresh_log"} {
 		s.Is("0", "SELECT countIf(position(toString(tuple(*)), 'ses' || 'ame__') > 0) FROM "+table)
 	}
+	s.Is("0", "SELECT countIf(position(query, 'ses' || 'ame') > 0) FROM system.query_log")
 	s.Is("a", "SELECT decrypt('aes-128-ecb', unhex(note), 'sesame__sesame__') FROM d.out")
 	require.NotContains(t, s.Proxy.Log(t), "sesame")
 }

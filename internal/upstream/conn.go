@@ -73,6 +73,8 @@ type Request struct {
 	HangUp bool
 	// Progress is told of each increment.
 	Progress func(view.Progress)
+	// Log is told of each line that send_logs_level asks for.
+	Log func(source, text string)
 }
 
 // SQL is the request for a statement alone.

@@ -90,6 +90,9 @@ func (d *driver) run(parent context.Context, r Request, settings map[string]any,
 			r.Progress(view.Progress{ReadRows: p.Rows, ReadBytes: p.Bytes, TotalRows: p.TotalRows, WrittenRows: p.WroteRows, WrittenBytes: p.WroteBytes})
 		}))
 	}
+	if r.Log != nil {
+		options = append(options, clickhouse.WithLogs(func(l *clickhouse.Log) { r.Log(l.Source, l.Text) }))
+	}
 	if r.HangUp {
 		return do(clickhouse.Context(context.WithoutCancel(ctx), options...), conn)
 	}

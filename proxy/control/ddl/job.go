@@ -12,7 +12,6 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
-	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/control/request"
@@ -114,38 +113,55 @@ func (d *draft) setStatement(ctx context.Context, text string) error {
 	if !utf8.ValidString(statement) {
 		return chsql.Errorf(chsql.BadArguments, `The job's statement is not valid UTF-8: write other bytes as \xNN in its strings`)
 	}
-	sample, err := view.Expand(statement, time.Now())
+	slot := time.Now()
+	sample, err := view.Expand(statement, slot)
 	if err != nil {
 		return err
 	}
 	if err := refuseOurs(sample); err != nil {
 		return err
 	}
-	if err := d.checkSyntax(ctx, sample); err != nil {
+	_, d.def.Body.Timed, d.def.Body.Incremental = parser.BindTime(statement)
+	if d.def.Body.Text, err = d.shownStatement(ctx, statement, slot); err != nil || d.def.Body.Text == statement {
 		return chsql.Within("the job's statement", err)
-	}
-	if _, d.def.Body.Timed, d.def.Body.Incremental = parser.BindTime(statement); d.def.Body.Inline {
-		d.def.Body.Text = statement
-		return nil
-	}
-	if d.def.Body.Text = parser.MaskSecrets(statement); d.def.Body.Text == statement {
-		return nil
 	}
 	holder, err := d.hideQuery(ctx, "statement", []chsql.Column{{Name: "statement", Type: "String"}}, "SELECT "+parser.Sealed(chsql.Literal(statement))+" AS statement")
 	d.def.Body.Query = holder.Name.Table
 	return err
 }
 
-func (d *draft) checkSyntax(ctx context.Context, statement string) error {
+// shownStatement checks the syntax, and gives the statement without its secrets.
+func (d *draft) shownStatement(ctx context.Context, statement string, slot time.Time) (string, error) {
 	switch dialect := d.r.Conn.Dialect(); {
 	case d.def.Body.Inline && parser.HasSecret(statement):
-		return checkInline(statement)
+		return "", checkInline(statement)
 	case !dialect.HasRowsInStatements() && parser.HasData(statement):
-		return chsql.Errorf(chsql.NotImplemented, "This server takes no rows inside a statement: use INSERT … SELECT")
+		return "", chsql.Errorf(chsql.NotImplemented, "This server takes no rows inside a statement: use INSERT … SELECT")
 	case !dialect.HasExplain():
-		return nil
+		return statement, nil
 	}
-	return d.r.Conn.Do(ctx, upstream.Request{SQL: "EXPLAIN AST " + statement, Settings: map[string]string{"log_queries": "0"}})
+	ask := func(text string) (string, error) {
+		sample, err := view.Expand(text, slot)
+		if err != nil {
+			return "", err
+		}
+		return d.r.Conn.Masked(ctx, sample)
+	}
+	// What the server would miss goes first, so that the question leaves nothing in its log.
+	sent := parser.MaskMissed(statement)
+	shown, err := ask(sent)
+	if chsql.IsException(err) { // it may quote anything, since the server masks only what it can parse
+		_, plain := ask(parser.MaskStrings(sent))
+		return "", cmp.Or(plain, chsql.Errorf(chsql.AsError(err).Code, "The server refuses one of its strings"))
+	}
+	masked := parser.MaskUnshown(sent, slot, shown)
+	switch {
+	case err != nil || !d.def.Body.Inline:
+		return masked, err
+	case masked != sent && shown != "":
+		return "", chsql.Errorf(chsql.NotImplemented, "This server has no definers, so chrefresh keeps no statement with a password: use a named collection")
+	}
+	return statement, nil
 }
 
 // refuseOurs refuses what only chrefresh could run, since a job's statement goes

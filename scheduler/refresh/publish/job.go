@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -17,6 +18,7 @@ import (
 // aborted up to its end.
 type job struct {
 	statement string // with its secrets
+	secrets   []string
 	succeeded bool
 }
 
@@ -33,12 +35,16 @@ func (j *job) Prepare(ctx context.Context, w *attempt.Work, _ Fill) (err error) 
 			return err
 		}
 	}
-	statement, err = view.Expand(statement, p.State.Attempt.Slot.In(p.Zone()))
+	slot := p.State.Attempt.Slot.In(p.Zone())
+	shown, shownErr := view.Expand(body.Text, slot)
+	statement, err = view.Expand(statement, slot)
+	j.secrets = parser.Unshown(statement, shown)
 	if !body.Inline {
 		statement, _, _ = parser.BindTime(statement)
+		statement, _ = parser.SealLogins(statement)
 	}
 	j.statement = p.Timed(statement)
-	return err
+	return cmp.Or(err, shownErr)
 }
 
 // Intent has an id under which the next leader neither kills the statement nor waits for it before leading.
@@ -84,7 +90,7 @@ func (j *job) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) 
 // masked takes the statement's passwords out of an exception.
 func (j *job) masked(err error) error {
 	if e, ok := errors.AsType[*chsql.Error](err); ok {
-		return &chsql.Error{Code: e.Code, Message: parser.MaskMessage(e.Message, j.statement)}
+		return &chsql.Error{Code: e.Code, Message: parser.MaskMessage(e.Message, j.secrets...)}
 	}
 	return err
 }
