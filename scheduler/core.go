@@ -32,6 +32,7 @@ type Core struct {
 	entries roster[entry]
 	graph   graph
 	queue   queue
+	teams   teams
 	timers  heap // at most one for each view
 	zones   map[string]*time.Location
 
@@ -48,6 +49,7 @@ func New(o Options) *Core {
 		byID:   map[view.ID]*entry{},
 		graph:  graph{nodes: map[chsql.Name]*node{}},
 		queue:  newQueue(o.MaxConcurrency),
+		teams:  teams{members: map[string]map[*entry]bool{}},
 		timers: heap{places: new(places)},
 		zones:  map[string]*time.Location{},
 	}
@@ -63,6 +65,7 @@ func (c *Core) Step(now time.Time, e Event) []Action {
 	c.saves, c.actions = c.saves[:0], c.actions[:0]
 	c.setClock(now.UTC())
 	c.apply(e)
+	c.regroup()
 	for {
 		timer, ok := c.timers.top()
 		if !ok || timer.first > c.now.UnixMicro() {

@@ -105,16 +105,16 @@ func (c *Core) add(d *view.Definition, s view.State) *entry {
 // adopt derives from a definition what the core keeps at hand.
 func (c *Core) adopt(e *entry, d *view.Definition) {
 	settings := &d.Refresh.Settings
-	g, placed := c.queue.join(settings.GroupName(), settings.MaxConcurrency), e.placed
+	key := groupKey{name: settings.GroupName()} // until regroup has found its team
 	if e.group != nil {
-		if g != e.group {
-			c.queue.withdraw(e.group, e.number)
+		c.teams.remove(e.group.key.name, e)
+		if e.group.key.name == key.name {
+			key = e.group.key
 		}
-		c.place(e, false)
-		c.queue.leave(e.group, e.settings().MaxConcurrency)
 	}
-	e.def, e.group, e.calendar, e.planner = d, g, nil, nil
-	c.place(e, placed)
+	c.join(e, key, settings.MaxConcurrency)
+	c.teams.add(key.name, e)
+	e.def, e.calendar, e.planner = d, nil, nil
 
 	zone, err := c.zone(d.Refresh)
 	if err == nil && d.Refresh.Schedule.Kind == view.Every {
@@ -205,6 +205,7 @@ func (c *Core) forget(e *entry) {
 	c.timers.remove(e.number)
 	c.queue.withdraw(e.group, e.number)
 	c.queue.leave(e.group, e.settings().MaxConcurrency)
+	c.teams.remove(e.group.key.name, e)
 	c.entries.remove(e.number)
 	delete(c.byID, e.def.ID)
 	e.group = nil

@@ -13,10 +13,12 @@ import (
 // Visibility is what a lookup by name found, for the user who asks.
 type Visibility int
 
-// Of a Hidden view, Explain tells only the name by which a visible one knows it.
+// A Hidden name may be a view's or not. Explain tells it only where it stands in the
+// definition of a Visible view. Of a Listed one the user sees all but the definition.
 const (
 	Missing Visibility = iota
 	Visible
+	Listed
 	Hidden
 )
 
@@ -102,17 +104,20 @@ func (c *causeSearch) above(v *Stored) {
 		if start >= 0 {
 			c.foundCycle(start)
 		} else {
-			c.visit(name)
+			c.visit(name, v)
 		}
 		c.path = c.path[:len(c.path)-1]
 	}
 }
 
-func (c *causeSearch) visit(name chsql.Name) {
+func (c *causeSearch) visit(name chsql.Name, child *Stored) {
 	c.lookups++
 	parent, visibility := c.lookup(name)
 	switch {
 	case visibility == Hidden:
+		if _, ofChild := c.lookup(child.Definition.Name); ofChild != Visible {
+			c.path[len(c.path)-1] = chsql.Name{}
+		}
 		c.found("", passing)
 	case visibility == Missing || parent.State.Detached:
 		c.found("does not exist or is not a refreshable view", grave)
@@ -141,7 +146,7 @@ func (c *causeSearch) lag(v *Stored) string {
 			break
 		}
 		parent, visibility := c.lookup(name)
-		if visibility != Visible {
+		if visibility != Visible && visibility != Listed {
 			continue
 		}
 		c.path = append(c.path, name)
@@ -177,11 +182,31 @@ func (c *causeSearch) foundCycle(start int) {
 
 func chain(names []chsql.Name) string {
 	if len(names) > maxNamed {
-		return fmt.Sprintf("%s, which through %d more views waits for %s", names[0], len(names)-2, names[len(names)-1])
+		return fmt.Sprintf("%s, which through %d more views waits for %s", names[0], len(names)-2, link(names[len(names)-1]))
 	}
-	text := names[0].String()
+	text := link(names[0])
 	for _, name := range names[1:] {
-		text += ", which waits for " + name.String()
+		text += ", which waits for " + link(name)
 	}
 	return text
+}
+
+func link(name chsql.Name) string {
+	if name.IsZero() {
+		return "a dependency that you may not see"
+	}
+	return name.String()
+}
+
+// ShownStatus is a view's status for the user who asks, who must not learn whether a Hidden name is a view's.
+func ShownStatus(v Stored, lookup func(chsql.Name) (Stored, Visibility)) view.Status {
+	if v.State.Status != view.MissingDependencies {
+		return v.State.Status
+	}
+	for _, name := range v.Definition.Refresh.DependsOn {
+		if parent, visibility := lookup(name); visibility == Missing || parent.State.Detached {
+			return view.MissingDependencies
+		}
+	}
+	return view.WaitingForDependencies
 }

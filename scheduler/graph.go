@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -156,4 +157,18 @@ func Cycle(d *view.Definition, lookup func(chsql.Name) *view.Definition) []chsql
 		return path
 	}
 	return nil
+}
+
+// CycleError is the refusal of such a path. Past the parent that was typed, it names only visible views.
+func CycleError(path []chsql.Name, visible func(chsql.Name) bool) error {
+	var names []string
+	for i, name := range path {
+		switch {
+		case i < 2 || i == len(path)-1 || visible(name):
+			names = append(names, name.String())
+		case names[len(names)-1] != "…":
+			names = append(names, "…")
+		}
+	}
+	return chsql.Errorf(chsql.BadArguments, "DEPENDS ON would close a cycle: %s", strings.Join(names, " -> "))
 }

@@ -55,7 +55,8 @@ func (c *Core) skipUndone(e *entry, o *outlook) bool {
 			continue
 		}
 		last := e.lastOfRow(o, undone)
-		c.logSkips(e, o.slot, last, parent.def.Name.String()+", which it depends on, did not succeed for that slot")
+		// Whoever reads the log may not see the job, so it is not named.
+		c.logSkips(e, o.slot, last, "a job that it depends on did not succeed for that slot")
 		e.Withheld = "a job that it depends on did not succeed for it"
 		c.close(e, last, e.Seen)
 		return true

@@ -15,7 +15,7 @@ const (
 
 // group is a concurrency group. Views without one share a group without a limit.
 type group struct {
-	name    string
+	key     groupKey
 	number  int32
 	waiting heap
 	limits  map[int]int // how many members give each limit; 0 is none given
@@ -28,7 +28,7 @@ type group struct {
 // costs nothing however many wait in it.
 type queue struct {
 	limit, running int
-	byName         map[string]*group
+	byKey          map[groupKey]*group
 	groups         roster[group]
 	open           heap
 	places         *places // of views, each in its group's heap
@@ -38,15 +38,15 @@ func newQueue(limit int) queue {
 	if limit <= 0 {
 		limit = math.MaxInt
 	}
-	return queue{limit: limit, byName: map[string]*group{}, open: heap{places: new(places)}, places: new(places)}
+	return queue{limit: limit, byKey: map[groupKey]*group{}, open: heap{places: new(places)}, places: new(places)}
 }
 
-func (q *queue) join(name string, limit int) *group {
-	g := q.byName[name]
+func (q *queue) join(key groupKey, limit int) *group {
+	g := q.byKey[key]
 	if g == nil {
-		g = &group{name: name, waiting: heap{places: q.places}, limits: map[int]int{}}
+		g = &group{key: key, waiting: heap{places: q.places}, limits: map[int]int{}}
 		g.number = q.groups.add(g)
-		q.byName[name] = g
+		q.byKey[key] = g
 	}
 	if g.limits[limit]++; g.limits[limit] == 1 {
 		q.relimit(g)
@@ -62,7 +62,7 @@ func (q *queue) leave(g *group, limit int) {
 	delete(g.limits, limit)
 	q.relimit(g)
 	if len(g.limits) == 0 {
-		delete(q.byName, g.name)
+		delete(q.byKey, g.key)
 		q.groups.remove(g.number)
 	}
 }
@@ -70,7 +70,7 @@ func (q *queue) leave(g *group, limit int) {
 func (q *queue) relimit(g *group) {
 	given := slices.DeleteFunc(slices.Collect(maps.Keys(g.limits)), func(limit int) bool { return limit <= 0 })
 	switch {
-	case g.name == "":
+	case g.key.name == "":
 		g.limit = math.MaxInt
 	case len(given) == 0:
 		g.limit = 1

@@ -135,6 +135,24 @@ func (s *sim) save(id view.ID) {
 	s.stored[id], s.states[id] = text, decoded
 }
 
+// group is a view's group name, with the least database that its team has.
+func (s *sim) group(d *view.Definition) string {
+	name := d.Refresh.Settings.GroupName()
+	if name == "" {
+		return ""
+	}
+	team, least := []*view.Definition{d}, d.Name.Database
+	for i := 0; i < len(team); i++ {
+		for _, other := range s.defs {
+			tied := other.Name.Database == team[i].Name.Database || other.Body.Definer == team[i].Body.Definer
+			if tied && other.Refresh.Settings.GroupName() == name && !slices.Contains(team, other) {
+				team, least = append(team, other), min(least, other.Name.Database)
+			}
+		}
+	}
+	return name + " of " + least
+}
+
 // running counts the places that are taken, in all and in a group. Dropped views
 // have no state to tell by, so their attempts are counted apart.
 func (s *sim) running(group string) (all, inGroup, dropped int) {
@@ -144,7 +162,7 @@ func (s *sim) running(group string) (all, inGroup, dropped int) {
 			dropped++
 		case s.states[id].Status == view.Running:
 			all++
-			if d.Refresh.Settings.GroupName() == group {
+			if s.group(d) == group {
 				inGroup++
 			}
 		}
@@ -155,7 +173,7 @@ func (s *sim) running(group string) (all, inGroup, dropped int) {
 func (s *sim) groupLimit(group string) int {
 	limit := 0
 	for _, d := range s.defs {
-		if given := d.Refresh.Settings.MaxConcurrency; d.Refresh.Settings.GroupName() == group && given > 0 {
+		if given := d.Refresh.Settings.MaxConcurrency; s.group(d) == group && given > 0 {
 			if limit == 0 || given < limit {
 				limit = given
 			}
@@ -165,7 +183,7 @@ func (s *sim) groupLimit(group string) int {
 }
 
 func (s *sim) checkGroupLimit(id view.ID) {
-	if group := s.defs[id].Refresh.Settings.GroupName(); group != "" {
+	if group := s.group(s.defs[id]); group != "" {
 		_, inGroup, _ := s.running(group)
 		s.must(inGroup <= s.groupLimit(group), "%d run in group %s", inGroup, group)
 	}
@@ -186,7 +204,7 @@ func (s *sim) check(started bool) {
 		s.must((state.Attempt != nil) == (s.flights[id] != nil), "%s disagrees about its attempt", id)
 		switch state.Status {
 		case view.Queued:
-			group := d.Refresh.Settings.GroupName()
+			group := s.group(d)
 			all, inGroup, dropped := s.running(group)
 			full := limit > 0 && all+dropped >= limit || group != "" && (dropped > 0 || inGroup >= s.groupLimit(group))
 			s.must(full || s.held[id], "%s waits while there is room", id)

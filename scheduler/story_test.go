@@ -84,6 +84,9 @@ func (s *story) do(line string) {
 		s.begin(s.t, limit)
 	case "create", "alter", "replace":
 		d := simDefinition(s.t, arg, rest)
+		if _, owner, ok := strings.Cut(options, "by "); ok {
+			d.Body.Definer, d.Name.Database, _ = strings.Cut(owner, " in ")
+		}
 		d.Body.Incremental, d.Body.RangeOfDays = strings.Contains(options, "incremental"), strings.Contains(options, "days")
 		if strings.Contains(options, "job") {
 			d.Body.Job, options = &view.Job{}, options+" empty"

@@ -85,7 +85,8 @@ func TestAUserControlsAndSeesOnlyTheirOwn(t *testing.T) {
 	s.Exec(mv+"d.private"+yearly+"SETTINGS max_retries = 0 AS SELECT throwIf(x, 'private words') AS x FROM d.src",
 		mv+"d.shown"+yearly+"AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.shown")
 	s.Fails(730, "SYSTEM WAIT VIEW d.private")
-	team.Exec(mv+"team.v"+yearly+"AS SELECT 1 AS x", "SYSTEM WAIT VIEW team.v", mv+"team.child REFRESH DEPENDS ON d.private AS SELECT 1 AS x")
+	team.Exec(mv+"team.v"+yearly+"AS SELECT 1 AS x", "SYSTEM WAIT VIEW team.v")
+	s.Exec(mv + "team.child REFRESH DEPENDS ON d.private AS SELECT 1 AS x")
 
 	bi, guest := s.As("bi"), s.As("guest")
 	for _, verb := range []string{"REFRESH", "WAIT", "STOP", "START", "CANCEL", "PAUSE"} {
@@ -112,6 +113,7 @@ func TestAUserControlsAndSeesOnlyTheirOwn(t *testing.T) {
 	guest.Is("shown []", "SELECT view, sources FROM system.view_refreshes")
 	guest.Is("shown Success 3", "SELECT view, outcome, written_rows FROM system.view_refresh_log")
 	require.NotContains(t, team.Text("EXPLAIN QUERY TREE SELECT * FROM system.view_refreshes"), "private words")
+	learnsNothingOfHiddenParents(t, s, team, guest)
 }
 
 func TestTheHiddenViewIsOutOfReach(t *testing.T) {

@@ -3,7 +3,6 @@ package leader
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -113,11 +112,7 @@ func (s *state) admit(c *message.Change) error {
 		return chsql.Errorf(chsql.TableAlreadyExists, "Another view has the UUID %s", d.ID)
 	}
 	if path := scheduler.Cycle(d, func(name chsql.Name) *view.Definition { return named(name).Definition }); path != nil {
-		names := make([]string, len(path))
-		for i, name := range path {
-			names[i] = name.String()
-		}
-		return chsql.Errorf(chsql.BadArguments, "DEPENDS ON would close a cycle: %s", strings.Join(names, " -> "))
+		return scheduler.CycleError(path, func(chsql.Name) bool { return false })
 	}
 	for _, r := range s.options.Catalog.Concerned(c) {
 		other := r.Definition

@@ -67,7 +67,7 @@ func Schedule(ctx context.Context, r *request.Request, nameText, clause, stateme
 	if err := d.def.ValidateRanges(); err != nil {
 		return err
 	}
-	if err := loop.Steps(ctx, d.checkHost, d.setChecks); err != nil {
+	if err := loop.Steps(ctx, d.checkHost, d.checkParents, d.setChecks); err != nil {
 		return err
 	}
 	// A script that is run again must not cost a job its place in the schedule.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler/folding"
 )
@@ -22,7 +23,7 @@ func (d *draft) checkSettings(ctx context.Context, table parser.Table) error {
 	if err := cmp.Or(d.checkRangeColumn(table), d.def.ValidateRanges()); err != nil {
 		return err
 	}
-	if err := d.checkHost(ctx); err != nil {
+	if err := loop.Steps(ctx, d.checkHost, d.checkParents); err != nil {
 		return err
 	}
 	zone := d.r.Conn.Server().Zone

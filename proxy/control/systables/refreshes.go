@@ -62,15 +62,22 @@ func viewRefreshes(ctx context.Context, r *request.Request) (substitute, error) 
 		if !visible.Has(name) {
 			return scheduler.Stored{}, scheduler.Hidden
 		}
-		if parent, ok := r.Catalog.Named(name); ok {
-			return scheduler.Stored{Definition: parent.Definition, State: parent.State}, scheduler.Visible
+		parent, ok := r.Catalog.Named(name)
+		switch stored := (scheduler.Stored{Definition: parent.Definition, State: parent.State}); {
+		case !ok:
+			return stored, scheduler.Missing
+		case !defined.Has(name):
+			return stored, scheduler.Listed
+		default:
+			return stored, scheduler.Visible
 		}
-		return scheduler.Stored{}, scheduler.Missing
 	}
 	now, trouble := time.Now(), r.Leader.Trouble()
 	rows := make([][]string, len(records))
 	for i, record := range records {
-		reason := scheduler.Explain(scheduler.Stored{Definition: record.Definition, State: record.State}, lookup, now)
+		stored := scheduler.Stored{Definition: record.Definition, State: record.State}
+		reason := scheduler.Explain(stored, lookup, now)
+		record.State.Status = scheduler.ShownStatus(stored, lookup)
 		if status := record.State.Status; trouble != nil && (status == view.Running || status == view.Queued) {
 			reason = "The view is delayed, because chrefresh cannot write to its store: " + trouble.Error()
 		}
