@@ -159,10 +159,15 @@ func TestExplainRevealsNothingOfAHiddenView(t *testing.T) {
 	assert.Contains(t, open, "d.secret, which failed")
 	assert.Contains(t, open, "two lines")
 	assert.True(t, strings.HasSuffix(open, "é..."), open)
-	assert.Equal(t, "The view waits for d.hidden.", scheduler.Explain(mine, func(name chsql.Name) (scheduler.Stored, scheduler.Visibility) {
-		stored, _ := s.lookup(name)
-		return stored, scheduler.Hidden
-	}, s.now))
+	for ofMine, want := range map[scheduler.Visibility]string{scheduler.Visible: "d.hidden", scheduler.Listed: "a dependency that you may not see"} {
+		assert.Equal(t, "The view waits for "+want+".", scheduler.Explain(mine, func(name chsql.Name) (scheduler.Stored, scheduler.Visibility) {
+			if name == mine.Definition.Name {
+				return mine, ofMine
+			}
+			stored, _ := s.lookup(name)
+			return stored, scheduler.Hidden
+		}, s.now))
+	}
 }
 
 func TestExplainPicksTheParentInTrouble(t *testing.T) {

@@ -140,8 +140,10 @@ func TestSkipIfUnchangedRefreshesInDoubt(t *testing.T) {
 	}
 }
 
-func TestSkipIfUnchangedGoesByHashesAndRights(t *testing.T) {
-	b := startTicking(t, tb.Config{Version: tb.Standalone()})
+func TestSkipIfUnchangedGoesByHashesAndRights(t *testing.T) { testHashesAndRights(t, tb.Standalone()) }
+
+func testHashesAndRights(t *testing.T, version tb.Version) {
+	b := startTicking(t, tb.Config{Version: version})
 	b.Direct.Exec("CREATE USER al", "CREATE USER bo", "CREATE ROLE outer_role, inner_role", "GRANT inner_role TO outer_role",
 		"GRANT outer_role TO al", "GRANT ALL ON d.* TO inner_role, bo",
 		"CREATE TABLE d.t (x UInt64, at DateTime DEFAULT now()) ORDER BY x", "INSERT INTO d.t (x) VALUES (1)",
@@ -178,7 +180,8 @@ func TestSkipIfUnchangedGoesByHashesAndRights(t *testing.T) {
 		require.False(t, b.refreshes("d.v"), c.change)
 	}
 	b.Direct.Exec("ALTER TABLE d.t MODIFY COLUMN y DEFAULT rand()")
-	require.True(t, b.refreshes("d.v") && b.refreshes("d.v"), "a default that is computed when it is read")
+	require.True(t, b.refreshes("d.v"))
+	require.True(t, b.refreshes("d.v"), "a default that is computed when it is read")
 	b.Direct.Exec("ALTER TABLE d.t MODIFY COLUMN y DEFAULT 1")
 	require.True(t, b.refreshes("d.v"))
 
@@ -190,6 +193,7 @@ func TestSkipIfUnchangedGoesByHashesAndRights(t *testing.T) {
 		"REVOKE SHOW ACCESS ON *.* FROM blind", "REVOKE SELECT ON system.row_policies FROM blind")
 	b.Proxy.Restart(t, "--upstream=clickhouse://blind@"+b.Server.Addr)
 	b.Await("2", "SELECT count() FROM system.view_refreshes")
-	require.True(t, b.refreshes("d.v") && b.refreshes("d.v"))
+	require.True(t, b.refreshes("d.v"))
+	require.True(t, b.refreshes("d.v"))
 	assert.Contains(t, b.Text(tb.State("d.v", "reason")), "GRANT SHOW USERS, SHOW ROLES, SHOW ROW POLICIES ON *.* TO blind")
 }
