@@ -56,6 +56,7 @@ func TestGuardPassesOrdinaryTables(t *testing.T) {
 		"(c String COMMENT 'dictGet(x)' CODEC(ZSTD), INDEX file (c) TYPE set(0), PROJECTION dict (SELECT c, count() GROUP BY c))",
 		"(c UInt8 DEFAULT x IN (1, 2) OR x NOT IN ('a') OR x IN [1] OR notIn(x, (1, 2)) OR d IN (toDate('2026-01-01')))",
 		"(c String DEFAULT arrayStringConcat(file, ',') || arrayMap(file -> file, a)[1] || arraySort(dict_ids)[1])",
+		"(CONSTRAINT c CHECK refresh_time() > refresh_from() AND NOT EXISTS (1) AND x = ANY (1))",
 		"(c Array(String) DEFAULT arrayMap((file, b) -> b, x, y) || arrayPartialSort(n, x) || arrayMap(negate, x))",
 		"(a varchar(9) CODEC(Delta(4), zstd(3)), b CHAR VARYING(3), c AggregateFunction(quantilesIfState(0.5), UInt8) TTL (d), " +
 			"e Nested(f Decimal(9, 2)) SETTINGS (min_compress_block_size = 1), g UInt8 MATERIALIZED (SUMIf(a, b)) STATISTICS(tdigest), " +
