@@ -72,10 +72,13 @@ func (s *source) masked(places []int) string {
 	return s.apply(0, len(s.sql), edits)
 }
 
-// MaskStrings hides every string.
-func MaskStrings(sql string) string {
+// MaskArguments hides every string that stands where a password could. It spares those
+// whose text is a matter of syntax, as in INTERVAL '1 day'.
+func MaskArguments(sql string) string {
 	s := tokenize(sql, nil)
-	return s.masked(slices.DeleteFunc(s.values(), func(i int) bool { return !s.token(i).isString() }))
+	return s.masked(slices.DeleteFunc(s.values(), func(i int) bool {
+		return !s.token(i).isString() || !s.token(i-1).among("( , = || BY PASSWORD") || s.token(i+1).is("FROM")
+	}))
 }
 
 // Sealed gives an expression for a string's literal that the server masks in all its tables

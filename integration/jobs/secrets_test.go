@@ -36,7 +36,8 @@ func masksWhatTheServerKnows(t *testing.T, s *tb.Stack) {
 		assert.NotContains(t, shown, "sesame")
 		assert.Contains(t, shown, "kept")
 	}
-	s.Exec(schedule("d.plain", rarely, "SELECT 'a', @@DATE@@ -- b\nFROM cluster('c', d.src) WHERE passwordless = 'd' AND ts > now() - INTERVAL '1' DAY"))
+	s.Exec(schedule("d.plain", rarely, "SELECT 'a', @@DATE@@ -- b\nFROM cluster('c', d.src) WHERE passwordless = 'd' AND ts > now() - INTERVAL '1 day' "+
+		"AND dateDiff('day', DATE '2026-01-01', CAST(ts, 'Date')) > 0 SETTINGS join_algorithm = 'hash'"))
 	assert.NotContains(t, s.Text("SHOW CREATE d.plain"), "HIDDEN")
 
 	message := s.Fails(62, schedule("d.typo", rarely, "INSERT INTO t SELEKT * FROM mysql('h', d, t, 'u', 'sesame__')"))

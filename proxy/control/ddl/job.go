@@ -147,12 +147,15 @@ func (d *draft) shownStatement(ctx context.Context, statement string, slot time.
 		}
 		return d.r.Conn.Masked(ctx, sample)
 	}
-	// What the server would miss goes first, so that the question leaves nothing in its log.
+	// The server masks only what it can parse, and not all of that. Neither a typo nor
+	// a gap in its knowledge may leave a password in its log or in its error.
 	sent := parser.MaskMissed(statement)
+	if _, err := ask(parser.MaskArguments(sent)); chsql.HasCode(err, chsql.SyntaxError) {
+		return "", err
+	}
 	shown, err := ask(sent)
-	if chsql.IsException(err) { // it may quote anything, since the server masks only what it can parse
-		_, plain := ask(parser.MaskStrings(sent))
-		return "", cmp.Or(plain, chsql.Errorf(chsql.AsError(err).Code, "The server refuses one of its strings"))
+	if chsql.IsException(err) {
+		return "", chsql.Errorf(chsql.AsError(err).Code, "%s", parser.MaskMessage(chsql.AsError(err).Message, parser.Unshown(sent, "")...))
 	}
 	masked := parser.MaskUnshown(sent, slot, shown)
 	switch {
