@@ -54,8 +54,8 @@ func TestSkipIfUnchangedNoticesEachChange(t *testing.T) {
 		"ALTER TABLE d.t ATTACH PARTITION 3",
 		"ALTER TABLE d.t REPLACE PARTITION 3 FROM d.other",
 		"ALTER TABLE d.t DROP PARTITION 2",
+		update, // whose patch would outlive TRUNCATE, and go at any time
 		"EXCHANGE TABLES d.t AND d.other",
-		update,
 		"CREATE OR REPLACE VIEW d.inner AS SELECT current_price + 1 AS x FROM d.t",
 		"TRUNCATE TABLE d.t",
 	} {
