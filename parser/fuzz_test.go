@@ -87,12 +87,13 @@ func FuzzQueryHelpers(f *testing.F) {
 	f.Add("arrayMap(f, a) IN (SELECT refresh_to() SETTINGS a = 1) + CASE WHEN x THEN INTERVAL 1 DAY END")
 	f.Fuzz(func(t *testing.T, sql string) {
 		Sources(sql, "d")
-		QuerySettings(sql)
+		StatementSettings(sql)
+		Reaches(sql)
 		_ = CheckExpression(sql)
 		_, _ = ParseTable(sql)
-		if bound, _, _ := BindTime(sql); CheckQuery(sql) == nil {
+		if bound := (Times{HasFractions: true}).Fix(sql); CheckQuery(sql) == nil {
 			requireEnclosed(t, bound)
-			requireEnclosed(t, UnbindTime(bound))
+			requireEnclosed(t, FixUser(sql, "it's"))
 		}
 		if expr, err := SplitSubqueries(sql, func(string) string { return "0" }); err == nil {
 			requireEnclosed(t, expr)

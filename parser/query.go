@@ -1,5 +1,13 @@
 package parser
 
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+)
+
 // query reads a SELECT, up to the clauses that belong to the statement around it.
 func (c *cursor) query() string {
 	start := c.at
@@ -87,4 +95,54 @@ func QuerySettings(query string) map[string]string {
 		}
 	}
 	return settings
+}
+
+// StatementSettings gives the settings that the server would apply to the whole of a query that a
+// client sent: those of its last SELECT. Strings are unquoted, and a truth is a number.
+func StatementSettings(query string) map[string]string {
+	s, last := tokenize(query, nil), 0
+	for i := 0; i < len(s.tokens); i = s.over(i) {
+		if s.keyword(i, "UNION") {
+			last = i
+		}
+	}
+	settings := QuerySettings(s.span(last, len(s.tokens)))
+	for name, typed := range settings {
+		switch value := tokenize(typed, nil).token(0); {
+		case value.is("DEFAULT"):
+			delete(settings, name)
+		case value.is("TRUE") || value.isString() && value.value() == "true":
+			settings[name] = "1"
+		case value.is("FALSE") || value.isString() && value.value() == "false":
+			settings[name] = "0"
+		case value.isString():
+			settings[name] = value.value()
+		}
+	}
+	return settings
+}
+
+// Strings gives the values of the strings in a text.
+func Strings(text string) (values []string) {
+	for _, t := range tokenize(text, nil).tokens {
+		if t.isString() {
+			values = append(values, t.value())
+		}
+	}
+	return values
+}
+
+// IsMasked reports whether the server has left a password out of SQL that it shows.
+func IsMasked(shown string) bool {
+	return slices.ContainsFunc(Strings(shown), func(value string) bool { return strings.Contains(value, chsql.Masked) })
+}
+
+var subqueryName = regexp.MustCompile(`^_subquery_?\d+$`)
+
+// NamesSubquery reports whether the name that the server gave a query's column has its name for
+// a subquery in it, which changes from one analysis to the next.
+func NamesSubquery(column, query string) bool {
+	return slices.ContainsFunc(tokenize(column, nil).tokens, func(t token) bool {
+		return t.isName() && subqueryName.MatchString(t.value()) && !slices.Contains(Mentions(query), t.value())
+	})
 }

@@ -12,19 +12,47 @@ import (
 
 func TestTimeFunctions(t *testing.T) {
 	const others = ", 'refresh_to()', refresh_to, t.refresh_to() -- refresh_to()"
-	bound, usesTime, usesRange := BindTime("SELECT Refresh_Time( /**/ )" + others)
-	assert.Equal(t, "SELECT toDateTime({chrefresh_time:UInt32})"+others, bound)
-	assert.True(t, usesTime)
-	assert.False(t, usesRange)
+	usesTime, usesRange := UsesTime("SELECT Refresh_Time( /**/ )" + others)
+	assert.Equal(t, [2]bool{true, false}, [2]bool{usesTime, usesRange})
+	assert.Equal(t, "SELECT toDateTime(toUInt32(7))"+others, Times{Slot: 7}.Fix("SELECT Refresh_Time( /**/ )"+others))
 
 	const query = "SELECT 1 WHERE ts >= refresh_from() AND ts < refresh_to()"
-	bound, usesTime, usesRange = BindTime(query)
-	assert.Equal(t, "SELECT 1 WHERE ts >= toDateTime({chrefresh_from:UInt32}) AND ts < toDateTime64({chrefresh_to:UInt32}, 0)", bound)
-	assert.False(t, usesTime)
-	assert.True(t, usesRange)
-	assert.Equal(t, query, UnbindTime(bound))
-	assert.Equal(t, "SELECT 1 WHERE ts >= toDateTime(toUInt32(0)) AND ts < toDateTime(toUInt32(8))", FixTime(query, 7, -1, 8))
+	usesTime, usesRange = UsesTime(query)
+	assert.Equal(t, [2]bool{false, true}, [2]bool{usesTime, usesRange})
+	assert.Equal(t, "SELECT 1 WHERE ts >= toDateTime(toUInt32(0)) AND ts < toDateTime64(toUInt32(8), 0)", Times{From: -1, To: 8, HasFractions: true}.Fix(query))
+	assert.Equal(t, "SELECT 1 WHERE ts >= toDateTime(toUInt32(0)) AND ts < toDateTime(toUInt32(8))", Times{From: -1, To: 8}.Fix(query))
+}
 
+func TestStatementSettings(t *testing.T) {
+	assert.Equal(t, map[string]string{"a": "1", "b": "it's", "c": "0", "e": "-2"},
+		StatementSettings("SELECT 1 SETTINGS z = 1 UNION ALL SELECT (SELECT 1 SETTINGS y = 1) SETTINGS a = True, b = 'it''s', c = 'false', d = DEFAULT, e = -2"))
+	assert.Empty(t, StatementSettings("SELECT 1 SETTINGS z = 1 UNION ALL SELECT 2"))
+}
+
+func TestTheUsersName(t *testing.T) {
+	const others = ", user, t.user(), 'user()', 1 AS current_user"
+	assert.Equal(t, "SELECT  toString('o\\'b')"+others, FixUser("SELECT `currentUser`( )"+others, "o'b"))
+	assert.False(t, CallsUser("SELECT 1"+others))
+	assert.True(t, CallsUser("SELECT CURRENT_USER"))
+}
+
+func TestReaches(t *testing.T) {
+	for sql, want := range map[string]Reach{
+		"SELECT 1 FROM (SELECT 1 WHERE x IN d.t)":         {Name: chsql.Name{Database: "d", Table: "t"}},
+		"SELECT globalIn(x, t)":                           {Name: chsql.Name{Table: "t"}},
+		"SELECT 1 FROM above(m = 1)":                      {Name: chsql.Name{Table: "above"}},
+		"SELECT 1 FROM merge(currentDatabase(), '^t')":    {Name: chsql.Name{Table: "^t"}, IsTablePattern: true},
+		"SELECT 1 FROM merge(REGEXP('d'), lower('T'))":    {Name: chsql.Name{Database: "d"}, IsDatabasePattern: true, IsTablePattern: true},
+		"SELECT 1 FROM remote('h', d.t, 'u', '[HIDDEN]')": {Name: chsql.Name{Database: "d", Table: "t"}, Remote: true},
+		"`Distributed`('{c}', 'a.b', 't', rand())":        {Name: chsql.Name{Database: "a.b", Table: "t"}, Remote: true, IsCluster: true, Cluster: "{c}"},
+		"CREATE TABLE x (a UInt8) AS cluster(c, 'd.t')":   {Name: chsql.Name{Database: "d", Table: "t"}, Remote: true, IsCluster: true, Cluster: "c"},
+		"SELECT 1 FROM cluster(c, view(SELECT 1))":        {Remote: true, IsCluster: true, Cluster: "c"},
+		"Buffer('d', 't', 1)":                             {Name: chsql.Name{Database: "d", Table: "t"}},
+	} {
+		found, ok := Reaches(sql)
+		assert.True(t, ok)
+		assert.Contains(t, found, want, sql)
+	}
 }
 
 func TestQuerySettings(t *testing.T) {

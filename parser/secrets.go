@@ -81,15 +81,6 @@ func MaskArguments(sql string) string {
 	}))
 }
 
-// Sealed gives an expression for a string's literal that the server masks in all its tables
-// and logs, as it does whatever encrypt is given. That is the only purpose: the key protects nothing.
-func Sealed(literal string) string {
-	const key = "'000000000000000000000000'"
-	return "decrypt(" + sealMode + ", encrypt(" + sealMode + ", " + literal + ", " + key + "), " + key + ")"
-}
-
-const sealMode = "'aes-192-ofb'"
-
 // SealLogins seals the addresses with a password that a query gives to url(), which servers up
 // to 25.8 would show. unseal puts them, masked, into the query as the server shows it.
 func SealLogins(query string) (sealed string, unseal func(shown string) string) {
@@ -101,11 +92,11 @@ func SealLogins(query string) (sealed string, unseal func(shown string) string) 
 		if t.isName() && s.token(i+1).is("(") && listed(t.value(), "url urlCluster") {
 			until = max(until, s.partner[i+1])
 		} else if i < until && t.isString() && urlPassword.MatchString(t.text) {
-			edits, masked = append(edits, edit{i, i + 1, Sealed(t.text)}), append(masked, MaskMessage(chsql.Literal(t.value())))
+			edits, masked = append(edits, edit{i, i + 1, chsql.Sealed(t.text)}), append(masked, MaskMessage(chsql.Literal(t.value())))
 		}
 	}
 	return s.apply(0, len(query), edits), func(shown string) string {
-		parts := strings.SplitN(shown, "decrypt("+sealMode+", "+chsql.Literal(chsql.Masked)+")", len(masked)+1)
+		parts := strings.SplitN(shown, "decrypt("+chsql.SealMode+", "+chsql.Literal(chsql.Masked)+")", len(masked)+1)
 		for i := range len(parts) - 1 {
 			parts[i] += masked[i]
 		}

@@ -119,10 +119,6 @@ func sameParameters(t *testing.T, server *testbed.Client) {
 
 	v = mustParse[*CreateView](t, hourly+"AS (SELECT getSetting('max_threads')) SETTINGS max_threads = 7")
 	server.Is("7", "SELECT * FROM ("+v.Query+"\n)")
-
-	const query = "SELECT refresh_time() AS t, refresh_to() - refresh_from()"
-	bound, _, _ := BindTime(query)
-	assert.Equal(t, query, UnbindTime(server.Text("SELECT formatQuerySingleLine("+unhex(bound)+")")))
 }
 
 func readsStoredTables(t *testing.T, server *testbed.Client) {

@@ -88,8 +88,12 @@ func (c *cursor) engine(t *Table) {
 	}
 }
 
+func storageClauses() []string {
+	return []string{"PARTITION BY", "PRIMARY KEY", "UNIQUE KEY", "ORDER BY", "SAMPLE BY", "TTL", "SETTINGS"}
+}
+
 func (c *cursor) storageClause(seen map[string]bool) bool {
-	for _, clause := range []string{"PARTITION BY", "PRIMARY KEY", "UNIQUE KEY", "ORDER BY", "SAMPLE BY", "TTL", "SETTINGS"} {
+	for _, clause := range storageClauses() {
 		if seen[clause] || !c.accept(clause) {
 			continue
 		}
@@ -123,8 +127,9 @@ func (c *cursor) rules() {
 
 // MaterializedView is the head of such a view's definition, be it refreshable or not.
 type MaterializedView struct {
-	To      chsql.Name // zero if it has an inner table
-	Appends bool
+	To       chsql.Name // zero if it has an inner table
+	Appends  bool
+	Elements []Element
 }
 
 // ParseMaterializedView reads a create_table_query. It passes over the clauses that it does not know.
@@ -140,5 +145,7 @@ func ParseMaterializedView(createTableQuery string) (m MaterializedView, err err
 		c.at = to + 1
 		m.To = c.name()
 	}
+	c.at = head
+	m.Elements = c.elements()
 	return m, c.err
 }

@@ -49,12 +49,26 @@ func TestTheHeadOfAMaterializedView(t *testing.T) {
 	} {
 		got, err := ParseMaterializedView("CREATE MATERIALIZED VIEW d.v " + text)
 		require.NoError(t, err)
+		assert.Len(t, got.Elements, 1)
+		got.Elements = nil
 		assert.Equal(t, want, got, text)
 	}
 }
 
+func TestChangingATablesText(t *testing.T) {
+	parse := func(text string) Table {
+		table, err := ParseTable("CREATE TABLE t " + text)
+		require.NoError(t, err)
+		return table
+	}
+	table := parse("(`a b` Decimal(10, 1) DEFAULT 1 CODEC(ZSTD(1)), c UInt8) ENGINE = ReplicatedMergeTree('p', 'r') ORDER BY c TTL f(c)")
+	assert.Equal(t, "`a b` String DEFAULT 1 CODEC(ZSTD(1))", table.Retyped(map[string]string{"a b": "String"}).Elements[0].Text)
+	assert.Equal(t, map[string]string{"a b": "Decimal(10, 1)", "c": "UInt8"}, Types(table.Elements))
+	assert.Equal(t, "(`a b` Decimal(10, 1) DEFAULT 1 CODEC(ZSTD(1))) TTL f(c)", table.Beyond(parse("(c  UInt8) ENGINE = MergeTree ORDER BY c TTL g(c)")).Shape())
+}
+
 func TestOnlyTheLoginsOfSourcesAreSealed(t *testing.T) {
 	sealed, unseal := SealLogins("SELECT 'a://b:c@d' FROM URL('http://ali:se@same@host/x', CSV), url('http://host')")
-	assert.Equal(t, "SELECT 'a://b:c@d' FROM URL("+Sealed("'http://ali:se@same@host/x'")+", CSV), url('http://host')", sealed)
+	assert.Equal(t, "SELECT 'a://b:c@d' FROM URL("+chsql.Sealed("'http://ali:se@same@host/x'")+", CSV), url('http://host')", sealed)
 	assert.Equal(t, "FROM url('http://ali:[HIDDEN]@host/x', CSV)", unseal("FROM url(decrypt('aes-192-ofb', '[HIDDEN]'), CSV)"))
 }

@@ -1,5 +1,7 @@
 package parser
 
+import "strings"
+
 // BaseType is a type without the wrappers that leave its values as they are.
 func BaseType(text string) string {
 	s := tokenize(text, nil)
@@ -30,3 +32,11 @@ func IsNumberType(text string) bool {
 
 // IsQuery tells a query from an expression.
 func IsQuery(text string) bool { return tokenize("("+text+"\n)", nil).opensQuery(0) }
+
+// AsQuery makes a query of the value of a setting that takes a query or an expression.
+func AsQuery(text string) string {
+	if text = strings.TrimRight(text, "; \t\r\n"); !IsQuery(text) {
+		return "SELECT (" + text + "\n)"
+	}
+	return text
+}

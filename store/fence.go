@@ -100,6 +100,9 @@ func (t *Term) shut(ctx context.Context, conn *upstream.Conn) error {
 	if err == nil {
 		err = t.store.raiseFormat(ctx, conn)
 	}
+	if err == nil {
+		err = t.store.nameAccount(ctx, conn)
+	}
 	if err != nil {
 		return err
 	}

@@ -70,6 +70,9 @@ func (s *Store) raiseFormat(ctx context.Context, conn *upstream.Conn) error {
 	if found, err := s.readFormat(ctx, conn); err != nil || found == format {
 		return err
 	}
+	if err := s.closeHolders(ctx, conn); err != nil {
+		return err
+	}
 	// If another instance makes the view in between, this fails, and the next term looks again.
 	return conn.Exec(ctx, "DROP TABLE IF EXISTS "+s.Name("format").SQL(), s.createFormat(""))
 }

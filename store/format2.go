@@ -1,12 +1,12 @@
 package store
 
 import (
+	"context"
 	"fmt"
-	"regexp"
-)
 
-// checkRead is how a publish_if of format 1 reads a hidden view, which fails on ClickHouse 25.8.
-var checkRead = regexp.MustCompile("(SELECT untuple\\(chrefresh_row\\) FROM )(`(?:[^`\\\\]|\\\\.)*`\\.`hidden_check_\\w+`\\([^()]*\\))")
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+)
 
 func toFormat2(kind string, value object) {
 	switch kind {
@@ -14,8 +14,12 @@ func toFormat2(kind string, value object) {
 		value["epoch"] = fmt.Sprint(value["epoch"])
 	case definitionKind:
 		addAlignUnit(part(value, "refresh", "settings"))
-		if checks := part(value, "body", "checks"); checks["publish_if"] != nil {
-			checks["publish_if"] = checkRead.ReplaceAllString(fmt.Sprint(checks["publish_if"]), "$1(SELECT * FROM $2)")
+		// A query now runs from its text. The hidden views that had it are swept away.
+		if body := part(value, "body"); body != nil {
+			if delete(body, "limits"); body["job"] == nil {
+				delete(body, "query")
+			}
+			body["checks"] = object{"database": part(body, "checks")["database"]}
 		}
 	case changeKind:
 		if how := part(value, "define"); how != nil {
@@ -31,4 +35,24 @@ func toFormat2(kind string, value object) {
 			}
 		}
 	}
+}
+
+// closeHolders makes the views in which format 1 kept jobs' passwords into holders, which others cannot read.
+func (s *Store) closeHolders(ctx context.Context, conn *upstream.Conn) error {
+	names, err := upstream.Rows[string](ctx, conn, upstream.SQL("SELECT table FROM system.columns WHERE database = "+chsql.Literal(s.database)+
+		" AND startsWith(table, 'hidden_statement_') AND name = 'statement'"))
+	for _, name := range names {
+		var text string
+		holder := s.Name(name).SQL()
+		if err == nil { // its definer may be gone
+			err = conn.Exec(ctx, "ALTER TABLE "+holder+" MODIFY SQL SECURITY INVOKER")
+		}
+		if err == nil {
+			text, err = upstream.One[string](ctx, conn, upstream.SQL("SELECT statement FROM "+holder))
+		}
+		if err == nil {
+			err = conn.Exec(ctx, "CREATE OR REPLACE VIEW "+holder+" "+s.Holder(text))
+		}
+	}
+	return err
 }

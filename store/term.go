@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -42,7 +43,8 @@ type Term struct {
 	version uint64
 	failing time.Time // since when writes have failed
 
-	inherited []string // the stages of the intents that it found
+	inherited []string    // the stages of the intents that it found
+	policed   atomic.Bool // it has made row policies
 	entering  sync.Mutex
 	entered   map[*upstream.Conn]uint64 // with their Returns
 }
@@ -92,6 +94,9 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 		}
 	}
 	if err := t.carry(ctx, t.conn); err != nil {
+		return Snapshot{}, err
+	}
+	if err := t.closeVersions(ctx, stored.Records); err != nil {
 		return Snapshot{}, err
 	}
 	if err := t.createStateView(ctx); err != nil {

@@ -52,6 +52,7 @@ func opensWhole(t *testing.T, release string) {
 	server := startSource(t)
 	old := tb.StartProxyFrom(t, release, server)
 	c := tb.Connect(t, old.Addr)
+	const masked = "SELECT length(encrypt('aes-128-ecb', 'a', '0123456789abcdef')) AS n"
 	views := []string{"kept", "added", "ranged", "changed", "job"}
 	c.Exec("CREATE TABLE d.t (x UInt64) ORDER BY x",
 		mv+"d.kept"+yearly+"SETTINGS keep_versions = 2, concurrency_group = 'g', priority = 3, publish_if = 'count() <= (SELECT count() FROM d.src)', "+
@@ -60,7 +61,9 @@ func opensWhole(t *testing.T, release string) {
 		mv+"d.ranged"+yearly+"SETTINGS range_column = 'ts', lookback = '1 DAY' ORDER BY ts AS SELECT ts, x FROM d.src WHERE ts >= refresh_from() AND ts < refresh_to()",
 		mv+"d.changed"+yearly+"AS SELECT 1 AS a",
 		"SELECT chrefresh_schedule('d.job', 'EVERY 100 YEAR', 'INSERT INTO d.t SELECT length(encrypt(''aes-128-ecb'', ''a'', ''0123456789abcdef''))')")
-	for _, view := range views {
+	c.Exec("CREATE TABLE d.narrow ORDER BY x AS SELECT 1 AS k, 1 AS x", mv+"d.widened"+yearly+"AS SELECT k FROM d.narrow",
+		mv+"d.masked"+yearly+"SETTINGS max_retries = 0 AS "+masked)
+	for _, view := range append(views, "widened", "masked") {
 		c.Exec("SYSTEM WAIT VIEW d." + view)
 	}
 	c.Exec("INSERT INTO d.src SELECT now() - 60, 2", "SYSTEM STOP VIEW d.changed", "ALTER TABLE d.changed MODIFY QUERY SELECT 2 AS a, 3 AS b")
@@ -88,7 +91,9 @@ func opensWhole(t *testing.T, release string) {
 	proxy.Restart(t) // so that it reads what it has migrated
 	c = tb.Connect(t, proxy.Addr)
 	require.Equal(t, before, shown(c))
-	c.Is("1", "SELECT count() FROM chrefresh.state FINAL WHERE kind = 'definition' AND value LIKE '%FROM (SELECT * FROM `chrefresh`.`hidden\\_check%'")
+	// Nothing is left through which a reader of the store could run a query or get a password.
+	c.Await("0", "SELECT count() FROM system.tables WHERE match(name, '^hidden_(query|check)')")
+	c.Fails(6, "SELECT * FROM chrefresh."+c.Text("SELECT name FROM system.tables WHERE name LIKE 'hidden_statement%'")+"(open = 1)")
 
 	c.Exec("SELECT chrefresh_rollback('d.kept')")
 	c.Is("1", "SELECT x FROM d.kept")
@@ -96,6 +101,14 @@ func opensWhole(t *testing.T, release string) {
 		c.Refresh("d." + view)
 	}
 	c.Is("3 [1 3 16] 3 5", "SELECT (SELECT x FROM d.kept), (SELECT arraySort(groupArray(x)) FROM d.t), (SELECT sum(x) FROM d.ranged), (SELECT a + b FROM d.changed)")
+
+	c.Exec("ALTER TABLE d.narrow MODIFY COLUMN k UInt64", "INSERT INTO d.narrow SELECT 1000, 2")
+	c.Refresh("d.widened")
+	c.Is("1000", "SELECT max(k) FROM d.widened")
+	c.RefreshFails("d.masked")
+	c.Is("16 1", "SELECT n, ("+tb.State("d.masked", "reason LIKE '%Give it again with its password%'")+") FROM d.masked")
+	c.Exec("ALTER TABLE d.masked MODIFY QUERY " + masked)
+	c.Refresh("d.masked")
 }
 
 func finishesItsAttempts(t *testing.T, release string) {

@@ -85,7 +85,7 @@ func TestStatementsDuringAStuckRefresh(t *testing.T) {
 			}
 			gate.Open()
 			s.Await("0", "SELECT count() FROM system.view_refreshes WHERE status IN ('Running', 'Queued')")
-			s.Direct.Await("0", "SELECT count() FROM system.processes WHERE query LIKE 'INSERT%hidden%'")
+			s.Direct.Await("0", "SELECT count() FROM system.processes WHERE query LIKE 'INSERT%_query_%'")
 			s.Direct.Await("0", tb.Staged)
 			for _, c := range cases {
 				for _, sql := range c.then {

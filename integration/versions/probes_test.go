@@ -43,13 +43,11 @@ func TestTheProbesFindWhatTheManualSays(t *testing.T) {
 				return
 			}
 
-			// These two go by the version, so here they are held to what the server does.
+			// This goes by the version, so here it is held to what the server does.
 			c := tb.Connect(t, server.Addr)
 			c.Exec("CREATE DATABASE d", "CREATE TABLE d.t (x UInt8) ENGINE = Memory", mv+"d.fed ENGINE = Memory AS SELECT x FROM d.t",
-				mv+"d.through TO d.t AS SELECT toUInt8(0) AS x WHERE 0", "INSERT INTO d.through SELECT 1",
-				"CREATE VIEW d.p DEFINER = nobody SQL SECURITY DEFINER AS SELECT x FROM d.t WHERE {n:UInt8}")
+				mv+"d.through TO d.t AS SELECT toUInt8(0) AS x WHERE 0", "INSERT INTO d.through SELECT 1")
 			assert.Equal(t, c.Text("SELECT count() FROM d.fed") == "1", conn.Has(upstream.InsertThroughViews))
-			assert.Equal(t, tb.Code(c.Try("SELECT * FROM d.p(n = 1)")) == 497, conn.Has(upstream.DefinerParameters))
 
 			_, err = probe(t, server.Addr, clickhouse.Auth{Username: "nobody"})
 			require.ErrorContains(t, err, "Not enough privileges", "a missing grant is not a missing feature")

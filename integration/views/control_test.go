@@ -11,7 +11,7 @@ import (
 const (
 	// endless computes until it is killed.
 	endless   = "AS SELECT sum(sleepEachRow(0.01)) AS x FROM numbers(1000000000) SETTINGS max_block_size = 1"
-	refreshes = "SELECT count() FROM system.processes WHERE query LIKE 'INSERT%hidden_query%'"
+	refreshes = "SELECT count() FROM system.processes WHERE query LIKE 'INSERT%_query_%'"
 )
 
 func TestCancelAndStopEndTheQueryOnTheServer(t *testing.T) {

@@ -119,7 +119,7 @@ func TestAUserControlsAndSeesOnlyTheirOwn(t *testing.T) {
 func TestTheHiddenViewIsOutOfReach(t *testing.T) {
 	s, team := startWithUsers(t)
 	team.Exec(mv+"team.v"+yearly+"AS SELECT 1 AS x", "SYSTEM WAIT VIEW team.v")
-	hidden := "chrefresh." + s.Text("SELECT name FROM system.tables WHERE database = 'chrefresh' AND name LIKE 'hidden_query%'")
+	hidden := "chrefresh." + s.Text("SELECT '`' || name || '`' FROM system.tables WHERE database = 'chrefresh' AND name LIKE 'hidden_profile%'")
 	team.Fails(497, "CREATE OR REPLACE VIEW "+hidden+" SQL SECURITY INVOKER AS SELECT x FROM d.src")
 	team.Fails(497, "ALTER TABLE "+hidden+" MODIFY SQL SECURITY INVOKER")
 	team.Is("v", "SHOW TABLES FROM team")
@@ -199,7 +199,7 @@ func TestStagedRowsAreOutOfReach(t *testing.T) {
 	s.Exec(mv + "team.v" + yearly + "AS SELECT x FROM " + gate.Table)
 	gate.AwaitReads(1)
 	team.Is("v", "SELECT name FROM system.tables WHERE database NOT IN ('system', 'd') AND database NOT ILIKE 'information_schema'")
-	stage := s.Text("SELECT database || '.`' || name || '`' FROM system.tables WHERE database LIKE 'chrefresh_stage%' AND name NOT LIKE 'state%'")
+	stage := s.Text("SELECT database || '.`' || name || '`' FROM system.tables WHERE database LIKE 'chrefresh_stage%' AND name LIKE '%\\_stage\\_%'")
 	team.Fails(497, "SELECT * FROM "+stage)
 }
 

@@ -11,6 +11,7 @@ type Code int32
 
 // The codes that we raise or look for, under ClickHouse's names for them.
 const (
+	CannotParseText            Code = 6
 	ThereIsNoColumn            Code = 8
 	NoSuchColumnInTable        Code = 16
 	CannotParseInput           Code = 27
@@ -34,14 +35,17 @@ const (
 	NetworkError               Code = 210
 	TableIsDropped             Code = 218
 	TooDeepRecursion           Code = 306
+	NoCommonType               Code = 386
 	QueryIsProhibited          Code = 392
 	QueryWasCancelled          Code = 394
 	ThrowIf                    Code = 395
+	TooManyRowsOrBytes         Code = 396
 	NotSupportedInView         Code = 397
 	SettingConstraintViolation Code = 452
 	UnknownQueryParameter      Code = 456
 	BadQueryParameter          Code = 457
 	AccessDenied               Code = 497
+	NoAccessStorage            Code = 514
 	AuthenticationFailed       Code = 516
 	CannotAssignAlter          Code = 517
 	ClusterDoesNotExist        Code = 701

@@ -20,22 +20,23 @@ import (
 type driver struct {
 	options clickhouse.Options
 	pool    clickhouse.Conn
+	idle    idle
 }
 
 // Open makes the Conn to a real server. It connects at its first statement.
 func Open(options clickhouse.Options) (*Conn, error) {
-	options.MaxOpenConns, options.MaxIdleConns = 4096, 32
+	options.MaxOpenConns, options.MaxIdleConns = 4096, maxIdle
 	options.DialTimeout = 5 * time.Second
 	// The driver applies this to a whole statement, and a refresh may take days.
 	options.ReadTimeout = 365 * 24 * time.Hour
 	options.ClientInfo.Products = []struct{ Name, Version string }{{Name: "chrefresh", Version: "1"}}
 	return New(options.Addr[0], cmp.Or(options.Auth.Username, "default"), func() (Executor, error) {
 		pool, err := clickhouse.Open(&options)
-		return &driver{options, pool}, err
+		return &driver{options: options, pool: pool}, err
 	})
 }
 
-func (d *driver) Close() error { return d.pool.Close() }
+func (d *driver) Close() error { return errors.Join(d.pool.Close(), d.idle.close()) }
 
 func (d *driver) Ping(ctx context.Context) error { return classify(d.pool.Ping(ctx)) }
 
@@ -82,7 +83,7 @@ func (d *driver) run(parent context.Context, r Request, settings map[string]any,
 		if conn, err = d.connect(ctx, r); err != nil {
 			return err
 		}
-		defer conn.Close()
+		defer d.release(r, conn)
 	}
 	options := []clickhouse.QueryOption{clickhouse.WithQueryID(r.ID), clickhouse.WithSettings(settings)}
 	if r.Progress != nil {
@@ -101,6 +102,11 @@ func (d *driver) run(parent context.Context, r Request, settings map[string]any,
 
 // connect gives a request a connection of its own.
 func (d *driver) connect(ctx context.Context, r Request) (clickhouse.Conn, error) {
+	if !r.HangUp {
+		if conn := d.idle.take(r.Database); conn != nil {
+			return conn, nil
+		}
+	}
 	options := d.options
 	options.Auth.Database = cmp.Or(r.Database, options.Auth.Database)
 	if r.HangUp {
@@ -118,6 +124,14 @@ func (d *driver) connect(ctx context.Context, r Request) (clickhouse.Conn, error
 		}
 	}
 	return clickhouse.Open(&options)
+}
+
+func (d *driver) release(r Request, conn clickhouse.Conn) {
+	if r.HangUp {
+		_ = conn.Close() // its statement has ended
+	} else {
+		d.idle.put(r.Database, conn)
+	}
 }
 
 // classify is for an error of the wire. Nearly all that is no exception leaves the outcome unknown.

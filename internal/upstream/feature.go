@@ -38,8 +38,6 @@ const (
 	BuiltInAttempts Feature = "built-in-attempts"
 	// CheckGrant is the statement of that name.
 	CheckGrant Feature = "check-grant"
-	// DefinerParameters says that a view with parameters heeds its definer.
-	DefinerParameters Feature = "definer-parameters"
 	// InsertThroughViews says that an INSERT into a materialized view is one into its
 	// table: with that table's defaults and constraints, and feeding its views.
 	InsertThroughViews Feature = "insert-through-views"
@@ -85,7 +83,6 @@ func Probes() []FeatureProbe {
 		{EmptyReplace, since(24, 8)},
 		{BuiltInAttempts, "SELECT uuid, retry, last_success_duration_ms, last_refresh_replica FROM system.view_refreshes WHERE 0"},
 		{CheckGrant, parses + "CHECK GRANT SELECT ON t"},
-		{DefinerParameters, since(25, 5)},
 		{InsertThroughViews, since(25, 8)},
 		{CommentBeforeQuery, parses + "CREATE MATERIALIZED VIEW v TO t COMMENT '' AS SELECT 1"},
 		{ReplaceMaterializedView, parses + "CREATE OR REPLACE MATERIALIZED VIEW v TO t AS SELECT 1"},

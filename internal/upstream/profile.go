@@ -16,9 +16,8 @@ import (
 // rows. If the account's profile forbids it, the statement is not sent.
 type Need string
 
-// What some statements need. Any other name is taken for a limit of a view's definer.
+// What some statements need. Any other name is taken for a setting of a view's definer.
 const (
-	NeedAnalyzer      Need = "allow_experimental_analyzer"
 	NeedOneReader     Need = "max_threads"
 	NeedOneWriter     Need = "max_insert_threads"
 	NeedMaterialized  Need = "insert_allow_materialized_columns"
@@ -36,7 +35,6 @@ type need struct {
 func needs() map[Need]need {
 	const ordered = "to keep the order of rows when it appends by INSERT, or replaces a range in an engine that folds rows"
 	all := map[Need]need{
-		NeedAnalyzer:      {"1", "to hold a query that uses time functions or checks to its definer's rights", false},
 		NeedOneReader:     {"1", ordered, false},
 		NeedOneWriter:     {"1", ordered, false},
 		NeedMaterialized:  {"1", "to replace a range in a table with MATERIALIZED columns", false},
@@ -63,6 +61,8 @@ type setting struct {
 	locked     bool
 	min, max   string // "" if there is none
 	disallowed []string
+
+	kind, tier, aliasFor string
 }
 
 // allows reports whether the server takes the value. It always takes the one in effect.
@@ -93,14 +93,15 @@ type profile map[string]setting
 
 // readProfile asks for one row, which a limit on results leaves whole.
 func (c *Conn) readProfile(ctx context.Context) (profile, error) {
-	fields := []string{"name", "hex(value)", "'0'", "''", "''", "''", "toString(changed)"}
-	for i, column := range []string{
-		"toString(readonly)", "hex(ifNull(min, ''))", "hex(ifNull(max, ''))", "arrayStringConcat(arrayMap(v -> hex(v), disallowed_values), ',')",
+	fields := []string{"name", "hex(value)", "'0'", "''", "''", "''", "toString(changed)", "''", "''", "''"}
+	for i, column := range map[int]string{
+		2: "toString(readonly)", 3: "hex(ifNull(min, ''))", 4: "hex(ifNull(max, ''))", 5: "arrayStringConcat(arrayMap(v -> hex(v), disallowed_values), ',')",
+		7: "hex(type)", 8: "hex(toString(tier))", 9: "hex(alias_for)",
 	} {
 		if has, err := c.succeeds(ctx, "SELECT "+column+" FROM system.settings WHERE 0"); err != nil {
 			return nil, err
 		} else if has {
-			fields[2+i] = column
+			fields[i] = column
 		}
 	}
 	text, err := One[string](ctx, c, Request{SQL: "SELECT arrayStringConcat(groupArray(concat(" + strings.Join(fields, ", ' ', ") + ")), ';') FROM system.settings"})
@@ -110,7 +111,7 @@ func (c *Conn) readProfile(ctx context.Context) (profile, error) {
 	p := profile{}
 	for line := range strings.SplitSeq(text, ";") {
 		row := strings.Split(line, " ")
-		texts := slices.Concat([]string{row[1], row[3], row[4]}, strings.FieldsFunc(row[5], func(r rune) bool { return r == ',' }))
+		texts := slices.Concat([]string{row[1], row[3], row[4], row[7], row[8], row[9]}, strings.FieldsFunc(row[5], func(r rune) bool { return r == ',' }))
 		for i, digits := range texts {
 			decoded, err := hex.DecodeString(digits)
 			if err != nil {
@@ -118,7 +119,10 @@ func (c *Conn) readProfile(ctx context.Context) (profile, error) {
 			}
 			texts[i] = string(decoded)
 		}
-		p[row[0]] = setting{value: texts[0], changed: row[6] != "0", locked: row[2] != "0", min: texts[1], max: texts[2], disallowed: texts[3:]}
+		p[row[0]] = setting{
+			value: texts[0], changed: row[6] != "0", locked: row[2] != "0", min: texts[1], max: texts[2], disallowed: texts[6:],
+			kind: texts[3], tier: texts[4], aliasFor: texts[5],
+		}
 	}
 	return p, nil
 }
@@ -163,7 +167,7 @@ func (s *Server) check(name Need, value string) error {
 	if s.Allows(string(name), value) {
 		return nil
 	}
-	purpose := "to apply the limits of the view's definer"
+	purpose := "to apply the settings of the view's definer"
 	if n, ok := s.needs[name]; ok {
 		purpose = n.purpose
 	}
@@ -177,14 +181,14 @@ func (s *Server) Allows(name, value string) bool {
 	return !ok || known.allows(value)
 }
 
-// Caps reports whether the account is held below a limit anyway.
+// Caps reports whether a setting is a limit, and the account is held below it anyway.
 func (s *Server) Caps(name, limit string) bool {
 	known := s.profile[name]
 	ceiling := known.max
 	if known.locked {
 		ceiling = known.value
 	}
-	return limit == "0" || exceeds(ceiling, "0") && exceeds(limit, ceiling)
+	return known.kind != "Bool" && (limit == "0" || exceeds(ceiling, "0") && exceeds(limit, ceiling))
 }
 
 // Unmet says which needs the account's profile forbids.

@@ -147,3 +147,12 @@ func keepsWhole(zone *time.Location, step int64) bool {
 	}
 	return true
 }
+
+// AlignsAsUTC reports whether the view's buckets are the same in a zone as in UTC.
+func (d *Definition) AlignsAsUTC(name string, now time.Time) bool {
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return !d.Body.RangeOfDays && d.Refresh.Settings.Align.Shortest() <= 1
+	}
+	return d.Buckets(zone).Same(d.Buckets(time.UTC), now.Unix())
+}

@@ -3,6 +3,8 @@
 package view
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -92,27 +94,20 @@ type Clause struct {
 
 // Body is the part of a definition that says what to compute, and as whom.
 //
-// The query itself lives only in a hidden view in the store's database. The
-// server runs that view with the definer's rights, and masks its passwords.
+// Each refresh puts the query into a view that the server runs with the definer's rights.
 type Body struct {
-	// Inline says that the server had no definers. There is no hidden view then:
-	// Text, and the SQL in Checks, run as the service account.
+	// Inline says that the server had no definers. The query and the checks then run as the service account.
 	Inline bool `json:"inline,omitempty"`
-	// Database is the current one while an Inline query runs.
+	// Database is the one in which an Inline query, or one in a holder, was typed.
 	Database string `json:"database,omitempty"`
 
-	// TimesInID says that the server ignored the definer of a view with parameters. The
-	// hidden views have none then, and take the times from the query id.
-	TimesInID bool `json:"times_in_id,omitempty"`
-
-	Query   string       `json:"query"`             // the hidden view's name
-	Text    string       `json:"text"`              // the query as the server shows it
+	Text string `json:"text"` // the query as the server shows it
+	// Query names the hidden view that holds the query whole, if Text is masked.
+	Query   string       `json:"query,omitempty"`
 	Columns []string     `json:"columns"`           // of the query
+	Types   []string     `json:"types,omitempty"`   // theirs when it was set
 	Sources []chsql.Name `json:"sources,omitempty"` // the tables that it reads, where known
 	Definer string       `json:"definer,omitempty"` // "" for SQL SECURITY NONE
-	// Limits are the settings that the server ignores inside a view, so they
-	// go on the INSERT around it.
-	Limits map[string]string `json:"limits,omitempty"`
 
 	// Timed says that the query calls one of the time functions.
 	Timed bool `json:"timed,omitempty"`
@@ -136,49 +131,35 @@ type Body struct {
 }
 
 // Job marks the body of a scheduled statement. Text is the statement, and Definer
-// who scheduled it. If Text has been masked, Query is a hidden view that gives it whole.
+// who scheduled it.
 type Job struct {
 	Database string `json:"database"` // the current one while it runs
 }
 
-// Checks are the settings that hold SQL, in the form in which they run. An Inline
-// body has queries in the place of their hidden views.
+// Checks are to the settings that hold SQL what Query and Database are to the query.
 type Checks struct {
-	PublishIf     string   `json:"publish_if,omitempty"`     // with each subquery replaced by a hidden view
-	CompleteUntil string   `json:"complete_until,omitempty"` // a hidden view's name
-	RunIf         string   `json:"run_if,omitempty"`         // likewise
-	Database      string   `json:"database,omitempty"`       // as in Body
-	Views         []string `json:"views,omitempty"`          // every hidden view of the three
+	PublishIf     string `json:"publish_if,omitempty"`
+	CompleteUntil string `json:"complete_until,omitempty"`
+	RunIf         string `json:"run_if,omitempty"`
+	Database      string `json:"database,omitempty"`
 }
 
-// TimeArguments hands the time functions' values on to a hidden view that uses them.
-func (b *Body) TimeArguments() string {
-	if b.TimesInID {
-		return ""
-	}
-	return "(chrefresh_time = {chrefresh_time:UInt32}, chrefresh_from = {chrefresh_from:UInt32}, chrefresh_to = {chrefresh_to:UInt32})"
-}
-
-// ReadCheck is the query for the rows of a check's hidden view. Without the subquery,
-// ClickHouse 25.8 looks for the tuple's elements among that view's columns.
-func (b *Body) ReadCheck(hidden chsql.Name) string {
-	return "SELECT untuple(chrefresh_row) FROM (SELECT * FROM " + hidden.SQL() + b.TimeArguments() + ")"
-}
-
-// HiddenViews names the views in the store's database that run as the definer.
-func (b *Body) HiddenViews() []string {
-	if b.Query == "" {
-		return slices.Clone(b.Checks.Views)
-	}
-	return append([]string{b.Query}, b.Checks.Views...)
+// ProfileView names the hidden view that shows the definer's settings. A server that refuses to
+// drop a definer says this name, so it ends in the view's, as far as a file name has room.
+func (d *Definition) ProfileView() string {
+	sum := sha256.Sum256([]byte(string(d.ID) + d.Body.Definer))
+	name := d.Name.Database + "." + d.Name.Table
+	return fmt.Sprintf("hidden_profile_%x_of_%s", sum[:16], strings.ToValidUTF8(name[:min(len(name), 48)], ""))
 }
 
 // Hidden names all that the definition keeps in the store's database.
-func (b *Body) Hidden() []string {
-	if b.Template == "" {
-		return b.HiddenViews()
+func (d *Definition) Hidden() []string {
+	b := d.Body
+	names := []string{b.Query, b.Checks.PublishIf, b.Checks.CompleteUntil, b.Checks.RunIf, b.Template}
+	if !b.Inline {
+		names = append(names, d.ProfileView())
 	}
-	return append(b.HiddenViews(), b.Template)
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 // Security is the clause that makes a view run with the definer's rights.

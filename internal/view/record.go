@@ -35,12 +35,14 @@ func Names(records []Record) []chsql.Name {
 type Storage struct {
 	// Bound is the uuid of the TO table. While it is empty, whichever table has
 	// the name is accepted.
-	Bound       string    `json:"bound,omitempty"`
-	Filled      bool      `json:"filled,omitempty"`      // the target holds a result of this view
-	Template    string    `json:"template,omitempty"`    // the last one that was published
-	Fingerprint string    `json:"fingerprint,omitempty"` // of the sources at the last success
-	Versions    []Version `json:"versions,omitempty"`    // earlier results, oldest first
-	Intent      *Intent   `json:"intent,omitempty"`
+	Bound       string `json:"bound,omitempty"`
+	Filled      bool   `json:"filled,omitempty"`      // the target holds a result of this view
+	Template    string `json:"template,omitempty"`    // the last one that was published
+	Fingerprint string `json:"fingerprint,omitempty"` // of the sources at the last success
+	// Types are those of the query's columns at the last success, unless they are Body.Types.
+	Types    []string  `json:"types,omitempty"`
+	Versions []Version `json:"versions,omitempty"` // earlier results, oldest first
+	Intent   *Intent   `json:"intent,omitempty"`
 }
 
 // Version is an earlier result, kept in the staging database.
@@ -68,6 +70,8 @@ type Intent struct {
 	NeedsServer bool `json:"needs_server,omitempty"`
 	// Refusal is why the server does not let a publishing that has begun come to its end.
 	Refusal string `json:"refusal,omitempty"`
+	// Limits are the definer's, which a repeated statement must have too.
+	Limits map[string]string `json:"limits,omitempty"`
 	// Block is the target's last block number before publishing.
 	Block int64 `json:"block,omitempty"`
 
@@ -76,6 +80,7 @@ type Intent struct {
 	Range       Range    `json:"range,omitzero"`
 	Template    string   `json:"template,omitempty"`
 	Fingerprint string   `json:"fingerprint,omitempty"`
+	Types       []string `json:"types,omitempty"`
 	Version     *Version `json:"version,omitempty"`
 }
 
@@ -83,7 +88,7 @@ type Intent struct {
 // versions. expired are the versions that no longer fit.
 func (s Storage) Published(keep int) (next Storage, expired []Version) {
 	intent := s.Intent
-	next = Storage{Bound: intent.Target, Filled: true, Template: intent.Template, Fingerprint: intent.Fingerprint, Versions: s.Versions}
+	next = Storage{Bound: intent.Target, Filled: true, Template: intent.Template, Fingerprint: intent.Fingerprint, Types: intent.Types, Versions: s.Versions}
 	if intent.Version != nil {
 		next.Versions = append(slices.Clone(s.Versions), *intent.Version)
 	}

@@ -94,7 +94,6 @@ func TestDefining(t *testing.T) {
 		require.Equal(t, "ann", b.commands[0].Begin.Define.Definition.Body.Definer)
 		require.True(t, b.commands[1].End.Succeeded)
 		require.Equal(t, "CREATE", b.commands[1].Audit.Action)
-		require.Empty(t, b.service.Sent("DROP.*hidden_query"))
 	})
 	test(t, "DDL that fails still ends its change, and is not logged", func(t *testing.T, b *bed) {
 		b.user.On("^CREATE TABLE", fake.Refuse(chsql.BadArguments))
@@ -103,9 +102,10 @@ func TestDefining(t *testing.T) {
 	})
 	test(t, "a conflict starts over, and leaves nothing behind", func(t *testing.T, b *bed) {
 		b.refusals = []error{message.Conflict{}, message.Conflict{}}
+		b.service.On("create_table_query.*hidden_trial", fake.Row("uuid", "View", "", "SELECT '[HIDDEN]' AS x", 0))
 		b.ok(create)
-		require.Len(t, b.service.Sent("CREATE VIEW.*hidden_query"), 3)
-		require.Len(t, b.service.Sent("DROP.*hidden_query"), 2)
+		require.Len(t, b.service.Sent("CREATE VIEW.*hidden_text"), 3)
+		require.Len(t, b.service.Sent("DROP.*hidden_text"), 2)
 	})
 	test(t, "the server's own error of that code does not", func(t *testing.T, b *bed) {
 		b.refusals = []error{message.Conflict{}.Unwrap()}

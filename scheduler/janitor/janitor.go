@@ -38,6 +38,7 @@ type Term interface {
 	Staging() string
 	Enter(context.Context, *upstream.Conn) error
 	Objects(context.Context, *upstream.Conn) ([]store.Object, error)
+	DropPolicies(ctx context.Context, conn *upstream.Conn, thorough bool) error
 	Compact(ctx context.Context, age time.Duration) error
 }
 
@@ -103,7 +104,13 @@ func (j *Janitor) dropQueued(ctx context.Context) error {
 			drops.Go(func() error { return j.drop(ctx, conn, name) })
 		}
 	}
-	return drops.Wait()
+	err := drops.Wait()
+	for _, conn := range j.options.Servers.Up() {
+		if len(names) > 0 {
+			err = errors.Join(err, j.options.Term.DropPolicies(ctx, conn, false))
+		}
+	}
+	return err
 }
 
 func (j *Janitor) drop(ctx context.Context, conn *upstream.Conn, name chsql.Name) error {
@@ -134,7 +141,7 @@ func (j *Janitor) sweepIfDue(ctx context.Context) error {
 	}
 	var errs []error
 	for _, conn := range j.options.Servers.Up() {
-		errs = append(errs, j.sweep(ctx, conn))
+		errs = append(errs, j.sweep(ctx, conn), j.options.Term.DropPolicies(ctx, conn, true))
 	}
 	err := errors.Join(append(errs, j.options.Also(ctx), j.options.Term.Compact(ctx, tombstoneLife))...)
 	if j.due = time.Now().Add(sweepEvery); err != nil {

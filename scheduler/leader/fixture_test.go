@@ -193,3 +193,5 @@ func (runner) RollBack(context.Context, view.Record, *message.Change) error { re
 func (runner) RolledBack(context.Context, view.Record, *message.Change) (bool, error) {
 	return true, nil
 }
+
+func (term) DropPolicies(context.Context, *upstream.Conn, bool) error { return nil }

@@ -68,7 +68,7 @@ type Leader struct {
 // New takes over what was stored, fills the catalog, and begins to refresh. Run must follow.
 func New(ctx context.Context, o Options, term Term, runner Runner, stored store.Snapshot) *Leader {
 	s := newState(o, term, runner)
-	l := &Leader{log: o.Log, state: s, changes: &changes{state: s, tables: tables{o.Store, term, o.Catalog}}}
+	l := &Leader{log: o.Log, state: s, changes: &changes{state: s, tables: tables{o.Store, term}}}
 	s.lasting, l.endTerm = context.WithCancelCause(context.WithoutCancel(ctx))
 	cleaner := janitor.New(janitor.Options{Term: term, Servers: o.Store.Servers(), Suspect: s.discardUnneeded, Also: l.changes.reattach})
 	l.journal = journal.New(journal.Options{Store: term, Lease: o.Lease, Drop: cleaner.Drop, Over: l.endTerm})

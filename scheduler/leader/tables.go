@@ -10,15 +10,13 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/store"
-	"github.com/chrefresh/chrefresh/store/catalog"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
 // tables looks at the servers on behalf of a change. It needs no lock.
 type tables struct {
-	store   *store.Store
-	term    Term
-	catalog *catalog.Catalog
+	store *store.Store
+	term  Term
 }
 
 // server is the one whose tables show what a change did.
@@ -90,11 +88,9 @@ func (t tables) after(ctx context.Context, c *message.Change, succeeded bool) (f
 		}
 	}
 	if created := c.Define.NewUUID; created == "" && succeeded || created != "" && f.uuids[d.Name] == created {
-		if f.defined, err = asCreated(ctx, conn, d); err != nil {
-			return f, err
-		}
+		f.defined, err = asCreated(ctx, conn, d)
 	}
-	return f, t.alignDefiner(ctx, d, f.defined != nil)
+	return f, err
 }
 
 // dropSpare removes the new table or the old, whichever DDL that was cut off has left there.
@@ -121,29 +117,4 @@ func asCreated(ctx context.Context, conn *upstream.Conn, d *view.Definition) (*v
 	complete.Body = new(*d.Body)
 	complete.Body.Table = parsed.Shape()
 	return &complete, nil
-}
-
-// alignDefiner gives the hidden views that two revisions share the definer of
-// the one that stands. They are altered, since only the server has their text whole.
-func (t tables) alignDefiner(ctx context.Context, d *view.Definition, defined bool) error {
-	old, ok := t.catalog.Get(d.ID)
-	if !ok || old.Definition.Body.Definer == d.Body.Definer {
-		return nil
-	}
-	stands := old.Definition.Body
-	if defined {
-		stands = d.Body
-	}
-	for _, hidden := range d.Body.HiddenViews() {
-		if !slices.Contains(old.Definition.Body.HiddenViews(), hidden) {
-			continue
-		}
-		for _, conn := range t.store.Servers() {
-			err := conn.Exec(ctx, "ALTER TABLE "+t.store.Name(hidden).SQL()+" MODIFY "+stands.Security())
-			if err != nil && !chsql.HasCode(err, chsql.UnknownTable, chsql.UnknownUser) {
-				return err
-			}
-		}
-	}
-	return nil
 }

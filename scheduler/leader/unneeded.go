@@ -17,12 +17,12 @@ func (s *state) discardHidden(d *view.Definition) {
 	}
 	var needed []string
 	if current != nil {
-		needed = current.Body.Hidden()
+		needed = current.Hidden()
 	}
 	if a := s.attempts[d.ID]; a != nil {
-		needed = append(needed, a.definition.Body.Hidden()...)
+		needed = append(needed, a.definition.Hidden()...)
 	}
-	for _, hidden := range d.Body.Hidden() {
+	for _, hidden := range d.Hidden() {
 		if !slices.Contains(needed, hidden) {
 			s.entry.Unneeded = append(s.entry.Unneeded, s.options.Store.Name(hidden))
 		}
@@ -40,7 +40,7 @@ func (s *state) discardUnneeded(tables []chsql.Name) {
 	defer s.lock()()
 	var names, prefixes []string
 	for _, r := range s.records {
-		names = append(names, r.Definition.Body.Hidden()...)
+		names = append(names, r.Definition.Hidden()...)
 		for _, v := range r.Storage.Versions {
 			names = append(names, v.Table)
 		}
@@ -51,11 +51,11 @@ func (s *state) discardUnneeded(tables []chsql.Name) {
 		}
 	}
 	for id, a := range s.attempts {
-		names, prefixes = append(names, a.definition.Body.Hidden()...), append(prefixes, attempt.Prefix(id, s.term.Epoch(), a.serial))
+		names, prefixes = append(names, a.definition.Hidden()...), append(prefixes, attempt.Prefix(id, s.term.Epoch(), a.serial))
 	}
 	for _, c := range s.changes {
 		if how := c.stored.Define; how != nil {
-			names = append(names, how.Definition.Body.Hidden()...)
+			names = append(names, how.Definition.Hidden()...)
 		}
 	}
 	slices.Sort(names)

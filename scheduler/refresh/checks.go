@@ -1,32 +1,41 @@
 package refresh
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/definer"
 )
 
 const withheld = skipped("run_if gave 0")
 
-// check runs a query that holds a setting's SQL, and gives one number.
-func (a *run) check(ctx context.Context, setting, sql string) (int64, error) {
-	r := a.work.Request(sql, nil)
-	r.Database, r.Needs, r.Deadline = a.work.Plan.Definition.Body.Checks.Database, append(r.Needs, a.parameterNeeds()...), upstream.Endless
-	n, err := attempt.One[int64](ctx, a.work, r)
-	return n, chsql.Within(setting, err)
+// prepareCheck is for the SQL of a setting.
+func (a *run) prepareCheck(ctx context.Context, shown, holder string) (*definer.Query, error) {
+	if err := a.logIn(ctx); err != nil {
+		return nil, err
+	}
+	return a.login.Prepare(ctx, definer.Text{Shown: strings.TrimRight(shown, "; \t\r\n"), Holder: holder, Database: a.work.Plan.Definition.Body.Checks.Database})
 }
 
-// scalar is the subquery that gives a check's value.
-func (a *run) scalar(check string) string {
-	p := a.work.Plan
-	if p.Definition.Body.Inline {
-		return "(" + p.Timed(check) + "\n)"
+// number has the definer make a number of a setting's value.
+func (a *run) number(ctx context.Context, shown, holder string, of func(value string) string) (int64, error) {
+	q, err := a.prepareCheck(ctx, shown, holder)
+	if err != nil {
+		return 0, err
 	}
-	return "(" + p.Timed(p.Definition.Body.ReadCheck(a.work.Store.Name(check))) + ")"
+	r := a.work.Request("", nil)
+	source, err := q.Number(ctx, r.ID, of("("+parser.AsQuery(q.SQL)+"\n)"))
+	if err != nil {
+		return 0, err
+	}
+	r.SQL = "SELECT n FROM " + source
+	return attempt.One[int64](ctx, a.work, q.Request(r))
 }
 
 // checkTrust keeps SQL from running as the service account for a user who has lost that right.
@@ -40,27 +49,29 @@ func (a *run) checkTrust(context.Context) error {
 // checkRunIf skips a slot while run_if says so. What a user asks for runs anyway.
 func (a *run) checkRunIf(ctx context.Context) error {
 	p := a.work.Plan
-	check := p.Definition.Body.Checks.RunIf
+	check := p.Definition.Refresh.Settings.RunIf
 	if check == "" || p.State.Attempt.Request != 0 || p.State.Attempt.Backfill {
 		return nil
 	}
-	holds, err := a.check(ctx, "run_if", "SELECT toUInt8(ifNull("+a.scalar(check)+" != 0, 0))")
+	holds, err := a.number(ctx, check, p.Definition.Body.Checks.RunIf, func(value string) string { return "ifNull(" + value + " != 0, 0)" })
 	if err == nil && holds == 0 {
 		return withheld
 	}
-	return err
+	return chsql.Within("run_if", err)
 }
 
 // limitRange cuts the range down to what complete_until allows.
 func (a *run) limitRange(ctx context.Context) error {
 	p := &a.work.Plan
-	check := p.Definition.Body.Checks.CompleteUntil
+	check := p.Definition.Refresh.Settings.CompleteUntil
 	if check == "" {
 		return nil
 	}
-	milliseconds, err := a.check(ctx, "complete_until", "SELECT "+a.work.Conn.Dialect().Milliseconds(a.scalar(check), p.Zone().String()))
+	milliseconds, err := a.number(ctx, check, p.Definition.Body.Checks.CompleteUntil, func(value string) string {
+		return a.work.Conn.Dialect().Milliseconds(value, p.Zone().String())
+	})
 	if err != nil {
-		return err
+		return chsql.Within("complete_until", err)
 	}
 	until := time.Unix(max(0, milliseconds/1000), 0).UTC()
 	var ok bool
@@ -96,20 +107,41 @@ func (a *run) checkRange(ctx context.Context) (partitions []string, err error) {
 
 // checkRows applies publish_if.
 func (a *run) checkRows(ctx context.Context) error {
-	w, p := a.work, a.work.Plan
-	body, typed := p.Definition.Body, p.Definition.Refresh.Settings.PublishIf
-	if body.Checks.PublishIf == "" {
+	typed := a.work.Plan.Definition.Refresh.Settings.PublishIf
+	if typed == "" {
 		return nil
 	}
-	// The definer, the trusted users and the functions may all have changed since CREATE.
-	if err := w.Trust.Condition(ctx, w.Conn, body.Definer, typed); err != nil {
+	refused, err := a.countRefused(ctx, typed)
+	if refused == 0 {
 		return chsql.Within("publish_if", err)
 	}
-	// An aggregate gives one row. A condition that is none must hold for every row.
-	refused, err := a.check(ctx, "publish_if", fmt.Sprintf("SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (%s\n) AS `.holds` FROM %s)",
-		p.Timed(body.Checks.PublishIf), p.Stage.SQL()))
-	if refused == 0 {
-		return err
-	}
 	return chsql.Errorf(chsql.RefreshFailed, "publish_if is false, so the old rows stay: %s", typed)
+}
+
+// countRefused reads the stage with our rights, and the condition's subqueries with the definer's.
+func (a *run) countRefused(ctx context.Context, shown string) (int64, error) {
+	w, p, body := a.work, a.work.Plan, a.work.Plan.Definition.Body
+	q, err := a.prepareCheck(ctx, shown, body.Checks.PublishIf)
+	if err != nil {
+		return 0, err
+	}
+	// The definer, the trusted users and the functions may all have changed since CREATE.
+	if err := w.Trust.Condition(ctx, w.Conn, body.Definer, q.SQL); err != nil {
+		return 0, err
+	}
+	r := w.Request("", nil)
+	var failure error
+	condition, err := parser.SplitSubqueries(q.SQL, func(subquery string) (read string) {
+		if body.Inline || failure != nil {
+			return subquery
+		}
+		read, failure = q.Subquery(ctx, r.ID, subquery)
+		return read
+	})
+	if err = cmp.Or(err, failure); err != nil {
+		return 0, err
+	}
+	// An aggregate gives one row. A condition that is none must hold for every row.
+	r.SQL = fmt.Sprintf("SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (%s\n) AS `.holds` FROM %s)", p.Timed(condition), p.Stage.SQL())
+	return attempt.One[int64](ctx, w, q.Request(r))
 }

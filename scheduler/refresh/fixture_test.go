@@ -43,11 +43,12 @@ func test(t *testing.T, name string, run func(*testing.T, *bed), lacks ...upstre
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			b := &bed{Server: fake.New(t, lacks...), t: t, atStage: func() {}, record: view.Record{
-				Definition: &view.Definition{ID: id, Name: chsql.Name{Database: "d", Table: "v"}, Body: &view.Body{Query: "hidden", Columns: []string{"x"}, Definer: "service"}},
+				Definition: &view.Definition{ID: id, Name: chsql.Name{Database: "d", Table: "v"}, Body: &view.Body{Text: "SELECT 1 AS x", Columns: []string{"x"}, Types: []string{"UInt8"}, Definer: "service"}},
 				State:      view.State{Attempt: &view.Attempt{Serial: 3, Number: 1, Slot: time.Now(), Started: time.Now()}},
 			}}
 			b.target(plain)
 			b.On("DESCRIBE", fake.Row("x", "UInt8", "", ""))
+			b.On("SHOW CREATE TABLE `stage`", fake.Row("CREATE TABLE stage.s UUID '"+id+"' "+plain))
 			b.On("uptime", fake.Row(0))
 			run(t, b)
 		})
@@ -97,5 +98,9 @@ func (t term) Confirm(context.Context, *upstream.Conn) error {
 	if t.deposed {
 		return store.ErrDeposed
 	}
+	return nil
+}
+
+func (term) Police(context.Context, *upstream.Conn, []upstream.RowPolicy, ...string) error {
 	return nil
 }

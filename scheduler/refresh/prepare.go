@@ -3,13 +3,15 @@ package refresh
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
-	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/folding"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/changes"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/definer"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
 )
 
@@ -18,30 +20,59 @@ func (a *run) plan(ctx context.Context) (err error) {
 	steps := []func(context.Context) error{a.chooseServer, a.checkTrust, a.checkRunIf, a.limitRange}
 	if !a.work.Plan.Definition.IsJob() {
 		steps = []func(context.Context) error{
-			a.chooseServer, a.checkTrust, a.checkName, a.awaitSources, a.checkRunIf, a.limitRange, a.planTables, a.skipUnchanged,
+			a.chooseServer, a.checkTrust, a.checkName, a.awaitSources, a.checkRunIf, a.limitRange,
+			a.prepareQuery, a.planTables, a.followTypes, a.skipUnchanged,
 		}
 	}
-	if err := loop.Steps(ctx, steps...); err != nil {
-		return err
-	}
-	p := &a.work.Plan
-	p.Method, p.QueryID = publish.Choose(*p, a.work.Conn.Server()), a.work.NewQueryID()
-	return nil
+	return loop.Steps(ctx, steps...)
 }
 
-// checkName stops a view with TO whose own name was dropped on the server.
-func (a *run) checkName(ctx context.Context) error {
-	w, d := a.work, a.work.Plan.Definition
-	// Without ON CLUSTER, only one of several servers has the name.
-	if d.To.IsZero() || d.Cluster == "" && w.Store.Servers().Several() {
-		return nil
+// prepare has a publisher do its slow part, and does so again if the query has new types.
+func (a *run) prepare(ctx context.Context) (publish.Publisher, error) {
+	publisher, err := a.prepareOnce(ctx)
+	if !chsql.HasCode(err, chsql.CannotParseText) || a.query == nil {
+		return publisher, err
 	}
-	uuids, err := w.Conn.UUIDs(ctx, []chsql.Name{d.Name}, nil)
-	if err == nil && !d.ID.Owns(uuids[d.Name]) {
-		err = chsql.Errorf(chsql.UnknownTable, "%s was dropped, renamed or detached directly on the server. "+
-			"Bring it back, or drop the view", d.Name)
+	if changed, failure := a.describe(ctx); !changed {
+		return nil, cmp.Or(failure, err)
+	}
+	if err := loop.Steps(ctx, a.planTables, a.followTypes); err != nil {
+		return nil, err
+	}
+	return a.prepareOnce(ctx)
+}
+
+func (a *run) prepareOnce(ctx context.Context) (publish.Publisher, error) {
+	p := &a.work.Plan
+	p.Method, p.QueryID = publish.Choose(*p, a.work.Conn.Server()), a.work.NewQueryID()
+	publisher, err := publish.New(p.Method)
+	if err != nil {
+		return nil, err
+	}
+	return publisher, publisher.Prepare(ctx, a.work, a.fill)
+}
+
+func (a *run) logIn(ctx context.Context) (err error) {
+	if a.login == nil {
+		a.login, err = definer.LogIn(ctx, a.work)
 	}
 	return err
+}
+
+func (a *run) prepareQuery(ctx context.Context) (err error) {
+	p, body := &a.work.Plan, a.work.Plan.Definition.Body
+	if err := a.logIn(ctx); err != nil {
+		return err
+	}
+	if a.query, err = a.login.Prepare(ctx, definer.Text{Shown: body.Text, Holder: body.Query, Database: body.Database}); err != nil {
+		return err
+	}
+	p.Limits = attempt.Limits(a.query.Lifted().Settings)
+	if zone := a.query.Settings["session_timezone"]; zone != "" && p.Definition.Refresh.Settings.Timezone == "" && !p.Definition.AlignsAsUTC(zone, time.Now()) {
+		return chsql.Errorf(chsql.BadArguments, "Ranges follow the buckets of UTC, but the query has session_timezone = %[1]s: "+
+			"set timezone = %[1]s, or timezone = 'UTC' if the query's buckets are in UTC", chsql.Literal(zone))
+	}
+	return a.query.ShapeResult()
 }
 
 // awaitSources lets the server fetch what was written to other upstreams. A view that
@@ -73,7 +104,13 @@ func (a *run) planTables(ctx context.Context) (err error) {
 	if !p.Target.Replicated && (d.Cluster != "" || w.Store.Servers().Several()) {
 		return chsql.Errorf(chsql.NotImplemented, "%s is no longer a Replicated table, so a refresh would reach only one server", d.Target())
 	}
-	if p.Shape, err = w.Vet(model); err != nil && p.Mode != view.Appends { // which can do without a copy
+	if p.Shape, err = w.Vet(ctx, model); chsql.IsException(err) && p.Mode == view.Appends { // which can do without a copy
+		err = w.VetInsert(ctx, model)
+	}
+	if err != nil {
+		return err
+	}
+	if p.Policies, err = w.TargetPolicies(ctx); err != nil {
 		return err
 	}
 	p.Model, p.Stage = model.Name, w.NewName("stage")
@@ -87,7 +124,7 @@ func (a *run) skipUnchanged(ctx context.Context) error {
 	if !p.Definition.Refresh.Settings.SkipIfUnchanged || body.Timed || body.Inline {
 		return nil
 	}
-	fingerprint, same, err := changes.Fingerprint(ctx, a.work.Conn, body, p.Shape, p.Storage.Fingerprint)
+	fingerprint, same, err := changes.Fingerprint(ctx, a.work.Conn, p.Definition, p.Shape, a.query.Settings, p.Storage.Fingerprint)
 	a.work.Plan.Fingerprint = fingerprint
 	switch {
 	case chsql.IsException(err): // refreshing is safe all the same
@@ -102,17 +139,25 @@ func (a *run) skipUnchanged(ctx context.Context) error {
 // fill is the attempt's publish.Fill.
 func (a *run) fill(ctx context.Context) (partitions []string, err error) {
 	w, p, body := a.work, a.work.Plan, a.work.Plan.Definition.Body
-	source := w.Store.Name(body.Query).SQL()
-	var needs []upstream.Need
-	if body.Inline {
-		source = "(" + p.Timed(body.Text) + "\n)"
-	} else if body.Timed || body.Incremental {
-		source, needs = source+p.Timed(body.TimeArguments()), a.parameterNeeds()
+	columns := make([]chsql.Column, len(body.Columns))
+	for i, name := range body.Columns {
+		columns[i] = chsql.Column{Name: name, Type: p.Types[i]}
 	}
-	insert := w.Insert(p.Stage, body.Columns, source, nil)
-	insert.ID, insert.Database, insert.Needs = p.QueryID, body.Database, append(insert.Needs, needs...)
-	insert.Progress, insert.Deadline, a.queryID = w.Owner.Progress, upstream.Endless, p.QueryID
+	source, err := a.query.Source(ctx, p.QueryID, a.query.SQL, columns)
+	if err != nil {
+		return nil, err
+	}
+	var written view.Progress
+	insert := a.query.Request(w.Insert(p.Stage, body.Columns, source, nil))
+	insert.ID, a.queryID = p.QueryID, p.QueryID
+	insert.Progress = func(more view.Progress) {
+		written.WrittenRows, written.WrittenBytes = written.WrittenRows+more.WrittenRows, written.WrittenBytes+more.WrittenBytes
+		w.Owner.Progress(more)
+	}
 	if err := w.Do(ctx, insert); err != nil {
+		return nil, err
+	}
+	if err := a.query.CheckSize(written); err != nil {
 		return nil, err
 	}
 	// An append's stage can be read, whatever the target's engine.
@@ -127,12 +172,4 @@ func (a *run) fill(ctx context.Context) (partitions []string, err error) {
 		return nil, err
 	}
 	return partitions, a.checkRows(ctx)
-}
-
-// parameterNeeds are for reading a hidden view with parameters, whose definer the old analyzer ignores.
-func (a *run) parameterNeeds() []upstream.Need {
-	if body := a.work.Plan.Definition.Body; body.Inline || body.TimesInID || a.work.Trusted() {
-		return nil
-	}
-	return []upstream.Need{upstream.NeedAnalyzer}
 }

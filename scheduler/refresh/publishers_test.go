@@ -35,7 +35,7 @@ func TestExchange(t *testing.T) {
 		require.Equal(t, view.Success, b.run().Outcome)
 		require.Equal(t, []string{"INTENT", "EXCHANGE"}, b.Sent(publishes))
 		require.Len(t, b.intents, 1)
-		require.Equal(t, id, b.intents[0].Version.UUID)
+		require.True(t, view.ID(id).Owns(b.intents[0].Version.UUID) && b.intents[0].Version.UUID != id)
 		require.True(t, view.ID(id).Owns(b.intents[0].Target) && b.intents[0].Target != id)
 	})
 	test(t, "a lost reply is not followed by a second one", func(t *testing.T, b *bed) {

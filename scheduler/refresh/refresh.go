@@ -15,6 +15,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/definer"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
 	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
@@ -46,10 +47,13 @@ type Owner interface {
 
 // run is one attempt under way.
 type run struct {
-	runner  *Runner
-	work    *attempt.Work
-	queryID string // once the rows are being computed
-	remark  string // the reason of a success
+	runner     *Runner
+	work       *attempt.Work
+	login      *definer.Login
+	query      *definer.Query // nil for a job
+	forwarding upstream.Table // at the name of a view with TO
+	queryID    string         // once the rows are being computed
+	remark     string         // the reason of a success
 }
 
 func (r *Runner) newRun(record view.Record, owner attempt.Owner) *run {
@@ -68,10 +72,7 @@ func (r *Runner) Run(term, abortable context.Context, record view.Record, owner 
 		if err := a.plan(ctx); err != nil {
 			return err
 		}
-		publisher, err := publish.New(a.work.Plan.Method)
-		if err == nil {
-			err = publisher.Prepare(ctx, a.work, a.fill)
-		}
+		publisher, err := a.prepare(ctx)
 		if err != nil {
 			return err
 		}
@@ -81,6 +82,9 @@ func (r *Runner) Run(term, abortable context.Context, record view.Record, owner 
 				return err
 			}
 			ctx, a.work = term, a.work.With(a.work.Plan.Renamed(latest))
+			if err := a.retypeName(ctx); err != nil {
+				return err
+			}
 		}
 		return a.publish(ctx, publisher)
 	})
@@ -115,7 +119,7 @@ func (r *Runner) Recover(term, abortable context.Context, record view.Record, ow
 	}
 	w := a.work
 	w.Trail.Intent, w.Plan.Method, w.Plan.Range, w.Plan.QueryID = *intent, intent.Method, intent.Range, intent.QueryID
-	if record.Definition.IsJob() {
+	if w.Plan.Limits = intent.Limits; record.Definition.IsJob() {
 		ctx = abortable
 	} else {
 		w.Plan.Stage = w.Own(intent.Stage)

@@ -16,10 +16,12 @@ func panics(context.Context) ([][]any, error) { panic("a bug") }
 
 func TestHowAnAttemptEnds(t *testing.T) {
 	test(t, "an exception is in the user's terms", func(t *testing.T, b *bed) {
-		b.On("^INSERT", func(context.Context) ([][]any, error) { return nil, chsql.Errorf(47, "No y in chrefresh.hidden") })
+		b.On("^INSERT", func(context.Context) ([][]any, error) {
+			return nil, chsql.Errorf(47, "No y in stage.%s", chsql.ShortIdentifier(b.Sent(`\w+_query_\w+`)[0]))
+		})
 		report := b.run()
 		require.Equal(t, "Code: 47. No y in d.v", report.Exception)
-		require.Len(t, report.Leftovers, 1)
+		require.Len(t, report.Leftovers, 2)
 		require.Empty(t, b.Sent(publishes))
 	})
 	test(t, "a lost connection runs again once the server answers", func(t *testing.T, b *bed) {
@@ -73,15 +75,15 @@ func TestHowAnAttemptEnds(t *testing.T) {
 
 func TestChecks(t *testing.T) {
 	test(t, "run_if skips a slot, but no request", func(t *testing.T, b *bed) {
-		b.record.Definition.Body.Checks.RunIf = "check"
-		b.On("`check`", fake.Row(0))
+		b.record.Definition.Refresh.Settings.RunIf = "0"
+		b.On("^SELECT n FROM", fake.Row(0))
 		require.True(t, b.run().Withheld)
-		require.Empty(t, b.Sent("CREATE"))
+		require.Empty(t, b.Sent("CREATE TABLE"))
 		b.record.State.Attempt.Request = 1
 		require.Equal(t, view.Success, b.run().Outcome)
 	})
 	test(t, "publish_if keeps the old rows", func(t *testing.T, b *bed) {
-		b.record.Definition.Body.Checks.PublishIf, b.record.Definition.Refresh.Settings.PublishIf = "x", "x"
+		b.record.Definition.Refresh.Settings.PublishIf = "x"
 		b.On("holds", fake.Row(1))
 		require.Contains(t, b.run().Exception, "publish_if is false")
 		require.Empty(t, b.Sent(publishes))

@@ -89,11 +89,15 @@ const lacksHidden = "If this server is newer than the view, it lacks what chrefr
 // inUsersTerms takes our own objects, and passwords, out of an exception.
 func (a *run) inUsersTerms(e *chsql.Error) *chsql.Error {
 	d, stage, text := a.work.Plan.Definition, a.work.Plan.Stage, parser.MaskMessage(e.Message, "")
-	if !d.IsJob() && !d.Body.Inline {
-		if e.Code == chsql.UnknownTable && a.work.Store.Servers().Several() && strings.Contains(text, d.Body.Query) {
+	for _, hidden := range d.Hidden() {
+		if e.Code == chsql.UnknownTable && a.work.Store.Servers().Several() && strings.Contains(text, hidden) {
 			text += ". " + lacksHidden
 		}
-		text = strings.ReplaceAll(text, a.work.Store.Name(d.Body.Query).String(), d.Name.String())
+	}
+	for _, query := range a.work.Trail.Tables {
+		if attempt.HasRole(query, attempt.QueryRole) {
+			text = strings.ReplaceAll(text, query.String(), d.Name.String())
+		}
 	}
 	if !stage.IsZero() && !strings.Contains(text, stage.String()+publish.OldSuffix) {
 		text = strings.ReplaceAll(text, stage.String(), d.Target().String())

@@ -29,7 +29,7 @@ func (p *Policy) Trusts(definer string) bool {
 	return definer == "" || slices.Contains(p.users, definer)
 }
 
-// Table refuses a table, as the server shows it, that we must not copy and fill.
+// Table refuses a table that we must not copy and fill, if whoever wrote it may act as the definer.
 func (p *Policy) Table(definer string, table parser.Table) error {
 	if err := parser.CheckEngine(table); err != nil || p.Trusts(definer) {
 		return err

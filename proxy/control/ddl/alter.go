@@ -170,7 +170,7 @@ func (a *alteration) modifyDefinition(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return a.draft.setLimits(ctx)
+	return loop.Steps(ctx, a.draft.checkDefiner, a.draft.checkConstraints)
 }
 
 // modifyTable fits the table to the query, and checks the settings against both.
@@ -200,7 +200,7 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 	}
 	table, unreadable := parser.ParseTable(model.Create)
 	if a.def.Overwrites() || a.def.To.IsZero() {
-		if err := cmp.Or(unreadable, a.r.Trust.Table(a.def.Body.Definer, table)); err != nil {
+		if err := cmp.Or(unreadable, a.r.Trust.Standing(ctx, a.r.Conn, a.def, table)); err != nil {
 			return err
 		}
 	}
@@ -264,7 +264,7 @@ func (a *alteration) outdates() bool {
 	result := func(s view.Settings) [5]any {
 		return [5]any{s.RangeColumn, s.Align, s.Timezone, s.PublishIf, s.CompleteUntil}
 	}
-	newPassword := a.statement.Query != nil && strings.Contains(a.def.Body.Text, chsql.Masked)
+	newPassword := a.statement.Query != nil && a.def.Body.Query != ""
 	return newPassword || a.def.Body.Text != old.Body.Text || a.def.Body.Database != old.Body.Database || a.def.Body.Definer != old.Body.Definer ||
 		a.def.Body.Template != old.Body.Template || result(a.def.Refresh.Settings) != result(old.Refresh.Settings)
 }

@@ -1,7 +1,6 @@
 package ddl
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -12,15 +11,7 @@ import (
 	"github.com/chrefresh/chrefresh/parser"
 )
 
-const (
-	// A check's query goes between these. A row is one tuple there, since a column
-	// without an alias has no lasting name.
-	checkBefore, checkAfter = "SELECT tuple(*) AS chrefresh_row FROM (", ")"
-	// withParameter makes it a view with parameters, which needs no column list.
-	withParameter = " WHERE {chrefresh_time:UInt32} >= 0"
-)
-
-// setChecks moves each query in a setting into a hidden view of the definer.
+// setChecks checks the settings that hold SQL.
 func (d *draft) setChecks(ctx context.Context) error {
 	d.def.Body.Checks = view.Checks{}
 	s := &d.def.Refresh.Settings
@@ -30,9 +21,7 @@ func (d *draft) setChecks(ctx context.Context) error {
 	if err := d.r.User.NeedToActAs(ctx, d.def.Body.Definer, d.def.Name); err != nil {
 		return err
 	}
-	if d.def.Body.Inline {
-		d.def.Body.Checks.Database = d.r.User.Database
-	}
+	d.def.Body.Checks.Database = d.r.User.Database
 	if err := d.setScalar(ctx, &s.CompleteUntil, &d.def.Body.Checks.CompleteUntil, parser.IsTimeType, "date or time"); err != nil {
 		return chsql.Within("complete_until", err)
 	}
@@ -43,26 +32,24 @@ func (d *draft) setChecks(ctx context.Context) error {
 }
 
 // setScalar is for a setting whose query or expression gives one value.
-func (d *draft) setScalar(ctx context.Context, setting, hidden *string, wanted func(string) bool, kind string) error {
+func (d *draft) setScalar(ctx context.Context, setting, holder *string, wanted func(string) bool, kind string) error {
 	if *setting == "" {
 		return nil
 	}
-	query := strings.TrimRight(*setting, "; \t\r\n")
-	if !parser.IsQuery(query) {
-		query = "SELECT (" + query + "\n)"
-	}
+	query := parser.AsQuery(*setting)
 	columns, err := d.describeCheck(ctx, query)
 	if err != nil {
 		return err
 	}
-	if columns != nil && (len(columns) != 1 || !wanted(columns[0].Type)) {
+	if len(columns) != 1 || !wanted(columns[0].Type) {
 		return chsql.Errorf(chsql.BadArguments, "The query must give one %s, and gives %s", kind,
 			chsql.List(columns, func(c chsql.Column) string { return c.Type }))
 	}
-	var shown string
-	*hidden, shown, err = d.hideCheck(ctx, query, columns)
-	d.mask(setting, shown)
-	return err
+	shown, err := d.show(ctx, query)
+	if err != nil {
+		return err
+	}
+	return d.mask(ctx, setting, holder, shown)
 }
 
 func (d *draft) setPublishIf(ctx context.Context) error {
@@ -73,43 +60,24 @@ func (d *draft) setPublishIf(ctx context.Context) error {
 	if err := d.r.Trust.Condition(ctx, d.r.Conn, d.def.Body.Definer, *setting); err != nil {
 		return err
 	}
-	if err := d.describeCondition(ctx, *setting); err != nil {
+	// This finds the mistakes that show without the view's table.
+	if _, err := d.describeCheck(ctx, "SELECT NOT ("+*setting+"\n) FROM ("+d.noRows()+")"); err != nil {
 		return err
 	}
 	var failure error
-	var shown []string
-	condition, _ := parser.SplitSubqueries(*setting, func(subquery string) string {
-		// Describing the whole does not check the rights behind IN.
-		columns, err := d.describeCheck(ctx, subquery)
-		if err != nil {
-			failure, shown = cmp.Or(failure, err), append(shown, subquery)
-			return subquery
+	shown, _ := parser.SplitSubqueries(*setting, func(subquery string) (shown string) {
+		if failure == nil { // describing the whole does not check the rights behind IN
+			_, failure = d.describeCheck(ctx, subquery)
 		}
-		hidden, text, err := d.hideCheck(ctx, subquery, columns)
-		failure, shown = cmp.Or(failure, err), append(shown, text)
-		if d.def.Body.Inline {
-			return hidden
+		if failure == nil {
+			shown, failure = d.show(ctx, subquery)
 		}
-		return d.def.Body.ReadCheck(d.r.Store.Name(hidden))
+		return shown
 	})
-	if d.def.Body.Checks.PublishIf = condition; !d.def.Body.Inline {
-		d.def.Body.Checks.PublishIf, _, _ = parser.BindTime(condition)
+	if failure != nil {
+		return failure
 	}
-	whole, _ := parser.SplitSubqueries(*setting, func(string) (text string) {
-		text, shown = shown[0], shown[1:]
-		return text
-	})
-	d.mask(setting, whole)
-	return failure
-}
-
-// describeCondition finds the mistakes that show without the view's table.
-func (d *draft) describeCondition(ctx context.Context, condition string) error {
-	_, err := d.describe(ctx, "SELECT NOT ("+condition+"\n) FROM ("+d.noRows()+")")
-	if d.isAboutItself(err) {
-		return nil
-	}
-	return err
+	return d.mask(ctx, setting, &d.def.Body.Checks.PublishIf, shown)
 }
 
 // noRows is a query with the view's columns, the query's own first.
@@ -123,49 +91,22 @@ func (d *draft) noRows() string {
 	return d.def.Body.NoRows(columns)
 }
 
-// describeCheck gives no columns for a query that reads the view being created,
-// unless its hidden view needs them.
+// describeCheck lets a check read the view that is being created.
 func (d *draft) describeCheck(ctx context.Context, query string) ([]chsql.Column, error) {
 	columns, err := d.describe(ctx, query)
-	switch {
-	case !d.isAboutItself(err):
+	if !chsql.HasCode(err, chsql.UnknownTable) || d.basis != (view.Basis{}) || d.def.IsJob() {
 		return columns, err
-	case d.def.Body.TimesInID:
-		return d.describe(ctx, parser.ReplaceTable(query, d.r.User.Database, d.def.Name, d.noRows()))
 	}
-	return nil, nil
-}
-
-// isAboutItself lets a check read the view that is being created.
-func (d *draft) isAboutItself(err error) bool {
-	full := d.def.Name.Database + "." + d.def.Name.Table
-	return chsql.HasCode(err, chsql.UnknownTable) && d.basis == (view.Basis{}) &&
-		slices.ContainsFunc([]string{"'" + full + "'", "'" + d.def.Name.Table + "'", "Table " + full + " doesn't"},
-			func(mention string) bool { return strings.Contains(err.Error(), mention) })
-}
-
-// hideCheck gives what Checks holds for a query, and the query as the server shows it.
-func (d *draft) hideCheck(ctx context.Context, query string, columns []chsql.Column) (hidden, shown string, err error) {
-	if d.def.Body.Inline {
-		return query, query, nil
-	}
-	var row []chsql.Column
-	after := checkAfter + withParameter
-	if d.def.Body.TimesInID {
-		after = checkAfter
-		row = []chsql.Column{{Name: "chrefresh_row", Type: "Tuple(" + chsql.List(columns, func(c chsql.Column) string { return c.Type }) + ")"}}
-	}
-	t, err := d.hideQuery(ctx, "check", row, checkBefore+d.bindTime(query)+"\n"+after)
-	d.def.Body.Checks.Views = append(d.def.Body.Checks.Views, t.Name.Table)
-	return t.Name.Table, parser.UnbindTime(strings.TrimSuffix(strings.TrimPrefix(t.Select, checkBefore), after)), err
+	return d.describe(ctx, parser.ReplaceTable(query, d.r.User.Database, d.def.Name, d.noRows()))
 }
 
 // mask keeps a password in a setting's query out of the store. It also takes the
 // server's text where that qualifies a table, so SHOW CREATE holds in any database.
-func (d *draft) mask(setting *string, shown string) {
-	if !d.def.Body.Inline && (strings.Contains(shown, chsql.Masked) || parser.HasUnqualifiedTable(*setting)) {
+func (d *draft) mask(ctx context.Context, setting, holder *string, shown string) (err error) {
+	if *holder, err = d.hold(ctx, *setting, shown); *holder != "" || !d.def.Body.Inline && parser.HasUnqualifiedTable(*setting) {
 		s := &d.def.Refresh.Settings
 		s.Text = strings.ReplaceAll(s.Text, chsql.Literal(*setting), chsql.Literal(shown))
 		*setting = shown
 	}
+	return err
 }

@@ -171,7 +171,7 @@ func (c *creation) define(ctx context.Context) error {
 	if err := c.draft.checkSettings(ctx, table); err != nil {
 		return err
 	}
-	if err := loop.Steps(ctx, c.draft.setLimits, c.draft.setChecks); err != nil {
+	if err := loop.Steps(ctx, c.draft.checkDefiner, c.draft.checkConstraints, c.draft.setChecks); err != nil {
 		return err
 	}
 	return c.draft.commit(ctx, c.how, ddl...)

@@ -83,7 +83,7 @@ func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl []strin
 			return table, nil, err
 		}
 		if table, err = parser.ParseTable(target.Create); err == nil {
-			err = c.r.Trust.Table(c.def.Body.Definer, table)
+			err = c.r.Trust.Standing(ctx, c.r.Conn, c.def, table)
 		}
 		if err != nil {
 			return table, nil, err

@@ -3,10 +3,7 @@ package ddl
 import (
 	"context"
 	"errors"
-	"strconv"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -16,9 +13,6 @@ import (
 	"github.com/chrefresh/chrefresh/store"
 	"github.com/chrefresh/chrefresh/store/message"
 )
-
-// probeTime stands for the time functions while a query is described.
-const probeTime = 1234567891
 
 // draft is a definition in the making, with the hidden objects made for it.
 type draft struct {
@@ -44,17 +38,7 @@ func newDraft(ctx context.Context, r *request.Request) (*draft, error) {
 
 // newBody says how the server can run a query as its definer.
 func (d *draft) newBody() *view.Body {
-	definers := d.r.Conn.Has(upstream.Definers)
-	return &view.Body{Inline: !definers, TimesInID: definers && !d.r.Conn.Has(upstream.DefinerParameters)}
-}
-
-// bindTime gives a query the form in which a hidden view gets the times.
-func (d *draft) bindTime(query string) string {
-	if d.def.Body.TimesInID {
-		return parser.BindTimeToID(query)
-	}
-	bound, _, _ := parser.BindTime(query)
-	return bound
+	return &view.Body{Inline: !d.r.Conn.Has(upstream.Definers)}
 }
 
 // commit hands the definition, and with it the hidden objects, to the leader.
@@ -101,22 +85,6 @@ func (d *draft) hide(ctx context.Context, kind, role, definition string, setting
 	return d.r.Conn.Table(ctx, name)
 }
 
-// hideQuery makes a view that runs a query as the definer. Given its columns, or
-// having parameters, it is created without being analysed with our rights.
-func (d *draft) hideQuery(ctx context.Context, role string, columns []chsql.Column, query string) (upstream.Table, error) {
-	if err := parser.CheckQuery(query); err != nil {
-		return upstream.Table{}, err
-	}
-	var list string
-	if len(columns) > 0 {
-		list = "(" + chsql.List(columns, chsql.Column.SQL) + ") "
-	}
-	query, unseal := parser.SealLogins(query)
-	hidden, err := d.hide(ctx, "VIEW", role, list+d.def.Body.Security()+" AS ("+query+"\n)", d.r.Conn.Server().CopySettings())
-	hidden.Select = unseal(hidden.Select)
-	return hidden, err
-}
-
 // setDefiner applies DEFINER and SQL SECURITY.
 func (d *draft) setDefiner(ctx context.Context, s parser.Security) error {
 	switch {
@@ -135,74 +103,11 @@ func (d *draft) setDefiner(ctx context.Context, s parser.Security) error {
 	return d.r.User.NeedToActAs(ctx, d.def.Body.Definer, d.def.Name)
 }
 
-// checkInline refuses SQL that must not be stored as text.
-func checkInline(sql string) error {
-	if parser.HasSecret(sql) {
-		return chsql.Errorf(chsql.NotImplemented, "This server cannot hide a password, so chrefresh keeps no SQL that may hold one: "+
-			"create a table or a dictionary for that source, and read it instead")
+// checkDefiner has the server say whether there is such a user.
+func (d *draft) checkDefiner(ctx context.Context) error {
+	if body := d.def.Body; body.Inline || body.Definer == d.r.User.Name {
+		return nil
 	}
-	return nil
-}
-
-// describe has the server check a query with the user's rights, and gives its columns.
-func (d *draft) describe(ctx context.Context, query string) ([]chsql.Column, error) {
-	before, after := "DESCRIBE view(", "\n) SETTINGS describe_include_subcolumns = 0, describe_include_virtual_columns = 0"
-	if d.def.Body.Inline {
-		before, after = "DESCRIBE (", "\n)"
-		if err := checkInline(query); err != nil {
-			return nil, err
-		}
-	}
-	// The query goes where the user had it, so that an error's position holds.
-	blank := []byte(d.r.Text[:max(0, strings.Index(d.r.Text, query))])
-	for i, c := range blank {
-		if c != '\n' {
-			blank[i] = ' '
-		}
-	}
-	query, _ = parser.SealLogins(query)
-	if strings.HasPrefix(query, "(") { // view((SELECT 1)) is a syntax error
-		query = "SELECT * FROM (" + query + "\n)"
-	}
-	rows, err := d.r.User.Run(ctx, before+string(blank[min(len(before), len(blank)):])+parser.FixTime(query, probeTime, probeTime, probeTime)+after)
-	if chsql.IsException(err) {
-		return nil, chsql.Errorf(chsql.AsError(err).Code, "%s", strings.ReplaceAll(chsql.AsError(err).Message, after, ""))
-	}
-	columns := make([]chsql.Column, len(rows))
-	for i, row := range rows {
-		columns[i] = chsql.Column{Name: row[0], Type: chsql.OneLine(row[1])}
-	}
-	return columns, err
-}
-
-// setQuery checks the query and stores it in a hidden view.
-func (d *draft) setQuery(ctx context.Context, query string) (err error) {
-	if d.columns, err = d.describe(ctx, query); err != nil {
-		return err
-	}
-	bound, timed, incremental := parser.BindTime(query)
-	body := d.def.Body
-	body.Timed, body.Incremental, body.Columns = timed, incremental, nil
-	for _, c := range d.columns {
-		if bound != query && strings.Contains(c.Name, strconv.Itoa(probeTime)) {
-			return chsql.Errorf(chsql.BadArguments, "A column that uses refresh_time(), refresh_from() or refresh_to() needs a name: add AS and an alias")
-		}
-		if strings.Contains(c.Name, "_subquery_") { // a name that changes from one analysis to the next
-			return chsql.Errorf(chsql.BadArguments, "A column that uses a subquery needs a name: add AS and an alias")
-		}
-		if !utf8.ValidString(c.Name) {
-			return chsql.Errorf(chsql.BadArguments, "A column's name is not valid UTF-8: add AS and an alias")
-		}
-		body.Columns, d.types[c.Name] = append(body.Columns, c.Name), c.Type
-	}
-	if body.Inline {
-		// The server's own text would not do: ClickHouse 18.16 drops a table's alias from it.
-		body.Text, body.Database, err = query, d.r.User.Database, parser.CheckQuery(query)
-	} else {
-		var hidden upstream.Table
-		hidden, err = d.hideQuery(ctx, "query", d.columns, d.bindTime(query))
-		body.Query, body.Text = hidden.Name.Table, parser.UnbindTime(hidden.Select)
-	}
-	body.Sources, _ = parser.Sources(body.Text, d.r.User.Database)
+	_, err := d.tryView(ctx, d.def.Body.Security(), "SELECT 1", nil)
 	return err
 }

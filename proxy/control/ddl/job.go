@@ -121,12 +121,11 @@ func (d *draft) setStatement(ctx context.Context, text string) error {
 	if err := refuseOurs(sample); err != nil {
 		return err
 	}
-	_, d.def.Body.Timed, d.def.Body.Incremental = parser.BindTime(statement)
+	d.def.Body.Timed, d.def.Body.Incremental = parser.UsesTime(statement)
 	if d.def.Body.Text, err = d.shownStatement(ctx, statement, slot); err != nil || d.def.Body.Text == statement {
 		return chsql.Within("the job's statement", err)
 	}
-	holder, err := d.hideQuery(ctx, "statement", []chsql.Column{{Name: "statement", Type: "String"}}, "SELECT "+parser.Sealed(chsql.Literal(statement))+" AS statement")
-	d.def.Body.Query = holder.Name.Table
+	d.def.Body.Query, err = d.hold(ctx, statement, d.def.Body.Text)
 	return err
 }
 

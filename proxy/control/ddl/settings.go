@@ -32,7 +32,7 @@ func (d *draft) checkSettings(ctx context.Context, table parser.Table) error {
 		return chsql.Errorf(chsql.BadArguments, "keep_versions keeps the results that a refresh replaces, and APPEND replaces none: remove one of them")
 	case s.SkipIfUnchanged && d.def.Body.Incremental:
 		return chsql.Errorf(chsql.BadArguments, "skip_if_unchanged cannot skip a new range, whose rows may have been there all along: remove it")
-	case s.Timezone == "" && !d.alignsAsUTC(zone):
+	case s.Timezone == "" && !d.def.AlignsAsUTC(zone, time.Now()):
 		// The first bucket of each range would silently lose a part.
 		return chsql.Errorf(chsql.BadArguments, "Ranges follow the buckets of UTC, but this server's are those of %[1]s: "+
 			"set timezone = %[2]s, or timezone = 'UTC' if the query's buckets are in UTC", zone, chsql.Literal(zone))
@@ -54,15 +54,6 @@ func (d *draft) resolveTypes(ctx context.Context, table parser.Table) error {
 	clear(d.types)
 	_, err = d.learnTypes(ctx, probe.Name)
 	return errors.Join(err, d.drop(ctx, probe.Name))
-}
-
-// alignsAsUTC reports whether the view's buckets are the same in a zone as in UTC.
-func (d *draft) alignsAsUTC(name string) bool {
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return !d.def.Body.RangeOfDays && d.def.Refresh.Settings.Align.Shortest() <= 1
-	}
-	return d.def.Buckets(zone).Same(d.def.Buckets(time.UTC), time.Now().Unix())
 }
 
 func (d *draft) checkRangeColumn(table parser.Table) error {

@@ -4,8 +4,7 @@ package attempt
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -24,12 +23,16 @@ type Plan struct {
 	Method view.Method
 	Server string // that does the work, where there are several
 
-	Target Target
+	Target   Target
+	Policies []upstream.RowPolicy // on the target
 	// Model is the table that the stage is like: the target, or a template. Shape is its
 	// definition, or zero if it must not be copied.
 	Model chsql.Name
 	Shape parser.Table
 	Stage chsql.Name
+
+	Types  []string          // of the query's columns
+	Limits map[string]string // see Limits
 
 	QueryID     string // of the statement that computes the rows
 	Fingerprint string // of the sources, for skip_if_unchanged
@@ -39,7 +42,12 @@ type Plan struct {
 
 // Intent has what every way to publish stores.
 func (p Plan) Intent() view.Intent {
+	var types []string
+	if !slices.Equal(p.Types, p.Definition.Body.Types) {
+		types = p.Types
+	}
 	return view.Intent{
+		Types: types, Limits: p.Limits,
 		Serial: p.State.Attempt.Serial, Method: p.Method, Stage: p.Stage.Table, QueryID: p.QueryID, Server: p.Server,
 		Target: p.Target.UUID, Range: p.Range, Template: p.Definition.Body.Template, Fingerprint: p.Fingerprint,
 	}
@@ -94,12 +102,5 @@ func (p Plan) OutsideRange(dialect upstream.Dialect) string {
 
 // Timed fills in the values of the time functions.
 func (p Plan) Timed(sql string) string {
-	slot := p.State.Attempt.Slot
-	if p.Definition.Body.Inline {
-		return parser.FixTime(sql, slot.Unix(), p.Range.From.Unix(), p.Range.To.Unix())
-	}
-	seconds := func(t time.Time) string { return strconv.FormatInt(max(0, t.Unix()), 10) }
-	return strings.NewReplacer(
-		"{chrefresh_time:UInt32}", seconds(slot), "{chrefresh_from:UInt32}", seconds(p.Range.From), "{chrefresh_to:UInt32}", seconds(p.Range.To),
-	).Replace(sql)
+	return parser.Times{Slot: p.State.Attempt.Slot.Unix(), From: p.Range.From.Unix(), To: p.Range.To.Unix(), HasFractions: !p.Definition.Body.Inline}.Fix(sql)
 }

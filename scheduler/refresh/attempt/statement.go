@@ -11,7 +11,6 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/store"
 )
 
@@ -20,13 +19,21 @@ import (
 const killTimeout = 500 * time.Millisecond
 
 // NewQueryID gives an id by which the next leader finds a statement.
-func (w *Work) NewQueryID() string {
-	p := w.Plan
-	id := w.Term.QueryID(p.Definition.Name.String())
-	if p.Definition.Body.TimesInID {
-		id += parser.TimesID(p.State.Attempt.Slot.Unix(), p.Range.From.Unix(), p.Range.To.Unix())
+func (w *Work) NewQueryID() string { return w.Term.QueryID(w.Plan.Definition.Name.String()) }
+
+// Limits picks those of a definer's settings that hold for the statements of our own that move
+// their rows. The others could change which rows those are.
+func Limits(settings map[string]string) (limits map[string]string) {
+	for name := range strings.FieldsSeq("max_memory_usage max_temporary_data_on_disk_size_for_query max_threads max_insert_threads priority workload " +
+		"max_partitions_per_insert_block min_insert_block_size_rows min_insert_block_size_bytes insert_null_as_default optimize_on_insert") {
+		if value, ok := settings[name]; ok {
+			if limits == nil {
+				limits = map[string]string{}
+			}
+			limits[name] = value
+		}
 	}
-	return id
+	return limits
 }
 
 // Request labels a statement for the server's query_log, and gives it the definer's limits.
@@ -39,12 +46,12 @@ func (w *Work) Request(sql string, settings map[string]string) upstream.Request 
 	r := upstream.Request{
 		SQL: sql, ID: w.NewQueryID(), Deadline: upstream.WhileRunning, Settings: map[string]string{"log_comment": comment, "async_insert": "0"},
 	}
-	for name, limit := range d.Body.Limits {
+	for name, limit := range w.Plan.Limits {
 		if _, overridden := settings[name]; !overridden && !w.Conn.Server().Caps(name, limit) {
 			r.Needs = append(r.Needs, upstream.Need(name))
 		}
 	}
-	maps.Copy(r.Settings, d.Body.Limits)
+	maps.Copy(r.Settings, w.Plan.Limits)
 	maps.Copy(r.Settings, settings)
 	return r
 }
@@ -62,7 +69,7 @@ func (w *Work) Insert(to chsql.Name, columns []string, from string, settings map
 	for name, off := range all {
 		deduplicates = deduplicates || !w.Conn.Server().Allows(name, off)
 	}
-	if body := w.Plan.Definition.Body; body.Incremental && body.Limits["max_partitions_per_insert_block"] == "" {
+	if w.Plan.Definition.Body.Incremental && w.Plan.Limits["max_partitions_per_insert_block"] == "" {
 		all["max_partitions_per_insert_block"] = "0"
 	}
 	maps.Copy(all, settings)
@@ -130,7 +137,10 @@ func (w *Work) Copy(ctx context.Context, name, source chsql.Name, storage string
 	if w.Conn.Has(upstream.AtomicDatabases) { // or the copy has the source's marker
 		uuid = w.Plan.Definition.ID.NewTable()
 	}
-	return uuid, w.Create(ctx, strings.TrimSpace("CREATE TABLE "+name.SQL()+w.Conn.Dialect().UUIDClause(uuid)+" AS "+source.SQL()+" "+storage))
+	if err := w.Create(ctx, strings.TrimSpace("CREATE TABLE "+name.SQL()+w.Conn.Dialect().UUIDClause(uuid)+" AS "+source.SQL()+" "+storage)); err != nil {
+		return "", err
+	}
+	return uuid, w.Protect(ctx, name)
 }
 
 // CountStage counts the staged rows.

@@ -41,15 +41,25 @@ func (w *Work) FindTarget(ctx context.Context) (Target, error) {
 
 // Vet refuses a table that is unsafe to copy and fill. Its owner can alter it
 // at any time, so what was checked at CREATE proves nothing.
-func (w *Work) Vet(t upstream.Table) (parser.Table, error) {
+func (w *Work) Vet(ctx context.Context, t upstream.Table) (parser.Table, error) {
 	table, err := parser.ParseTable(t.Create)
 	if err == nil {
-		err = w.Trust.Table(w.Plan.Definition.Body.Definer, table)
+		err = w.Trust.Standing(ctx, w.Conn, w.Plan.Definition, table)
 	}
 	if err != nil {
 		return parser.Table{}, err
 	}
 	return table, nil
+}
+
+// VetInsert is Vet for a table that only gets an INSERT. That has the definer's rights, which a
+// trusted one must not lend to whoever can alter the table.
+func (w *Work) VetInsert(ctx context.Context, t upstream.Table) error {
+	table, unreadable := parser.ParseTable(t.Create)
+	if unreadable != nil || !w.Trusted() {
+		return nil //nolint:nilerr // a view has no expressions that an INSERT evaluates
+	}
+	return w.Trust.Expressions(ctx, w.Conn, w.Plan.Definition, table)
 }
 
 // TargetColumns gives the query's columns with the target's types.

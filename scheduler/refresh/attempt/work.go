@@ -3,6 +3,7 @@ package attempt
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ type Term interface {
 	Epoch() uint64
 	Staging() string
 	QueryID(subject string) string
+	// Police gives tables in the staging database row policies.
+	Police(ctx context.Context, conn *upstream.Conn, policies []upstream.RowPolicy, tables ...string) error
 	// Confirm fails if another instance leads.
 	Confirm(ctx context.Context, conn *upstream.Conn) error
 }
@@ -61,7 +64,7 @@ func (w *Work) With(p Plan) *Work {
 
 // Intend starts to store an intent, unless it has, and returns a function that waits for it.
 func (w *Work) Intend(intent view.Intent) (stored func(context.Context) error) {
-	if w.Trail.Intent != intent {
+	if !reflect.DeepEqual(w.Trail.Intent, intent) {
 		w.Trail.Intent, w.Trail.stored = intent, w.Owner.Intend(&intent)
 	}
 	return w.Trail.stored
@@ -79,6 +82,15 @@ func Prefix(id view.ID, epoch, serial uint64) string {
 func (w *Work) NewName(role string) chsql.Name {
 	prefix := Prefix(w.Plan.Definition.ID, w.Term.Epoch(), w.Plan.State.Attempt.Serial)
 	return chsql.Name{Database: w.Term.Staging(), Table: prefix + role + "_" + uuid.NewString()[:8]}
+}
+
+// QueryRole is that of a view that runs a definer's query.
+const QueryRole = "query"
+
+// HasRole reports whether NewName gave a name for the role.
+func HasRole(name chsql.Name, role string) bool {
+	parts := strings.Split(name.Table, "_")
+	return len(parts) > 1 && parts[len(parts)-2] == role
 }
 
 // Scratch is NewName for a table that goes with the attempt.

@@ -23,12 +23,14 @@ const maxSources = 200
 var errCannotTell = errors.New("cannot tell whether the sources changed")
 
 // Fingerprint sums up all that a view's rows depend on, and says whether that is the same as at
-// an earlier one. It is "" if they may change while the source tables do not. shape is the view's table.
-func Fingerprint(ctx context.Context, conn *upstream.Conn, body *view.Body, shape parser.Table, earlier string) (text string, same bool, err error) {
+// an earlier one. It is "" if they may change while the source tables do not. shape is the view's
+// table, and settings are those under which the query runs.
+func Fingerprint(ctx context.Context, conn *upstream.Conn, d *view.Definition, shape parser.Table, settings map[string]string, earlier string) (text string, same bool, err error) {
+	body := d.Body
 	old, taken, _ := strings.Cut(earlier, " ")
 	f := fingerprint{conn: conn, sum: sha256.New(), seen: map[chsql.Name]bool{}}
 	f.since, _ = strconv.ParseInt(taken, 10, 64) // 0 without an earlier one
-	fmt.Fprintln(f.sum, body.Query, body.Definer, shape.Shape())
+	fmt.Fprintln(f.sum, body.Text, body.Query, body.Definer, d.Name.Database, settings, shape.Shape())
 	f.readAs(body.Definer)
 	if err = f.query(ctx, body.Text); err == nil {
 		err = loop.Steps(ctx, f.rights, f.checkFunctions)

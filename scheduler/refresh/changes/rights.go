@@ -56,7 +56,10 @@ func (f *fingerprint) rights(ctx context.Context) error {
 		}
 	}
 	grants, err := readAccess[uint64](ctx, f.conn, "SELECT sum(sipHash64(toString(tuple(*)))) FROM system.grants "+
-		"WHERE has(["+chsql.List(f.readers, chsql.Literal)+"], ifNull(user_name, ifNull(role_name, '')))")
+		"WHERE has(["+chsql.List(f.readers, chsql.Literal)+"], ifNull(user_name, ifNull(role_name, ''))) "+
+		// The definer's own settings do not show these two.
+		"UNION ALL SELECT sum(sipHash64(toString(tuple(*)))) FROM system.settings_profile_elements WHERE setting_name IN ('limit', 'offset') OR inherit_profile IS NOT NULL")
+	slices.Sort(grants)
 	fmt.Fprintln(f.sum, grants)
 	return err
 }

@@ -18,12 +18,21 @@ func (e *exchange) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err
 	if e.intent.Target, err = copyStage(ctx, w); err != nil {
 		return err
 	}
-	if p.KeepsVersion() {
-		e.intent.Version = p.Version(p.Stage, p.Target.UUID)
+	// Closing the old table itself could fail a query that has just begun to read it.
+	links := p.KeepsVersion() && p.Shape.HasParts() && p.Model == p.Definition.Target()
+	if links {
+		e.intent.Version, err = newVersion(ctx, w)
+	} else if p.KeepsVersion() {
+		e.intent.Version, err = p.Version(p.Stage, p.Target.UUID), w.Close(ctx, p.Stage)
+	}
+	if err != nil {
+		return err
 	}
 	w.Intend(e.intent)
-	_, err = fill(ctx)
-	return err
+	if _, err = fill(ctx); err != nil || !links {
+		return err
+	}
+	return unlessAltered(ctx, w, patched(ctx, w, func(ctx context.Context, w *attempt.Work) error { return linkVersion(ctx, w, e.intent.Version) }))
 }
 
 func (e *exchange) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) {

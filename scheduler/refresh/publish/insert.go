@@ -32,6 +32,9 @@ func (*insert) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error {
 	}
 	err = w.Create(ctx, fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = %s", w.Own(w.Plan.Stage.Table).SQL(), chsql.List(columns, chsql.Column.SQL), engine))
 	if err == nil {
+		err = w.Protect(ctx, w.Plan.Stage)
+	}
+	if err == nil {
 		_, err = fill(ctx)
 	}
 	return err

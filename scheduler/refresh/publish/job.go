@@ -31,7 +31,7 @@ func (j *job) Prepare(ctx context.Context, w *attempt.Work, _ Fill) (err error) 
 	p, body := w.Plan, w.Plan.Definition.Body
 	statement := body.Text
 	if body.Query != "" {
-		if statement, err = upstream.One[string](ctx, w.Conn, upstream.SQL("SELECT statement FROM "+w.Store.Name(body.Query).SQL())); err != nil {
+		if statement, err = w.Store.Unseal(ctx, w.Conn, body.Query); err != nil {
 			return err
 		}
 	}
@@ -40,7 +40,6 @@ func (j *job) Prepare(ctx context.Context, w *attempt.Work, _ Fill) (err error) 
 	statement, err = view.Expand(statement, slot)
 	j.secrets = parser.Unshown(statement, shown)
 	if !body.Inline {
-		statement, _, _ = parser.BindTime(statement)
 		statement, _ = parser.SealLogins(statement)
 	}
 	j.statement = p.Timed(statement)

@@ -2,7 +2,6 @@ package publish
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,27 +47,14 @@ func (s *splice) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err e
 	if err == nil {
 		err = patched(ctx, w, s.build)
 	}
-	if chsql.IsException(err) { // parts do not fit the stage if the target was altered
-		if changed := checkUnaltered(ctx, w); errors.As(changed, new(attempt.Again)) {
-			return changed
-		}
-	}
-	return err
+	return unlessAltered(ctx, w, err)
 }
 
-// keepVersion copies the whole target as hard links.
-func (s *splice) keepVersion(ctx context.Context, w *attempt.Work) error {
-	p, kept := w.Plan, w.Scratch("version")
-	uuid, err := w.Copy(ctx, kept, p.Stage, "")
-	if err != nil {
+func (s *splice) keepVersion(ctx context.Context, w *attempt.Work) (err error) {
+	if s.version, err = newVersion(ctx, w); err != nil {
 		return err
 	}
-	s.version = p.Version(kept, uuid)
-	all, err := w.Conn.Partitions(ctx, p.Definition.Target())
-	if err != nil {
-		return err
-	}
-	return attach(ctx, w, kept, p.Definition.Target(), all)
+	return linkVersion(ctx, w, s.version)
 }
 
 func (s *splice) build(ctx context.Context, w *attempt.Work) (err error) {

@@ -3,6 +3,7 @@ package publish
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -32,13 +33,13 @@ func copyStage(ctx context.Context, w *attempt.Work) (uuid string, err error) {
 	if p.Shape.IsReplicated() {
 		storage = p.Shape.Local().Storage
 	}
-	if uuid, err = w.Copy(ctx, w.Own(p.Stage.Table), p.Model, storage); err != nil || w.Trusted() {
+	if uuid, err = w.Copy(ctx, w.Own(p.Stage.Table), p.Model, storage); err != nil || !w.Conn.Has(upstream.Definers) {
 		return uuid, err
 	}
 	// The target may have been altered between our look at it and the copy.
 	stage, err := w.Conn.ShowCreate(ctx, p.Stage)
 	if err == nil {
-		_, err = w.Vet(stage)
+		_, err = w.Vet(ctx, stage)
 	}
 	return uuid, err
 }
@@ -80,6 +81,16 @@ func checkUnaltered(ctx context.Context, w *attempt.Work) error {
 	return setComment(ctx, w, is.Comment)
 }
 
+// unlessAltered is for a step that links the target's parts, which fit no copy once it was altered.
+func unlessAltered(ctx context.Context, w *attempt.Work, err error) error {
+	if chsql.IsException(err) {
+		if changed := checkUnaltered(ctx, w); errors.As(changed, new(attempt.Again)) {
+			return changed
+		}
+	}
+	return err
+}
+
 func setComment(ctx context.Context, w *attempt.Work, text string) error {
 	if !w.Conn.Has(upstream.TableComments) {
 		return nil
@@ -94,7 +105,9 @@ func resume(ctx context.Context, w *attempt.Work) (*attempt.Work, error) {
 	if err != nil || stage.UUID == "" {
 		return nil, cmp.Or(err, attempt.RunAgain("its staged rows are gone"))
 	}
-	p.Target, err = w.FindTarget(ctx)
+	if p.Target, err = w.FindTarget(ctx); err == nil {
+		p.Policies, err = w.TargetPolicies(ctx)
+	}
 	return w.With(p), err
 }
 

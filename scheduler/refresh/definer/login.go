@@ -1,0 +1,122 @@
+// Package definer owns running a user's query as its definer would. For each use the query
+// goes into a view of the definer's, in the staging database, which only one statement
+// can read. What such a view cannot take over from a login is checked for, and refused.
+package definer
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+)
+
+// Login is what the definer would have, had they logged in when the attempt began.
+type Login struct {
+	work  *attempt.Work
+	roles []string
+	// profile has the settings that differ from their defaults, and those of the service account's.
+	profile     map[string]string
+	constraints map[string]upstream.Constraint
+}
+
+// staysInside is true of the settings that would cut the profile's view off, and so cannot
+// be read from it. The server heeds them inside a view.
+func staysInside(setting string) bool { return slices.Contains(insideSettings(), setting) }
+
+func insideSettings() []string {
+	return []string{"limit", "offset", "max_rows_to_read", "max_bytes_to_read"}
+}
+
+// LogIn reads the definer's profile.
+func LogIn(ctx context.Context, w *attempt.Work) (*Login, error) {
+	l, d := &Login{work: w}, w.Plan.Definition
+	if d.Body.Inline {
+		return l, nil
+	}
+	current, err := l.read(ctx)
+	if chsql.HasCode(err, chsql.UnknownTable) {
+		if err = l.createProfileView(ctx); err == nil {
+			current, err = l.read(ctx)
+		}
+	}
+	if err == nil && !current {
+		if err = w.Conn.Probe(ctx); err == nil {
+			_, err = l.read(ctx)
+		}
+	}
+	if chsql.HasCode(err, chsql.UnknownUser) {
+		remedy := "Run ALTER TABLE " + d.Name.String() + " MODIFY DEFINER = <user>"
+		if d.IsJob() {
+			remedy = "Schedule the job again"
+		}
+		err = chsql.Errorf(chsql.UnknownUser, "The definer %s no longer exists: it was dropped or renamed. %s", chsql.ShortIdentifier(d.Body.Definer), remedy)
+	}
+	return l, err
+}
+
+func (l *Login) createProfileView(ctx context.Context) error {
+	w, d := l.work, l.work.Plan.Definition
+	return w.Conn.Exec(ctx, "CREATE VIEW IF NOT EXISTS "+w.Store.Name(d.ProfileView()).SQL()+
+		" (name String, value String, changed UInt8, locked UInt8, low String, high String, roles Array(String)) "+d.Body.Security()+
+		" AS SELECT name, value, changed, readonly AS locked, ifNull(min, '') AS low, ifNull(max, '') AS high, enabledRoles() AS roles FROM system.settings"+
+		" SETTINGS "+chsql.List(insideSettings(), func(name string) string { return name + " = 0" }))
+}
+
+// read also says whether what is known of the service account's own profile is current.
+func (l *Login) read(ctx context.Context) (current bool, err error) {
+	type row struct {
+		Name string
+		upstream.Constraint
+		Changed, IsOurs bool
+		Roles           []string
+	}
+	w, server := l.work, l.work.Conn.Server()
+	overrides := server.Overrides()
+	r := upstream.Request{Database: l.database(), Settings: map[string]string{"log_queries": "0"}, SQL: fmt.Sprintf(
+		"SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM %s WHERE changed OR locked OR low != '' OR high != '' OR name IN (%s) "+
+			"UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)",
+		w.Store.Name(w.Plan.Definition.ProfileView()).SQL(), chsql.List(slices.Concat(overrides, []string{"readonly"}), chsql.Literal))}
+	rows, err := upstream.Rows[row](ctx, w.Conn, upstream.Lifted{Resets: overrides}.Onto(r))
+	if chsql.HasCode(err, chsql.SettingConstraintViolation, chsql.Readonly) { // what is held for the account then holds for the definer
+		rows, err = upstream.Rows[row](ctx, w.Conn, upstream.Lifted{Resets: slices.DeleteFunc(slices.Clone(overrides), server.IsConstrained)}.Onto(r))
+	}
+	current, l.profile, l.constraints = true, map[string]string{}, map[string]upstream.Constraint{}
+	for _, row := range rows {
+		isKnown, isSent := slices.Contains(overrides, row.Name), slices.Contains([]string{"log_queries", "max_result_rows", "max_result_bytes"}, row.Name)
+		switch {
+		case row.IsOurs:
+			current = current && (isKnown || isSent || !server.MayOverride(row.Name))
+		case server.ProperName(row.Name) == row.Name:
+			if l.constraints[row.Name], l.roles = row.Constraint, row.Roles; (row.Changed || isKnown) && !isSent && !staysInside(row.Name) {
+				l.profile[row.Name] = row.Value
+			}
+		}
+	}
+	return current, err
+}
+
+// database is the current one while the definer's queries run.
+func (l *Login) database() string { return l.work.Plan.Definition.Name.Database }
+
+// under lays a query's own settings over the profile.
+func (l *Login) under(own map[string]string) (values map[string]string, err error) {
+	server := l.work.Conn.Server()
+	values = map[string]string{}
+	maps.Copy(values, l.profile)
+	for _, typed := range slices.Sorted(maps.Keys(own)) {
+		name, value := server.ProperName(typed), own[typed]
+		// To a read-only user every setting is locked, and someone else has defined the view.
+		if c, ok := l.constraints[name]; ok && l.constraints["readonly"].Value == "0" && !c.Allows(value) {
+			return nil, chsql.Errorf(chsql.SettingConstraintViolation, "The profile of the definer %s forbids the query's setting %s = %s",
+				chsql.ShortIdentifier(l.work.Plan.Definition.Body.Definer), typed, chsql.Literal(value))
+		}
+		if !staysInside(name) {
+			values[name] = value
+		}
+	}
+	return values, nil
+}

@@ -1,0 +1,28 @@
+package publish
+
+import (
+	"context"
+
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+)
+
+// newVersion makes an empty table like the stage, for the result that the attempt replaces.
+func newVersion(ctx context.Context, w *attempt.Work) (*view.Version, error) {
+	kept := w.Scratch("version")
+	uuid, err := w.Copy(ctx, kept, w.Plan.Stage, "")
+	if err != nil {
+		return nil, err
+	}
+	return w.Plan.Version(kept, uuid), w.Close(ctx, kept)
+}
+
+// linkVersion copies the whole target into it, as hard links.
+func linkVersion(ctx context.Context, w *attempt.Work, version *view.Version) error {
+	target := w.Plan.Definition.Target()
+	all, err := w.Conn.Partitions(ctx, target)
+	if err != nil {
+		return err
+	}
+	return attach(ctx, w, w.Own(version.Table), target, all)
+}
