@@ -64,7 +64,7 @@ func New(t testing.TB, lacks ...upstream.Feature) *Server {
 			s.On(regexp.QuoteMeta(p.SQL), Refuse(chsql.SyntaxError))
 		}
 	}
-	s.On(`groupArray.* FROM system.settings`, Row("max_threads 30 0    0   "))
+	s.On(`groupArray.* FROM system.settings`, Row("max_threads 30 0 0      "))
 	s.On(`hostName\(\)`, Row("fake", "UTC"))
 	s.On(`system.processes`, Row(0))
 	var err error

@@ -42,7 +42,7 @@ func (l Lifted) Onto(r Request) Request {
 // are about the account or the way in which the server takes a statement, and not about a query.
 func (s *Server) isReserved(name string) bool {
 	return s.needs[Need(name)].always || strings.HasSuffix(name, "_for_user") || strings.HasSuffix(name, "_for_all_users") ||
-		slices.Contains([]string{"readonly", "allow_ddl", "dialect", "database", "max_query_size", "run_query_in_background"}, name)
+		slices.Contains([]string{"readonly", "allow_ddl", "dialect", "database", "max_query_size", "log_queries", "run_query_in_background"}, name)
 }
 
 // lifts is the rule. Free text may be an expression, which would be evaluated with our

@@ -93,16 +93,17 @@ type profile map[string]setting
 
 // readProfile asks for one row, which a limit on results leaves whole.
 func (c *Conn) readProfile(ctx context.Context) (profile, error) {
-	fields := []string{"name", "hex(value)", "'0'", "''", "''", "''", "toString(changed)", "''", "''", "''"}
-	for i, column := range map[int]string{
-		2: "toString(readonly)", 3: "hex(ifNull(min, ''))", 4: "hex(ifNull(max, ''))", 5: "arrayStringConcat(arrayMap(v -> hex(v), disallowed_values), ',')",
-		7: "hex(type)", 8: "hex(toString(tier))", 9: "hex(alias_for)",
+	fields := []string{"name", "hex(value)", "toString(changed)"}
+	for _, column := range []string{
+		"toString(readonly)", "hex(ifNull(min, ''))", "hex(ifNull(max, ''))", "hex(type)", "hex(toString(tier))", "hex(alias_for)",
+		"arrayStringConcat(arrayMap(v -> hex(v), disallowed_values), ',')",
 	} {
 		if has, err := c.succeeds(ctx, "SELECT "+column+" FROM system.settings WHERE 0"); err != nil {
 			return nil, err
-		} else if has {
-			fields[i] = column
+		} else if !has {
+			column = "''"
 		}
+		fields = append(fields, column)
 	}
 	text, err := One[string](ctx, c, Request{SQL: "SELECT arrayStringConcat(groupArray(concat(" + strings.Join(fields, ", ' ', ") + ")), ';') FROM system.settings"})
 	if err != nil {
@@ -111,7 +112,7 @@ func (c *Conn) readProfile(ctx context.Context) (profile, error) {
 	p := profile{}
 	for line := range strings.SplitSeq(text, ";") {
 		row := strings.Split(line, " ")
-		texts := slices.Concat([]string{row[1], row[3], row[4], row[7], row[8], row[9]}, strings.FieldsFunc(row[5], func(r rune) bool { return r == ',' }))
+		texts := slices.Concat(row[1:2], row[4:9], strings.FieldsFunc(row[9], func(r rune) bool { return r == ',' }))
 		for i, digits := range texts {
 			decoded, err := hex.DecodeString(digits)
 			if err != nil {
@@ -120,7 +121,7 @@ func (c *Conn) readProfile(ctx context.Context) (profile, error) {
 			texts[i] = string(decoded)
 		}
 		p[row[0]] = setting{
-			value: texts[0], changed: row[6] != "0", locked: row[2] != "0", min: texts[1], max: texts[2], disallowed: texts[6:],
+			value: texts[0], changed: row[2] != "0", locked: row[3] == "1", min: texts[1], max: texts[2], disallowed: texts[6:],
 			kind: texts[3], tier: texts[4], aliasFor: texts[5],
 		}
 	}

@@ -2,8 +2,8 @@
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
 CREATE TABLE `chrefresh_stage…`.`…_stage…` AS `d`.`v`
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
-)
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
 EXISTS TABLE `d`.`v`
@@ -16,8 +16,8 @@ SHOW CREATE TABLE `d`.`v`
 EXISTS TABLE `d`.`t`
 SHOW CREATE TABLE `d`.`t`
 CREATE TABLE `chrefresh_stage…`.`…_stage…` AS `d`.`t`
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
-)
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
 EXISTS TABLE `d`.`t`
@@ -28,8 +28,8 @@ RENAME TABLE `chrefresh_stage…`.`…_stage…` TO `chrefresh_stage…`.`…_st
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
 CREATE TABLE `chrefresh_stage…`.`…_stage…` AS `d`.`v`
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
-)
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
 SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (count() > (SELECT 0)
@@ -44,8 +44,8 @@ SHOW CREATE TABLE `d`.`v`
 EXISTS TABLE `chrefresh`.`hidden_template…`
 SHOW CREATE TABLE `chrefresh`.`hidden_template…`
 CREATE TABLE `chrefresh_stage…`.`…_stage…` AS `chrefresh`.`hidden_template…`
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`) SELECT `ts` FROM (SELECT ts FROM d.events
-)
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`) SELECT `ts` FROM (SELECT `ts` FROM (SELECT ts FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ''), '\\s', '') = replaceRegexpAll('DateTime', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
 EXISTS TABLE `d`.`v`
@@ -57,8 +57,8 @@ EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
 DESCRIBE TABLE `d`.`v`
 CREATE TABLE `chrefresh_stage…`.`…_stage…` (`ts` DateTime, `day` Date) ENGINE = Log
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
-)
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
 EXISTS TABLE `d`.`v`
@@ -74,8 +74,8 @@ EXISTS TABLE `d`.`t`
 SHOW CREATE TABLE `d`.`t`
 DESCRIBE TABLE `d`.`t`
 CREATE TABLE `chrefresh_stage…`.`…_stage…` (`ts` DateTime, `day` Date) ENGINE = Log
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
-)
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
 EXISTS TABLE `d`.`t`
@@ -88,8 +88,8 @@ INSERT INTO `d`.`t` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
 CREATE TABLE `chrefresh_stage…`.`…_stage…` AS `d`.`v`
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE ts >= toDateTime(toUInt32(…)) AND ts < toDateTime(toUInt32(…))
-)
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE ts >= toDateTime(toUInt32(…)) AND ts < toDateTime(toUInt32(…))
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
 SELECT toString(_partition_id), countIf((NOT (`ts` >= … AND `ts` < …) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
@@ -119,8 +119,8 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_st
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
 CREATE TABLE `chrefresh_stage…`.`…_stage…` AS `d`.`v`
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE ts >= toDateTime(toUInt32(…)) AND ts < toDateTime(toUInt32(…))
-)
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE ts >= toDateTime(toUInt32(…)) AND ts < toDateTime(toUInt32(…))
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
 SELECT toString(_partition_id), countIf((NOT (`day` >= '…' AND `day` <= '…') OR `day` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id

@@ -1,20 +1,40 @@
 === replace
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
+SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
+  -- log_queries=0 max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
 
 === replace, TO
-SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v')
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
+  -- max_threads=1
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
+SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
+  -- log_queries=0 max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 DESCRIBE TABLE `d`.`t`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 DESCRIBE TABLE `d`.`t`
@@ -26,38 +46,73 @@ CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`t`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`t`
 
 === replace, with checks
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
+SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
+  -- log_queries=0 max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
 SELECT DISTINCT if(alias_to = '', name, alias_to) FROM system.functions WHERE has(arrayMap(n -> lower(n), ['count']), lower(name)) AND (origin = 'SQLUserDefined')
-SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (count() > (SELECT untuple(chrefresh_row) FROM (SELECT * FROM `chrefresh`.`hidden_check…`))
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`chrefresh_types` Array(String)) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `chrefresh_types` FROM (SELECT [toTypeName(`chrefresh_row`)] AS chrefresh_types FROM (SELECT `chrefresh_row`, toUInt8(0) AS chrefresh_n FROM (SELECT `chrefresh_row` FROM (SELECT tuple(*) AS chrefresh_row FROM (SELECT 0
+)
+) LIMIT 0) ORDER BY chrefresh_n WITH FILL FROM 0 TO 1)
+) WHERE toUInt8(if(currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')) SETTINGS limit = 0, offset = 0)
+  -- flatten_nested=0
+SELECT chrefresh_types FROM `chrefresh_stage…`.`…_query…`
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`chrefresh_row` Tuple(UInt8)) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `chrefresh_row` FROM (SELECT tuple(*) AS chrefresh_row FROM (SELECT 0
+)
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`chrefresh_row`), ''), '\\s', '') = replaceRegexpAll('Tuple(UInt8)', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (count() > (SELECT untuple(chrefresh_row) FROM (SELECT * FROM `chrefresh_stage…`.`…_query…`))
 ) AS `.holds` FROM `chrefresh_stage…`.`…_stage…`)
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
 
 === replace, with new columns
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
+SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
+  -- log_queries=0 max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh' AND name = 'hidden_template…'
   -- max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `chrefresh`.`hidden_template…`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`) SELECT `ts` FROM `chrefresh`.`hidden_query…`
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts` FROM (SELECT ts FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ''), '\\s', '') = replaceRegexpAll('DateTime', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`) SELECT `ts` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
@@ -65,13 +120,24 @@ ALTER TABLE `chrefresh_stage…`.`…_stage…` MODIFY COMMENT ''
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
 
 === append
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
+SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
+  -- log_queries=0 max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
@@ -81,14 +147,26 @@ ALTER TABLE `chrefresh_stage…`.`…_stage…` MOVE PARTITION ID '…' TO TABLE
   -- max_partition_size_to_drop=0
 
 === append, TO a Log
-SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v')
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
+  -- max_threads=1
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
+SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
+  -- log_queries=0 max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 't'
   -- max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 DESCRIBE TABLE `d`.`t`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…` (`ts` DateTime, `day` Date) ENGINE = Log
   -- flatten_nested=0
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 't'
   -- max_threads=1
@@ -107,13 +185,24 @@ INSERT INTO `chrefresh_stage…`.`…_stage…_passage` (`ts`, `day`) SELECT `ts
   -- insert_deduplicate=1 insert_deduplication_token=…_stage… max_insert_threads=1 max_threads=1
 
 === range, beside other rows
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
+SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
+  -- log_queries=0 max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE (ts >= toDateTime(toUInt32(…))) AND (ts < toDateTime64(toUInt32(…), 0))
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
 SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
   -- max_threads=1
@@ -144,13 +233,24 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_st
   -- max_partition_size_to_drop=0
 
 === range, of whole days
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
+SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
+  -- log_queries=0 max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE (ts >= toDateTime(toUInt32(…))) AND (ts < toDateTime64(toUInt32(…), 0))
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
 SELECT toString(_partition_id), countIf((NOT (`day` >= '…' AND `day` <= '…') OR `day` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
   -- max_threads=1
@@ -160,18 +260,36 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_st
   -- max_partition_size_to_drop=0
 
 === range, keeping a version
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
+SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
+  -- log_queries=0 max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE (ts >= toDateTime(toUInt32(…))) AND (ts < toDateTime64(toUInt32(…), 0))
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
 SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
   -- max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_version…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
+SELECT enabledRoles()
+  -- log_queries=0 max_threads=1
+CREATE ROW POLICY OR REPLACE chrefresh_own ON `chrefresh_stage…`.`…_version…`, chrefresh_own ON `chrefresh_stage…`.`…_version…` USING 1 TO `default`
+CREATE ROW POLICY OR REPLACE chrefresh… ON `chrefresh_stage…`.`…_version…`, chrefresh… ON `chrefresh_stage…`.`…_version…` AS RESTRICTIVE USING (throwIf(1, 'Only the account of chrefresh may read this table')
+) TO ALL EXCEPT `default`
+CREATE ROW POLICY OR REPLACE chrefresh… ON `chrefresh_stage…`.`…_version…`, chrefresh… ON `chrefresh_stage…`.`…_version…` AS PERMISSIVE USING (1
+) TO ALL EXCEPT `default`
 SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND database = 'd' AND table = 'v'
 ALTER TABLE `chrefresh_stage…`.`…_version…` ATTACH PARTITION ID 'all' FROM `d`.`v`
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 GROUP BY id
@@ -204,17 +322,17 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_st
 SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v', 'v')
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
-DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
+DESCRIBE TABLE `chrefresh_stage…`.`…_version…`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 DESCRIBE TABLE `d`.`v`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
-EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
+EXCHANGE TABLES `chrefresh_stage…`.`…_version…` AND `d`.`v`
 SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v', 'v')
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
 
 === job
-ALTER TABLE d.events DELETE WHERE ts > toDateTime64(…, 0)
+ALTER TABLE d.events DELETE WHERE ts > toDateTime64(toUInt32(…), 0)
   -- alter_sync=2 distributed_foreground_insert=1 lightweight_deletes_sync=2 log_queries=1 log_queries_min_query_duration_ms=0 log_queries_probability=1 mutations_sync=2
 SELECT latest_fail_reason AS failure FROM system.mutations WHERE NOT is_done AND database = 'd' AND table = 'events' ORDER BY failure DESC
 

@@ -1,11 +1,20 @@
 === replace
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
   -- max_threads=1
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v` ENGINE = MergeTree() ORDER BY ts SETTINGS index_granularity = 8192
   -- flatten_nested=0
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
+SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
+  -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = default SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
@@ -13,14 +22,24 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_st
   -- max_partition_size_to_drop=0
 
 === replace, TO
-SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v')
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
+  -- max_threads=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
   -- max_threads=1
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`t` ENGINE = MergeTree() PARTITION BY day ORDER BY ts SETTINGS index_granularity = 8192
   -- flatten_nested=0
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
+SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
+  -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = default SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
@@ -32,13 +51,20 @@ ALTER TABLE `d`.`t` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_st
 === append
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
   -- max_threads=1
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 DESCRIBE TABLE `d`.`v`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…` (`ts` DateTime, `day` Date) ENGINE = Log
   -- flatten_nested=0
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = default SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
@@ -52,11 +78,20 @@ INSERT INTO `chrefresh_stage…`.`…_stage…_passage` (`ts`, `day`) SELECT `ts
 === range, beside other rows
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
   -- max_threads=1
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+  -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v` ENGINE = MergeTree() ORDER BY ts SETTINGS index_granularity = 8192
   -- flatten_nested=0
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh`.`hidden_query…`(chrefresh_time = …, chrefresh_from = …, chrefresh_to = …)
+SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
+  -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = default SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE (ts >= toDateTime(toUInt32(…))) AND (ts < toDateTime64(toUInt32(…), 0))
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
 SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
   -- max_threads=1

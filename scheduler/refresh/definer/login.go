@@ -86,12 +86,13 @@ func (l *Login) read(ctx context.Context) (current bool, err error) {
 	}
 	current, l.profile, l.constraints = true, map[string]string{}, map[string]upstream.Constraint{}
 	for _, row := range rows {
-		isKnown, isSent := slices.Contains(overrides, row.Name), slices.Contains([]string{"log_queries", "max_result_rows", "max_result_bytes"}, row.Name)
+		// The server clears these three for a view or a subquery.
+		isKnown, isCleared := slices.Contains(overrides, row.Name), slices.Contains([]string{"extremes", "max_result_rows", "max_result_bytes"}, row.Name)
 		switch {
 		case row.IsOurs:
-			current = current && (isKnown || isSent || !server.MayOverride(row.Name))
+			current = current && (isKnown || isCleared || !server.MayOverride(row.Name))
 		case server.ProperName(row.Name) == row.Name:
-			if l.constraints[row.Name], l.roles = row.Constraint, row.Roles; (row.Changed || isKnown) && !isSent && !staysInside(row.Name) {
+			if l.constraints[row.Name], l.roles = row.Constraint, row.Roles; (row.Changed || isKnown) && !isCleared && !staysInside(row.Name) {
 				l.profile[row.Name] = row.Value
 			}
 		}
