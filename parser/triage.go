@@ -129,9 +129,14 @@ func namesOurTable(sql string) bool {
 	}
 	l := lexer{sql: sql}
 	for t := l.next(); t.kind != end; t = l.next() {
-		if t.isName() && listed(t.value(), "view_refreshes view_refresh_log view_control_log create_table_query as_select") {
+		if isOurName(t) {
 			return true
 		}
 	}
 	return false
+}
+
+func isOurName(t token) bool {
+	return t.isName() && len(t.text) >= len("as_select") &&
+		listed(t.value(), "view_refreshes view_refresh_log view_control_log create_table_query as_select")
 }

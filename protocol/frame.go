@@ -47,6 +47,7 @@ func openFrames(outer *Reader) *frames {
 	f := framesPool.Get().(*frames)
 	f.outer, f.content = outer, f.content[:0]
 	f.Reset(nil, f)
+	f.Bound(outer.bound)
 	return f
 }
 

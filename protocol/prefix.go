@@ -48,6 +48,36 @@ func ReadFramed(from io.Reader, limit int) ([]byte, error) {
 	return content, nil
 }
 
+// maxStreamedFrame is a few times what ClickHouse and its drivers put in one.
+const maxStreamedFrame = 4 * frameContent
+
+// FramedReader gives all the content of a stream of compressed frames, and holds one at a time.
+type FramedReader struct {
+	From    io.Reader
+	content []byte
+}
+
+func (r *FramedReader) Read(p []byte) (int, error) {
+	for len(r.content) == 0 {
+		var header [frameHeaderSize]byte
+		if _, err := io.ReadFull(r.From, header[:]); err != nil {
+			return 0, err
+		}
+		size, holds := frameSizes(header[:])
+		if holds > maxStreamedFrame {
+			return 0, fmt.Errorf("a compressed frame holds %d bytes, and those of a long statement may hold %d", holds, maxStreamedFrame)
+		}
+		frame := io.LimitReader(io.MultiReader(bytes.NewReader(header[:]), r.From), int64(size))
+		var err error
+		if r.content, err = ReadFramed(frame, holds+1); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(p, r.content)
+	r.content = r.content[n:]
+	return n, nil
+}
+
 func cutShort(err error) error {
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF

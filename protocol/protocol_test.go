@@ -54,9 +54,12 @@ func readClient(r *Reader, size int) (s story, f Format) {
 		switch said = nil; r.Uvarint() {
 		case ClientQuery:
 			q := ReadQuery(r, f.Revision)
-			r.Take(q.TextSize)
-			if SkipParameters(r, f.Revision); r.Err() == nil {
-				f, said = q.Format, []string{fmt.Sprint(string(q.Text(r.Consumed())), q.Parameters(r.Consumed()))}
+			text, params := string(r.Take(q.TextSize)), map[string]string{}
+			for name, size, ok := ReadParameter(r, f.Revision); ok; name, size, ok = ReadParameter(r, f.Revision) {
+				params[name] = ParameterValue(r.Take(size))
+			}
+			if r.Err() == nil {
+				f, said = q.Format, []string{fmt.Sprint(text, params)}
 				q.Settings(r.Consumed(), func(string) bool { return true })
 			}
 		case ClientData:

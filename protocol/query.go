@@ -33,7 +33,7 @@ type clientInfo struct {
 }
 
 // ReadQuery reads a Query after its type and stops before the statement's text,
-// which may be too long to hold. SkipParameters follows the text.
+// which may be too long to hold. The parameters follow the text.
 func ReadQuery(r *Reader, revision Revision) Query {
 	q := Query{Format: Format{Revision: revision}}
 	r.text() // query id
@@ -59,13 +59,6 @@ func ReadQuery(r *Reader, revision Revision) Query {
 	q.TextSize = r.Uvarint()
 	q.size.to = r.pos
 	return q
-}
-
-// SkipParameters reads the end of a Query, after the text.
-func SkipParameters(r *Reader, revision Revision) {
-	if revision >= withParameters {
-		skipSettings(r, revision)
-	}
 }
 
 func readClientInfo(r *Reader, revision Revision) (info clientInfo) {
@@ -138,14 +131,9 @@ func (q Query) Lower(packet []byte, client Hello) {
 	field[len(field)-1] &^= 0x80
 }
 
-func (q Query) text() span { return span{q.size.to, q.size.to + int(q.TextSize)} }
-
-// Text is the statement.
-func (q Query) Text(packet []byte) []byte { return q.text().of(packet) }
-
-// WithText copies the packet with another statement in it.
-func (q Query) WithText(packet []byte, text string) []byte {
-	return slices.Concat(packet[:q.size.from], appendText(nil, text), packet[q.text().to:])
+// WithTextSize copies the packet up to its text, for a statement of another size.
+func (q Query) WithTextSize(packet []byte, size uint64) []byte {
+	return binary.AppendUvarint(slices.Clone(packet[:q.size.from]), size)
 }
 
 // QuotaKey is the key that the client named for the query.

@@ -11,6 +11,9 @@ import (
 // ErrMalformed is in the chain of every error that the bytes themselves cause.
 var ErrMalformed = errors.New("malformed packet")
 
+// ErrTooLarge is for a packet that is past a Reader's bound.
+var ErrTooLarge = errors.New("a packet is past the size limit")
+
 // Source feeds a Reader.
 type Source interface {
 	// Extend returns the bytes that the Reader already has, perhaps moved, and
@@ -26,11 +29,18 @@ type Reader struct {
 	buf    []byte
 	pos    int
 	source Source
+	bound  int
 	err    error
 }
 
 // Reset starts on buf. source may be nil if buf is all there is.
-func (r *Reader) Reset(buf []byte, source Source) { *r = Reader{buf: buf, source: source} }
+func (r *Reader) Reset(buf []byte, source Source) {
+	*r = Reader{buf: buf, source: source, bound: r.bound}
+}
+
+// Bound fails the Reader as soon as a length shows that it would need more than n bytes
+// from its source, counted from a Reset. That holds for the content of compressed frames too.
+func (r *Reader) Bound(n int) { r.bound = n }
 
 // Err is the first error.
 func (r *Reader) Err() error { return r.err }
@@ -52,6 +62,8 @@ func (r *Reader) Peek(n uint64) []byte {
 	for r.err == nil && uint64(len(r.buf)-r.pos) < n {
 		if r.source == nil {
 			r.err = io.ErrUnexpectedEOF
+		} else if r.bound > 0 && n > uint64(max(0, r.bound-r.pos)) {
+			r.err = ErrTooLarge
 		} else if buf, err := r.source.Extend(); err != nil {
 			r.err = err
 		} else {

@@ -66,22 +66,22 @@ func (q Query) Settings(packet []byte, keep func(name string) bool) []byte {
 	}
 }
 
-// Parameters gives the query's parameters, escaped as they are over HTTP.
-func (q Query) Parameters(packet []byte) map[string]string {
-	if q.Format.Revision < withParameters {
-		return nil
+// ReadParameter reads one of a Query's parameters, and stops before its value, which may
+// be too long to hold. It reports false at the end of the Query.
+func ReadParameter(r *Reader, revision Revision) (name string, size uint64, ok bool) {
+	if revision < withParameters {
+		return "", 0, false
 	}
-	var r Reader
-	params := map[string]string{}
-	r.Reset(packet[q.text().to:], nil)
-	for {
-		name, value, ok := readSetting(&r, q.Format.Revision)
-		if !ok {
-			return params
-		}
-		params[string(name.of(r.buf))] = unquote(string(value.of(r.buf)))
+	if name = string(r.text()); name == "" {
+		return "", 0, false
 	}
+	r.Uvarint() // flags
+	size = r.Uvarint()
+	return name, size, r.err == nil
 }
+
+// ParameterValue gives a value escaped as it is over HTTP.
+func ParameterValue(sent []byte) string { return unquote(string(sent)) }
 
 // unquote takes off the quoting that the native protocol adds to a parameter.
 func unquote(s string) string {

@@ -93,7 +93,9 @@ func (c *conn) readAnswer() error {
 		return c.beginResult(true)
 	}
 	switch err := r.Err(); {
-	case errors.Is(err, protocol.ErrMalformed) || errors.Is(err, errTooLarge):
+	case isHeader && errors.Is(err, protocol.ErrTooLarge): // a column is named after its expression, however long
+		return c.beginResult(true)
+	case errors.Is(err, protocol.ErrMalformed) || errors.Is(err, protocol.ErrTooLarge):
 		c.proxy.options.Log.Debug().Err(err).Msg("relaying an answer unread")
 		return c.beginResult(false)
 	case err != nil:

@@ -85,7 +85,7 @@ func (c *conn) serve(ctx context.Context) {
 		_ = c.client.SetWriteDeadline(time.Now().Add(lingerTime))
 		<-c.answers
 	}
-	if errors.Is(err, protocol.ErrMalformed) || errors.Is(err, errTooLarge) {
+	if errors.Is(err, protocol.ErrMalformed) || errors.Is(err, protocol.ErrTooLarge) {
 		err = chsql.Errorf(chsql.UnexpectedPacket, "chrefresh cannot read this connection: %v", err)
 	}
 	c.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -39,6 +40,14 @@ type script struct {
 
 func (h *script) Handle(ctx context.Context, s session.Session, statement session.Statement) (session.Reply, error) {
 	h.calls.Add(1)
+	shown := len(statement.Text)
+	if statement.Rest != nil {
+		rest, err := io.ReadAll(statement.Rest)
+		if err != nil {
+			return session.Reply{}, err
+		}
+		statement.Text += string(rest)
+	}
 	match := order.FindStringSubmatch(statement.Text)
 	if match == nil {
 		return session.Reply{Forward: true}, nil
@@ -52,7 +61,7 @@ func (h *script) Handle(ctx context.Context, s session.Session, statement sessio
 	case "panic":
 		panic("as ordered")
 	case "rewrite":
-		return session.Reply{Query: strings.Replace(statement.Text, "the server", "the proxy", 1)}, nil
+		return session.Reply{Query: strings.Replace(statement.Text[:shown], "the server", "the proxy", 1)}, nil
 	case "params":
 		return showing([][]string{{statement.Params["a"]}}), nil
 	case "run":
@@ -75,6 +84,20 @@ func (h *script) Handle(ctx context.Context, s session.Session, statement sessio
 		for n := range size {
 			table.Rows = append(table.Rows, []string{strconv.Itoa(n), "a\tb\n\\\x00\xff"})
 		}
+		return session.Reply{Query: statement.Text, Tables: []session.Table{table}}, nil
+	case "stream", "break":
+		table := session.Table{Name: "_ours", Columns: []string{"s"}, More: func(_ context.Context, each func([][]string) error) error {
+			batches, _ := strconv.Atoi(argument)
+			for range batches {
+				if err := each(slices.Repeat([][]string{{"a row"}}, 1000)); err != nil {
+					return err
+				}
+			}
+			if verb == "break" {
+				return chsql.Errorf(chsql.BadArguments, "as ordered")
+			}
+			return nil
+		}}
 		return session.Reply{Query: statement.Text, Tables: []session.Table{table}}, nil
 	}
 	_, err := s.Run(ctx, "", "SELECT 1")

@@ -62,9 +62,9 @@ func shapesResult(setting string) bool {
 	return strings.HasPrefix(setting, "output_format_")
 }
 
-func (p *Proxy) tooLong() error {
+func (o *Options) tooLong() error {
 	return chsql.Errorf(chsql.SyntaxError, "Max query size exceeded: chrefresh takes statements of up to %d bytes, "+
-		"not counting an INSERT's data", p.options.MaxStatementSize)
+		"not counting an INSERT's data", o.MaxStatementSize)
 }
 
 func (p *Proxy) tooMany() error {

@@ -16,8 +16,10 @@ import (
 
 const (
 	maxHelloSize = 64 << 10
-	// maxPacketSize bounds a packet that is held whole, beside any statement in it.
-	maxPacketSize = 64 << 20
+	// maxPacketSize bounds what is held of a packet that passes through, such as a Query's settings.
+	maxPacketSize = 4 << 20
+	// maxOwnAnswerSize bounds a packet in the answer to a query of ours.
+	maxOwnAnswerSize = 64 << 20
 
 	wrongPort = "HTTP/1.0 400 Bad Request\r\n\r\nThis port of chrefresh is for the native protocol. Use its HTTP port.\r\n"
 )
@@ -44,7 +46,7 @@ func (c *conn) handshake(ctx context.Context) error {
 	} else if err := c.greet(); err != nil {
 		return err
 	}
-	c.up.limit = o.MaxStatementSize + maxPacketSize
+	c.up.limit = maxPacketSize
 	return errors.Join(c.client.SetDeadline(time.Time{}), c.server.SetDeadline(time.Time{}))
 }
 

@@ -1,14 +1,15 @@
 package proxy
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/protocol"
 	"github.com/chrefresh/chrefresh/proxy/session"
 )
@@ -16,23 +17,27 @@ import (
 // progressInterval keeps a waiting client inside a receive timeout of a second.
 const progressInterval = 500 * time.Millisecond
 
-// intercept gives a statement to the handler and obeys its reply. held is the
-// Query, of the given size, and the end of data unless the client brings tables.
-func (c *conn) intercept(ctx context.Context, q protocol.Query, held []byte, size int) error {
-	held = slices.Clone(held)
-	if err := c.up.flush(); err != nil {
+// intercept gives a statement to the handler and obeys its reply. r stands before the text.
+func (c *conn) intercept(ctx context.Context, q protocol.Query, r *protocol.Reader) error {
+	ctx, release := context.WithCancel(ctx)
+	defer release()
+	held, err := c.hold(ctx, q, r)
+	if err != nil {
 		return err
 	}
-	c.up.drop(len(held))
-	packet, hasTables := held[:size], len(held) == size
+	if held.refusal != nil {
+		return c.answer(held.hasTables(), held.refusal)
+	}
 
 	c.pause()
 	s := &nativeSession{conn: c, request: protocol.Request{
-		Client: c.hello, QuotaKey: q.QuotaKey(packet),
-		Settings: q.Settings(packet, func(name string) bool { return !shapesResult(name) }),
+		Client: c.hello, QuotaKey: q.QuotaKey(held.head),
+		Settings: q.Settings(held.head, func(name string) bool { return !shapesResult(name) }),
 	}}
-	statement := session.Statement{Text: string(q.Text(packet)), Params: q.Parameters(packet), Upstream: c.route.number}
-	handling, stop := c.attend(ctx, s, takesProgress(statement.Text))
+	statement := held.statement()
+	statement.Upstream = c.route.number
+	progress := takesProgress(statement.Text)
+	handling, stop := c.attend(ctx, s, progress)
 	reply, err := c.proxy.handle(handling, s, statement)
 	cancelled, gone := stop()
 	switch lost := s.end(); {
@@ -41,25 +46,61 @@ func (c *conn) intercept(ctx context.Context, q protocol.Query, held []byte, siz
 	case lost != nil:
 		return lost
 	case err != nil && cancelled: // the server ends a cancelled query without an error
-		return c.answer(hasTables, nil)
+		return c.answer(held.hasTables(), nil)
 	case err != nil || !reply.Forward && reply.Query == "":
-		return c.answer(hasTables, err)
-	case !reply.Forward:
-		rewritten := q.WithText(packet, reply.Query)
-		for _, table := range reply.Tables {
-			rewritten = protocol.AppendTable(rewritten, q.Format, table.Name, table.Columns, table.Rows)
-		}
-		held = append(rewritten, held[size:]...)
+		return c.answer(held.hasTables(), err)
 	}
-	if cancelled {
-		held = append(held, protocol.ClientCancel)
+	return c.send(ctx, held, reply, cancelled, progress)
+}
+
+// send lets the server answer a Query that was held. A Cancel that comes meanwhile waits
+// for the last row, or the server might run the statement on some of them.
+func (c *conn) send(ctx context.Context, held *heldQuery, reply session.Reply, cancelled, progress bool) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stopProgress := c.showProgress(progress, cancel)
+	server := &serverWriter{to: &c.server}
+	w := bufio.NewWriterSize(server, bufferSize)
+	err := held.write(ctx, w, reply)
+	stopProgress()
+	switch {
+	case err != nil && !server.begun:
+		return c.answer(held.hasTables(), err)
+	case err != nil && !server.failed: // only a closed connection takes back the start of a Query
+		return chsql.AsError(err)
+	case cancelled:
+		_ = w.WriteByte(protocol.ClientCancel) // Flush has its error
 	}
 	// The server may fail the query at once, and by then the client's side has
 	// to be marked as it will be.
-	c.up.blind.Store(hasTables)
-	err = c.server.write(held)
+	c.up.blind.Store(held.hasTables())
+	err = w.Flush()
+	c.up.broken = err != nil
 	c.resume()
 	return err
+}
+
+// serverWriter tells the server's failures from those of what is being sent.
+type serverWriter struct {
+	to            *socket
+	begun, failed bool
+}
+
+func (w *serverWriter) Write(p []byte) (int, error) {
+	err := w.to.write(p)
+	if w.begun, w.failed = true, err != nil; w.failed {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// showProgress keeps a client waiting, if it takes that, and calls gone when it has left.
+func (c *conn) showProgress(takes bool, gone func()) (stop func()) {
+	return every(progressInterval, func() {
+		if takes && c.client.write(protocol.AppendProgress(nil, c.format.Revision)) != nil {
+			gone()
+		}
+	})
 }
 
 // takesProgress is false for a client that waits for an INSERT's header, before
@@ -93,11 +134,7 @@ func (c *conn) attend(ctx context.Context, s *nativeSession, progress bool) (han
 			cancel()
 		}
 	})
-	stopProgress := every(progressInterval, func() {
-		if progress && c.client.write(protocol.AppendProgress(nil, c.format.Revision)) != nil {
-			cancel()
-		}
-	})
+	stopProgress := c.showProgress(progress, cancel)
 	stopPings := every(progressInterval, func() {
 		if !s.ping() {
 			cancel()

@@ -109,6 +109,7 @@ func (s *nativeSession) end() error {
 func (c *conn) collect(format protocol.Format) (rows [][]string, failure *chsql.Error, err error) {
 	for {
 		r := c.down.next()
+		r.Bound(maxOwnAnswerSize)
 		kind := r.Uvarint()
 		switch kind {
 		case protocol.ServerData:

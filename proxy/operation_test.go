@@ -88,7 +88,7 @@ func TestStatementSize(t *testing.T) {
 	f := startProxy(t, server, proxy.Options{MaxStatementSize: 2 << 20})
 	w, h := logIn(t, f.addr), web{t: t, url: f.url}
 	w.is("[]", "SET max_query_size = 10000000")
-	atLimit := strings.Repeat(" ", 2<<20-len(seen)) + seen
+	atLimit := "SELECT 'the server'" + strings.Repeat(" ", 2<<20-len(seen)) + " /* ours: rewrite */"
 	w.is("[[the proxy]]", atLimit)
 	w.is("exception 62", atLimit+" ")
 	w.is("exception 62", atLimit+" ", w.rows("theirs", "a"))

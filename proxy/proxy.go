@@ -62,7 +62,7 @@ type Options struct {
 	// MaxConnections bounds the clients of both listeners together.
 	MaxConnections int
 	// MaxStatementSize bounds, in bytes, a statement that Handler has to see.
-	// It is at least 1 MiB.
+	// It is at least 1 MiB. What is past the first waits in a temporary file.
 	MaxStatementSize int
 	// HandshakeTimeout bounds a native login, and an HTTP request's headers.
 	HandshakeTimeout time.Duration

@@ -121,33 +121,26 @@ func (c *conn) readQuery(ctx context.Context, r *protocol.Reader) error {
 	if r.Err() != nil {
 		return r.Err()
 	}
-	intercepted := c.proxy.options.Intercepts(start)
-	tooLong := intercepted && q.TextSize > uint64(c.proxy.options.MaxStatementSize)
-	if tooLong || !intercepted && q.TextSize > lookSize {
-		if err := c.up.skip(uint64(r.Pos())+q.TextSize, !tooLong); err != nil {
+	if c.proxy.options.Intercepts(start) {
+		return c.intercept(ctx, q, r)
+	}
+	for size, more := q.TextSize, true; more; _, size, more = protocol.ReadParameter(r, q.Format.Revision) {
+		if size <= lookSize && uint64(r.Pos())+size <= lookSize {
+			r.Take(size)
+			continue
+		}
+		c.up.pass(r.Pos())
+		if err := c.up.skip(size); err != nil {
 			return err
 		}
 		r = c.up.next()
-	} else {
-		r.Take(q.TextSize)
 	}
-	protocol.SkipParameters(r, q.Format.Revision)
 	size := r.Pos()
-	hasTables := r.Uvarint() != protocol.ClientData || !protocol.ReadEndOfData(r, q.Format)
-	if r.Err() != nil {
-		return r.Err()
+	if r.Uvarint() == protocol.ClientData && protocol.ReadEndOfData(r, q.Format) {
+		size = r.Pos()
 	}
-	held := r.Consumed()
-	if hasTables {
-		held = held[:size]
+	if r.Err() == nil {
+		c.up.pass(size)
 	}
-	switch {
-	case tooLong:
-		c.up.drop(len(held))
-		return c.answer(hasTables, c.proxy.tooLong())
-	case intercepted:
-		return c.intercept(ctx, q, held, size)
-	}
-	c.up.pass(len(held))
-	return nil
+	return r.Err()
 }

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -16,8 +15,6 @@ const (
 	// unseenByte is the last byte of a stream whose bytes went by in the kernel.
 	unseenByte = -1
 )
-
-var errTooLarge = errors.New("a packet is past the size limit")
 
 //nolint:gochecknoglobals // shared scratch space, which keeps idle connections small
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
@@ -50,6 +47,7 @@ type stream struct {
 // next starts the reader at the first byte that is not passed.
 func (s *stream) next() *protocol.Reader {
 	s.reader.Reset(s.buf[s.passed:], s)
+	s.reader.Bound(s.limit)
 	return &s.reader
 }
 
@@ -60,15 +58,21 @@ func (s *stream) drop(n int) {
 	s.buf = slices.Delete(s.buf, s.passed, s.passed+n)
 }
 
-// skip passes or drops n bytes, which need not have arrived.
-func (s *stream) skip(n uint64, pass bool) error {
+// skip passes n bytes, which need not have arrived.
+func (s *stream) skip(n uint64) error { return s.inParts(n, s.pass) }
+
+// divert is skip for bytes that go to keep, and not to the other side.
+func (s *stream) divert(n uint64, keep func([]byte)) error {
+	return s.inParts(n, func(part int) {
+		keep(s.buf[s.passed:][:part])
+		s.drop(part)
+	})
+}
+
+func (s *stream) inParts(n uint64, take func(part int)) error {
 	for {
 		part := min(n, uint64(len(s.buf)-s.passed))
-		if pass {
-			s.pass(int(part))
-		} else {
-			s.drop(int(part))
-		}
+		take(int(part))
 		if n -= part; n == 0 {
 			return nil
 		}
@@ -104,10 +108,9 @@ func (s *stream) Extend() ([]byte, error) {
 	switch held := len(s.buf); {
 	case held == 0:
 		s.release()
-	case held >= s.limit:
-		return nil, errTooLarge
 	case held == cap(s.buf):
-		s.buf = slices.Grow(s.buf, min(held, s.limit-held))
+		step := lookSize + bufferSize // which takes the start of any statement
+		s.buf = grown(s.buf, 1, max(step, 2*(held/step)*step))
 	}
 	err := s.from.read(s)
 	return s.buf, err

@@ -110,20 +110,21 @@ func (s *webServer) intercept(answer *webAnswer, request *webRequest) {
 	if !user.logIn(ctx, answer) {
 		return
 	}
-	text, whole, err := request.statement()
-	if err == nil && !whole {
-		err = s.proxy.tooLong()
-	}
+	statement, err := request.statement()
+	statement.Upstream = serverOf(ctx)
 	var reply session.Reply
 	if err == nil {
 		stopProgress, stopRenewing := answer.keepAlive(request.params), user.keepAlive(ctx)
-		reply, err = s.proxy.handle(ctx, user, session.Statement{Text: text, Params: request.queryParameters(), Upstream: serverOf(ctx)})
+		reply, err = s.proxy.handle(ctx, user, statement)
 		stopProgress()
 		stopRenewing()
 	}
 	var rewritten *http.Request
 	if err == nil && !reply.Forward && reply.Query != "" {
 		rewritten, err = user.rewrite(ctx, reply)
+	}
+	if rewritten != nil {
+		defer rewritten.Body.Close()
 	}
 	switch {
 	case err != nil:

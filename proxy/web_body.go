@@ -1,11 +1,11 @@
 package proxy
 
 import (
+	"cmp"
 	"compress/bzip2"
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -26,25 +26,20 @@ type recorder struct {
 	control *http.ResponseController // times each read; nil once the body is the server's
 	limit   int
 
-	held []byte
+	held spool
 	err  error // that ended from
 }
 
 // record holds at least n bytes, unless the body ends first.
 func (r *recorder) record(n int) error {
-	for len(r.held) < n && r.err == nil {
-		if len(r.held) >= r.limit {
-			return errTooLarge
-		}
-		if len(r.held) == cap(r.held) {
-			r.held = slices.Grow(r.held, max(512, len(r.held)))
+	for r.held.size() < n && r.err == nil {
+		if r.held.size() >= r.limit {
+			return protocol.ErrTooLarge
 		}
 		if r.control != nil {
 			_ = r.control.SetReadDeadline(time.Now().Add(webIdleTime))
 		}
-		var got int
-		got, r.err = r.from.Read(r.held[len(r.held):cap(r.held)])
-		r.held = r.held[:len(r.held)+got]
+		r.err = r.held.fill(r.from)
 	}
 	if errors.Is(r.err, io.EOF) {
 		return nil
@@ -55,7 +50,7 @@ func (r *recorder) record(n int) error {
 // discard reads the rest of a body that we refused. Many clients look at the
 // answer only after their last byte, and a closed connection would hide it.
 func (r *recorder) discard() {
-	if r.control == nil || r.err != nil {
+	if r.control == nil || r.err != nil && !chsql.IsException(r.err) { // which is the spool's, not the body's
 		return
 	}
 	for err := r.control.Flush(); err == nil; {
@@ -66,15 +61,13 @@ func (r *recorder) discard() {
 
 // Read gives the held bytes up, and then the rest of the body.
 func (r *recorder) Read(p []byte) (int, error) {
-	if len(r.held) == 0 && r.err == nil {
-		r.held = nil
-		return r.from.Read(p)
+	switch {
+	case r.held.size() > 0:
+		return r.held.Read(p)
+	case r.err != nil:
+		return 0, r.err
 	}
-	n := copy(p, r.held)
-	if r.held = r.held[n:]; len(r.held) > 0 {
-		return n, nil
-	}
-	return n, r.err
+	return r.from.Read(p)
 }
 
 // replay reads the body from its start, and leaves it held.
@@ -87,44 +80,17 @@ type replay struct {
 
 func (r *replay) Read(p []byte) (int, error) {
 	err := r.of.record(r.at + 1)
-	n := copy(p, r.of.held[r.at:])
+	n, unread := r.of.held.ReadAt(p, int64(r.at))
 	if r.at += n; n > 0 || len(p) == 0 {
 		return n, nil
 	}
-	if err == nil {
-		err = io.EOF
-	}
-	return 0, err
+	return 0, cmp.Or(err, unread)
 }
 
 // decode gives up to limit bytes of a body's content. framed is ClickHouse's own
 // compression, which lies inside any other.
-func decode(body io.Reader, encoding string, framed bool, limit int) (content []byte, err error) {
-	switch strings.ToLower(encoding) {
-	case "", "none", "auto":
-	case "gzip", "gz":
-		body, err = gzip.NewReader(body)
-	case "deflate":
-		body, err = zlib.NewReader(body)
-	case "br", "brotli":
-		body = brotli.NewReader(body)
-	case "xz", "lzma":
-		body, err = xz.NewReader(body, protocol.MaxWindow)
-	case "lz4":
-		body = lz4.NewReader(body)
-	case "bz2":
-		body = bzip2.NewReader(body)
-	case "snappy":
-		body, err = newSnappyReader(body)
-	case "zstd", "zst":
-		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(protocol.MaxWindow)); err == nil {
-			defer decoder.Close()
-		}
-		body = decoder
-	default:
-		err = chsql.Errorf(chsql.NotImplemented, "Unknown compression method %s", chsql.Literal(encoding))
-	}
+func decode(body io.Reader, encoding string, framed bool, limit int) ([]byte, error) {
+	body, err := decoder(body, encoding)
 	switch {
 	case err != nil:
 		return nil, err
@@ -132,4 +98,29 @@ func decode(body io.Reader, encoding string, framed bool, limit int) (content []
 		return protocol.ReadFramed(body, limit)
 	}
 	return io.ReadAll(io.LimitReader(body, int64(limit)))
+}
+
+// decoder needs no closing: none of these starts a goroutine.
+func decoder(body io.Reader, encoding string) (io.Reader, error) {
+	switch strings.ToLower(encoding) {
+	case "", "none", "auto":
+		return body, nil
+	case "gzip", "gz":
+		return gzip.NewReader(body)
+	case "deflate":
+		return zlib.NewReader(body)
+	case "br", "brotli":
+		return brotli.NewReader(body), nil
+	case "xz", "lzma":
+		return xz.NewReader(body, protocol.MaxWindow)
+	case "lz4":
+		return lz4.NewReader(body), nil
+	case "bz2":
+		return bzip2.NewReader(body), nil
+	case "snappy":
+		return newSnappyReader(body)
+	case "zstd", "zst":
+		return zstd.NewReader(body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(protocol.MaxWindow))
+	}
+	return nil, chsql.Errorf(chsql.NotImplemented, "Unknown compression method %s", chsql.Literal(encoding))
 }

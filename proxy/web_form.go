@@ -1,18 +1,14 @@
 package proxy
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 	"mime"
 	"mime/multipart"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
 // formStep is how much of a part is read at a time, and how far the server stays
@@ -27,18 +23,16 @@ type form struct {
 	source  *replay
 	parts   *multipart.Reader
 	part    *multipart.Part
-	value   bytes.Buffer // of a field
+	value   []byte // of a query parameter
 
-	fields params // only query parameters
-	kept   int    // the size of all fields
+	inStatement, inParameter bool // what part is
+
+	fields params // the query parameters, but for those that would take kept past a MiB
+	kept   int
 }
 
 func newForm(r *webRequest) *form {
-	for _, p := range r.params {
-		if p.name == "query" {
-			r.text = append(r.text, p.value...)
-		}
-	}
+	r.text = []byte(r.params.joined("query"))
 	r.whole = r.Method != http.MethodPost || r.ContentLength == 0 // the server reads no form then
 	f := &form{request: r, source: r.body.replay()}
 	f.parts = multipart.NewReader(f.source, f.boundary())
@@ -52,10 +46,16 @@ func (f *form) boundary() string {
 
 func (f *form) look() (ours bool, err error) {
 	r := f.request
-	if err = f.readUpTo(lookSize); err == nil && len(r.text) == 0 {
-		err = f.readUpTo(r.options.MaxStatementSize)
+	err = f.readUpTo(lookSize)
+	for err == nil && !r.whole && f.source.at < r.options.MaxStatementSize && !f.knowsStatement() {
+		err = unreadable(f.step())
 	}
 	return err == nil && r.mayBeOurs(), err
+}
+
+// knowsStatement reports whether all of the statement's start that comes together has been read.
+func (f *form) knowsStatement() bool {
+	return f.request.isLong() || len(f.request.text) > 0 && f.part != nil && !f.inStatement
 }
 
 // readUpTo goes on until the form ends or size bytes of it are held.
@@ -75,28 +75,68 @@ func (f *form) step() (err error) {
 			r.whole = true
 			return r.body.record(r.body.limit)
 		}
+		f.inStatement, f.inParameter = isStatement(f.part), isParameter(f.part)
 		return err
 	}
-	to, name := io.Discard, f.part.FormName()
-	if !isTable(f.part) && (name == "query" || strings.HasPrefix(name, "param_")) {
-		to = &f.value
+	buf := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buf)
+	n, err := f.part.Read(buf[:formStep])
+	name := f.part.FormName()
+	switch {
+	case f.inStatement && !r.isLong():
+		r.text = append(grown(r.text, n, lookSize+formStep), buf[:n]...)
+	case f.inParameter && len(f.value) <= lookSize:
+		f.value = append(f.value, buf[:n]...)
 	}
-	if _, err = io.CopyN(to, f.part, formStep); f.kept+f.value.Len() > r.options.MaxStatementSize {
-		return errTooLarge
-	}
-	if !errors.Is(err, io.EOF) {
+	if err != io.EOF { //nolint:errorlint // as above
 		return err
 	}
-	if name == "query" {
-		r.text = append(r.text, f.value.Bytes()...)
-	} else if to != io.Discard {
-		f.fields = append(f.fields, param{name, f.value.String()})
-		f.kept += len(name) + len("param_")
+	if size := len(name) + len(f.value); f.inParameter && f.kept+size <= lookSize {
+		f.fields, f.kept = append(f.fields, param{name, string(f.value)}), f.kept+size
 	}
-	f.kept += f.value.Len()
-	f.value.Reset()
-	f.part = nil
+	f.part, f.value, f.inStatement = nil, f.value[:0], false
 	return nil
+}
+
+func isStatement(part *multipart.Part) bool {
+	return part != nil && part.FormName() == "query" && !isTable(part)
+}
+
+func isParameter(part *multipart.Part) bool {
+	return part != nil && strings.HasPrefix(part.FormName(), "param_") && !isTable(part)
+}
+
+// reread goes through the parts again, once the whole form is held.
+func (f *form) reread() (next func() (*multipart.Part, error)) {
+	if r := f.request; r.Method != http.MethodPost || r.ContentLength == 0 {
+		return func() (*multipart.Part, error) { return nil, io.EOF }
+	}
+	return multipart.NewReader(f.request.body.replay(), f.boundary()).NextRawPart
+}
+
+// statement joins the statement's pieces.
+func (f *form) statement() io.Reader {
+	return &formStatement{piece: strings.NewReader(f.request.params.joined("query")), next: f.reread()}
+}
+
+type formStatement struct {
+	piece io.Reader
+	next  func() (*multipart.Part, error)
+}
+
+func (s *formStatement) Read(p []byte) (int, error) {
+	n, err := s.piece.Read(p)
+	if !errors.Is(err, io.EOF) {
+		return n, err
+	}
+	for {
+		if part, err := s.next(); err != nil {
+			return n, err
+		} else if isStatement(part) {
+			s.piece = part
+			return n, nil
+		}
+	}
 }
 
 func isTable(part *multipart.Part) bool {
@@ -122,57 +162,4 @@ func (f *form) Read(p []byte) (int, error) {
 	n, err := r.body.Read(p)
 	f.source.at -= n
 	return n, err
-}
-
-// buildForm writes a form with the reply's statement and tables, and all else
-// that the client's form has.
-func buildForm(r *webRequest, reply session.Reply) (body []byte, contentType string, err error) {
-	var b bytes.Buffer // takes every write
-	w := multipart.NewWriter(&b)
-	for piece := range slices.Chunk([]byte(reply.Query), formStep) {
-		_ = w.WriteField("query", string(piece))
-	}
-	for _, table := range reply.Tables {
-		structure := chsql.List(table.Columns, func(column string) string { return chsql.ShortIdentifier(column) + " String" })
-		_ = w.WriteField(table.Name+"_structure", structure)
-		_ = w.WriteField(table.Name+"_format", "RowBinary")
-		part, _ := w.CreateFormFile(table.Name, table.Name)
-		_, _ = part.Write(rowBinary(table))
-	}
-	if r.form != nil && r.Method == http.MethodPost && r.ContentLength != 0 {
-		err = copyParts(w, multipart.NewReader(r.body.replay(), r.form.boundary()))
-	}
-	_ = w.Close()
-	return b.Bytes(), w.FormDataContentType(), unreadable(err)
-}
-
-func copyParts(w *multipart.Writer, parts *multipart.Reader) error {
-	for {
-		part, err := parts.NextRawPart()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if part.FormName() == "query" && !isTable(part) {
-			continue
-		}
-		to, _ := w.CreatePart(part.Header)
-		if _, err := io.Copy(to, part); err != nil {
-			return err
-		}
-	}
-}
-
-func rowBinary(table session.Table) (b []byte) {
-	for _, row := range table.Rows {
-		for i := range table.Columns {
-			var value string
-			if i < len(row) {
-				value = row[i]
-			}
-			b = append(binary.AppendUvarint(b, uint64(len(value))), value...)
-		}
-	}
-	return b
 }

@@ -41,6 +41,17 @@ func (ps params) get(name string) string {
 	return ""
 }
 
+// joined gives all values, one after the other.
+func (ps params) joined(name string) string {
+	var values strings.Builder
+	for _, p := range ps {
+		if p.name == name {
+			values.WriteString(p.value)
+		}
+	}
+	return values.String()
+}
+
 func (ps params) has(name string) bool {
 	return slices.ContainsFunc(ps, func(p param) bool { return p.name == name })
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/protocol"
+	"github.com/chrefresh/chrefresh/proxy/session"
 )
 
 // takesStatement tells the requests that ClickHouse's standard handler runs.
@@ -32,13 +34,17 @@ type webRequest struct {
 	body    recorder
 	form    *form // nil unless the request is multipart
 
-	text  []byte
-	whole bool // text is all of the statement
+	text  []byte // the statement, or at least its first MiB
+	whole bool   // the body has been read to its end
 }
 
 func newWebRequest(w http.ResponseWriter, r *http.Request, o *Options) *webRequest {
 	request := &webRequest{Request: r, options: o, params: parseParams(r.URL.RawQuery)}
 	request.body = recorder{from: r.Body, control: http.NewResponseController(w), limit: o.MaxStatementSize + lookSize}
+	request.body.held = spool{ctx: r.Context(), memory: lookSize + webBufferSize}
+	if r.Header.Get("Content-Encoding") != "" || request.params.isOn("decompress") {
+		request.body.held.memory = 5 * lookSize // a decoder may read a block of 4 MiB, and an INSERT should need no file
+	}
 	if r.ContentLength == 0 {
 		request.body.err = io.EOF
 	}
@@ -53,7 +59,7 @@ func (r *webRequest) look() (ours bool, err error) {
 	if r.form != nil {
 		return r.form.look()
 	}
-	err = r.read(lookSize)
+	err = r.read()
 	return err == nil && r.mayBeOurs(), err
 }
 
@@ -61,30 +67,82 @@ func (r *webRequest) mayBeOurs() bool {
 	return r.options.Intercepts(r.text[:min(len(r.text), lookSize)])
 }
 
-// statement reads the rest of the statement. It is not whole if it is too long.
-func (r *webRequest) statement() (text string, whole bool, err error) {
-	switch {
-	case r.whole:
-	case r.form != nil:
-		err = r.form.readUpTo(r.options.MaxStatementSize)
-	default:
-		err = r.read(r.options.MaxStatementSize + 1)
+// statement leaves the rest of a long one unread, for the handler to ask for. A form is
+// read to its end, where there may be parameters.
+func (r *webRequest) statement() (statement session.Statement, err error) {
+	r.body.held.memory = lookSize + webBufferSize
+	if r.form != nil {
+		if err := r.form.readUpTo(r.options.MaxStatementSize); err != nil {
+			return statement, err
+		} else if !r.whole {
+			return statement, r.options.tooLong()
+		}
 	}
-	return string(r.text), r.whole && len(r.text) <= r.options.MaxStatementSize, err
+	statement = session.Statement{Text: textOf(r.text[:min(len(r.text), lookSize)]), Params: r.queryParameters()}
+	if r.isLong() {
+		statement.Rest, err = r.rest()
+	}
+	return statement, err
 }
 
-// read takes up to limit bytes of the body's content, from its start.
-func (r *webRequest) read(limit int) error {
+func (r *webRequest) isLong() bool { return len(r.text) >= lookSize }
+
+// rest reads what follows the first MiB of the statement, from the body as it is held.
+func (r *webRequest) rest() (io.Reader, error) {
+	text, err := r.content()
+	if err == nil {
+		_, err = io.CopyN(io.Discard, text, lookSize)
+	}
+	return &boundedRest{from: text, left: r.options.MaxStatementSize - lookSize, options: r.options}, unreadable(err)
+}
+
+func (r *webRequest) content() (io.Reader, error) {
+	if r.form != nil {
+		return r.form.statement(), nil
+	}
+	query := r.params.get("query")
+	if r.ContentLength == 0 {
+		return strings.NewReader(query), nil
+	} else if query != "" {
+		query += "\n"
+	}
+	body, err := decoder(r.body.replay(), r.Header.Get("Content-Encoding"))
+	if r.params.isOn("decompress") {
+		body = &protocol.FramedReader{From: body}
+	}
+	return io.MultiReader(strings.NewReader(query), body), err
+}
+
+// boundedRest fails in words for the client.
+type boundedRest struct {
+	from    io.Reader
+	left    int
+	options *Options
+}
+
+func (b *boundedRest) Read(p []byte) (int, error) {
+	n, err := b.from.Read(p)
+	switch b.left -= n; {
+	case b.left < 0 || errors.Is(err, protocol.ErrTooLarge):
+		return n, b.options.tooLong()
+	case errors.Is(err, io.EOF):
+		return n, io.EOF
+	}
+	return n, unreadable(err)
+}
+
+// read takes the start of the body's content.
+func (r *webRequest) read() error {
 	encoding, framed := r.Header.Get("Content-Encoding"), r.params.isOn("decompress")
 	var content []byte
 	var err error
 	if encoding == "" && !framed {
-		err = r.body.record(limit)
-		content = r.body.held
-	} else if err = r.body.record(1); len(r.body.held) > 0 {
-		content, err = decode(r.body.replay(), encoding, framed, limit)
+		err = r.body.record(lookSize)
+		content = r.body.held.head
+	} else if err = r.body.record(1); r.body.held.size() > 0 {
+		content, err = decode(r.body.replay(), encoding, framed, lookSize)
 	}
-	if r.whole = len(content) < limit; r.whole && err == nil {
+	if r.whole = len(content) < lookSize; r.whole && err == nil {
 		err = r.body.record(r.body.limit) // net/http watches for a disconnect only after the body
 	}
 	r.text = content
@@ -123,8 +181,8 @@ func (r *webRequest) original() *http.Request {
 	switch {
 	case r.form != nil && !r.whole:
 		same.Body = io.NopCloser(r.form)
-	case errors.Is(r.body.err, io.EOF):
-		setBody(&same, r.body.held)
+	case errors.Is(r.body.err, io.EOF) && r.body.held.file == nil:
+		setBody(&same, r.body.held.head)
 	default:
 		same.Body = io.NopCloser(&r.body)
 	}

@@ -155,10 +155,11 @@ func (s *webSession) rewrite(ctx context.Context, reply session.Reply) (*http.Re
 			ps = append(ps.without(named("readonly")), param{"readonly", "2"})
 		}
 	}
-	body, contentType, err := buildForm(s.request, reply)
-	r := s.request.like(ctx, http.MethodPost, ps, body)
-	r.Header.Set("Content-Type", contentType)
-	return r, err
+	r := s.request.like(ctx, http.MethodPost, ps, nil)
+	if err := setForm(r, s.request, reply); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 // like copies the request's headers to one with another content.

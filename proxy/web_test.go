@@ -77,7 +77,7 @@ func TestWebFindsAStatementWhereverItIs(t *testing.T) {
 		"form":           w.form("", "query", seen),
 		"form and url":   w.form("query="+escape(seen[:25]), "query", seen[25:30], "query", seen[30:]),
 		"behind a table": w.form("e_structure=s+String", "@e", strings.Repeat("a\n", 1<<20), "query", seen),
-		"long":           w.post("max_query_size=3000000", strings.Repeat(" ", 2<<20)+seen),
+		"long":           w.post("max_query_size=3000000", strings.Replace(seen, "/*", strings.Repeat(" ", 2<<20)+"/*", 1)),
 	} {
 		require.Equal(t, "the proxy", got.body, name)
 	}

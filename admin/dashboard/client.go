@@ -146,7 +146,7 @@ func query[T any](ctx context.Context, c *client, sql string) ([]T, error) {
 	}
 	tables := make([]*ext.Table, len(reply.Tables))
 	for i, table := range reply.Tables {
-		if tables[i], err = external(table); err != nil {
+		if tables[i], err = external(ctx, table); err != nil {
 			return nil, err
 		}
 	}
@@ -162,7 +162,7 @@ func (c *client) exec(ctx context.Context, sql string) error {
 	return c.conn.Exec(ctx, sql)
 }
 
-func external(t session.Table) (*ext.Table, error) {
+func external(ctx context.Context, t session.Table) (*ext.Table, error) {
 	var columns []func(*ext.Table) error
 	for _, name := range t.Columns {
 		columns = append(columns, ext.Column(name, "String"))
@@ -172,13 +172,15 @@ func external(t session.Table) (*ext.Table, error) {
 		return nil, err
 	}
 	values := make([]any, len(columns))
-	for _, row := range t.Rows {
-		for i := range row {
-			values[i] = &row[i]
+	return table, t.Each(ctx, func(rows [][]string) error {
+		for _, row := range rows {
+			for i := range row {
+				values[i] = &row[i]
+			}
+			if err := table.Append(values...); err != nil {
+				return err
+			}
 		}
-		if err := table.Append(values...); err != nil {
-			return nil, err
-		}
-	}
-	return table, nil
+		return nil
+	})
 }

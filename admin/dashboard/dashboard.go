@@ -41,6 +41,8 @@ type Handler interface {
 	session.Handler
 	// Clauses gives the REFRESH clauses that the user may see.
 	Clauses(ctx context.Context, s session.Session) (map[chsql.Name]view.Clause, error)
+	// Runs gives a view's latest runs of each outcome, the newest first.
+	Runs(ctx context.Context, s session.Session, name chsql.Name, each int) ([]view.LogEntry, error)
 	// Has reports whether the servers have a feature.
 	Has(upstream.Feature) bool
 }

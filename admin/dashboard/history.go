@@ -2,12 +2,10 @@ package dashboard
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -53,24 +51,15 @@ type failure struct {
 	Times int
 }
 
-// The limit is by outcome, so that errors are found however long ago they were.
-const historyQuery = `SELECT toInt64(round(toFloat64(start_time) * 1000)), toInt64(round(toFloat64(finish_time) * 1000)),
-outcome, reason, exception, attempt, written_rows, query_id
-FROM system.view_refresh_log WHERE %s ORDER BY finish_time DESC, scheduled_time DESC LIMIT %d BY outcome`
-
 func (c *client) history(ctx context.Context, name chsql.Name) (history, error) {
-	type logged struct {
-		Started, Finished    int64
-		Outcome              view.Outcome
-		Reason, Exception    string
-		Attempt, WrittenRows int64
-		QueryID              string
-	}
-	rows, err := query[logged](ctx, c, fmt.Sprintf(historyQuery, upstream.Is("view", name), runsShown))
-	runs := make([]run, len(rows))
-	for i, r := range rows {
-		took := time.Duration(max(0, r.Finished-r.Started)) * time.Millisecond
-		runs[i] = run{moment(r.Finished, time.Millisecond), took, r.Outcome, r.Reason, r.Exception, r.Attempt, r.WrittenRows, r.QueryID}
+	// The limit is by outcome, so that errors are found however long ago they were.
+	entries, err := c.handler.Runs(ctx, c, name, runsShown)
+	runs := make([]run, len(entries))
+	for i, e := range entries {
+		runs[i] = run{
+			moment(e.Finished.UnixMilli(), time.Millisecond), max(0, e.Finished.Sub(e.Started)),
+			e.Outcome, e.Reason, e.Exception, e.Attempt, int64(e.Progress.WrittenRows), e.QueryID,
+		}
 	}
 	return newHistory(runs), err
 }

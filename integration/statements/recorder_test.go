@@ -75,7 +75,10 @@ func (r *recorder) read(p *tap, revision protocol.Revision) {
 		case protocol.ClientQuery:
 			query := protocol.ReadQuery(&in, revision)
 			text := string(in.Take(query.TextSize))
-			if protocol.SkipParameters(&in, revision); in.Err() == nil {
+			for _, size, ok := protocol.ReadParameter(&in, revision); ok; _, size, ok = protocol.ReadParameter(&in, revision) {
+				in.Take(size)
+			}
+			if in.Err() == nil {
 				r.note(text + settings(query, in.Consumed()))
 			}
 		}

@@ -23,6 +23,7 @@ const (
 	TableAlreadyExists         Code = 57
 	UnknownTable               Code = 60
 	SyntaxError                Code = 62
+	CannotWriteToFile          Code = 75
 	IncorrectQuery             Code = 80
 	UnknownDatabase            Code = 81
 	DatabaseAlreadyExists      Code = 82

@@ -75,6 +75,8 @@ type Request struct {
 	Progress func(view.Progress)
 	// Log is told of each line that send_logs_level asks for.
 	Log func(source, text string)
+
+	each func(batch [][]string) error // takes the rows in the place of the caller: see Stream
 }
 
 // SQL is the request for a statement alone.

@@ -51,6 +51,9 @@ func (d *driver) Query(ctx context.Context, r Request, settings map[string]any) 
 			return classify(err)
 		}
 		defer rows.Close()
+		if r.each != nil {
+			return streamRows(rows, r.each)
+		}
 		for columns := rows.ColumnTypes(); rows.Next(); {
 			row := make([]any, len(columns))
 			for i, c := range columns {

@@ -38,7 +38,7 @@ type Handler struct {
 
 // Handle implements session.Handler.
 func (h *Handler) Handle(ctx context.Context, s session.Session, statement session.Statement) (session.Reply, error) {
-	parsed, err := parser.Parse(statement.Text, statement.Params)
+	parsed, err := parse(statement)
 	if err != nil {
 		return session.Reply{}, err
 	}
@@ -56,6 +56,13 @@ func (h *Handler) Handle(ctx context.Context, s session.Session, statement sessi
 	return reply, err
 }
 
+func parse(statement session.Statement) (parser.Statement, error) {
+	if statement.Rest != nil {
+		return parser.ParseLong(statement.Text, statement.Rest, statement.Params)
+	}
+	return parser.Parse(statement.Text, statement.Params)
+}
+
 func (h *Handler) newRequest(s session.Session, conn *upstream.Conn) *request.Request {
 	return &request.Request{Store: h.Store, Catalog: h.Catalog, Leader: h.Leader, Trust: h.Trust, Underway: &h.underway, Conn: conn, User: access.NewUser(s, conn, h.Trust)}
 }
@@ -68,6 +75,11 @@ func (h *Handler) Own() *request.Request {
 // Clauses gives the REFRESH clauses that the session's user may see.
 func (h *Handler) Clauses(ctx context.Context, s session.Session) (map[chsql.Name]view.Clause, error) {
 	return systables.Clauses(ctx, h.newRequest(s, h.Store.Conn()))
+}
+
+// Runs gives a view's latest runs of each outcome, if the session's user may see it.
+func (h *Handler) Runs(ctx context.Context, s session.Session, name chsql.Name, each int) ([]view.LogEntry, error) {
+	return systables.Runs(ctx, h.newRequest(s, h.Store.Conn()), name, each)
 }
 
 func handle(ctx context.Context, r *request.Request, statement parser.Statement) (reply session.Reply, err error) {

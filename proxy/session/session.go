@@ -2,7 +2,10 @@
 // client's connection, and the code that runs the statements that are ours.
 package session
 
-import "context"
+import (
+	"context"
+	"io"
+)
 
 // Handler runs statements that may be ours.
 type Handler interface {
@@ -14,9 +17,12 @@ type Handler interface {
 
 // Statement is what a client sent.
 type Statement struct {
+	// Text is the statement, or its first MiB.
 	Text string
+	// Rest is nil, or else what follows Text. It can be read once, until Handle returns.
+	Rest io.Reader
 	// Params holds the query parameters, in the escaped form that HTTP's
-	// param_name arguments have.
+	// param_name arguments have. It lacks those that would take it past a MiB.
 	Params map[string]string
 	// Upstream numbers the server that the session is on, from 0.
 	Upstream int
@@ -36,7 +42,7 @@ type Session interface {
 type Reply struct {
 	// Forward sends the client's own bytes to the server.
 	Forward bool
-	// Query, if set, goes to the server in place of the statement's text, with
+	// Query, if set, goes to the server in place of the statement's Text, with
 	// Tables beside the client's own external tables. The rest of the request
 	// stays, and the server answers the client.
 	Query  string
@@ -48,4 +54,15 @@ type Table struct {
 	Name    string
 	Columns []string
 	Rows    [][]string
+	// More, if set, gives further rows while they are sent, in batches that each must not keep.
+	// If it fails, the statement does not run.
+	More func(ctx context.Context, each func(batch [][]string) error) error
+}
+
+// Each gives all rows, in at least one batch.
+func (t Table) Each(ctx context.Context, each func(batch [][]string) error) error {
+	if err := each(t.Rows); err != nil || t.More == nil {
+		return err
+	}
+	return t.More(ctx, each)
 }

@@ -13,21 +13,17 @@ import (
 	"github.com/chrefresh/chrefresh/store"
 )
 
-// maxLogRows is how many of the newest rows a user gets who may not read the
-// log's own table.
-const maxLogRows = 100_000
-
 // refreshLog is system.view_refresh_log.
 func refreshLog(ctx context.Context, r *request.Request) (substitute, error) {
-	return logTable(ctx, r, r.Store.LogTable(), store.LogColumns(), "finish_time")
+	return logTable(ctx, r, r.Store.LogTable(), store.LogColumns())
 }
 
 // controlLog is system.view_control_log.
 func controlLog(ctx context.Context, r *request.Request) (substitute, error) {
-	return logTable(ctx, r, r.Store.AuditTable(), store.AuditColumns(), "event_time")
+	return logTable(ctx, r, r.Store.AuditTable(), store.AuditColumns())
 }
 
-func logTable(ctx context.Context, r *request.Request, stored chsql.Name, columns []chsql.Column, age string) (substitute, error) {
+func logTable(ctx context.Context, r *request.Request, stored chsql.Name, columns []chsql.Column) (substitute, error) {
 	if err := r.Leader.Flush(ctx); err != nil {
 		return substitute{}, err
 	}
@@ -52,11 +48,15 @@ func logTable(ctx context.Context, r *request.Request, stored chsql.Name, column
 			allowed = append(allowed, "("+chsql.Literal(name.Database)+", "+chsql.Literal(name.Table)+")")
 		}
 	}
-	rows, err := conn.Text(ctx, upstream.Request{
-		SQL: fmt.Sprintf("SELECT %s FROM %s FINAL WHERE (database, view) IN (%s) ORDER BY %s DESC LIMIT %d",
-			chsql.List(columns, asText), table, strings.Join(allowed, ", "), age, maxLogRows),
-	})
-	return external("_chrefresh_"+stored.Table, columns, rows), err
+	// The user's session cannot read the table, so the rows pass through us, a batch at a time.
+	// The ARRAY JOIN cuts blocks to max_block_size, where FINAL alone gives whole granules.
+	rows := upstream.Request{
+		SQL:      fmt.Sprintf("SELECT %s FROM %s FINAL ARRAY JOIN [0] AS _cut WHERE (database, view) IN (%s)", chsql.List(columns, asText), table, strings.Join(allowed, ", ")),
+		Deadline: upstream.WhileRunning,
+	}
+	sub := external("_chrefresh_"+stored.Table, columns, nil)
+	sub.tables[0].More = func(ctx context.Context, each func([][]string) error) error { return conn.Stream(ctx, rows, each) }
+	return sub, nil
 }
 
 // asText selects a column in the form that external takes.
