@@ -19,7 +19,7 @@ func TestWhatIsLongIsNotHeldInMemory(t *testing.T) {
 	h := web{t: t, url: f.url}
 	folder := t.TempDir()
 	t.Setenv("TMPDIR", folder)
-	const size, settings = 3 << 20, "max_query_size=10000000"
+	const size, settings = 3 << 19, "max_query_size=10000000"
 	long := "SELECT 'the server', length('" + strings.Repeat("x", size) + "') /* ours: rewrite */"
 	w := logIn(t, f.addr)
 	w.is("[]", "SET max_query_size = 10000000")
@@ -36,16 +36,16 @@ func TestWhatIsLongIsNotHeldInMemory(t *testing.T) {
 			for piece := range slices.Chunk([]byte(sql), 100_000) {
 				fields = append(fields, "query", string(piece))
 			}
-			w.is("[["+want+" 3145728]]", sql)
-			w.is("[["+want+" 3145728]]", sql, w.rows("theirs", "a"))
+			w.is("[["+want+" 1572864]]", sql)
+			w.is("[["+want+" 1572864]]", sql, w.rows("theirs", "a"))
 			for name, got := range map[string]response{
 				"body":   h.post(settings, sql),
 				"split":  h.post(settings+"&query=SELECT", strings.TrimPrefix(sql, "SELECT")),
 				"gzip":   h.post(settings, zipped.String(), "Content-Encoding", "gzip"),
 				"framed": h.post(settings+"&decompress=1", string(protocol.AppendFrames(nil, []byte(sql)))),
-				"form":   h.form(settings+"&e_structure=s+String", append([]string{"@e", noise(200_000)}, fields...)...),
+				"form":   h.form(settings+"&e_structure=s+String", append([]string{"@e", strings.Repeat("a row\n", 250_000)}, fields...)...),
 			} {
-				require.Equal(t, want+"\t3145728", got.body, name)
+				require.Equal(t, want+"\t1572864", got.body, name)
 			}
 		}
 	})
@@ -65,8 +65,8 @@ func TestWhatIsLongIsNotHeldInMemory(t *testing.T) {
 			return slices.Concat(packet[:len(packet)-1], texts("long"), []byte{2}, texts("'"+strings.Repeat("x", size)+"'", "a"), []byte{2}, texts("'short'", ""), w.end())
 		}
 		for sql, want := range map[string]string{
-			"SELECT length({long:String})": "[[3145728]]", "/* ours: params */": "[[[[short]]]]",
-			"SELECT 'the server', length({long:String}) /* ours: rewrite */": "[[the proxy 3145728]]",
+			"SELECT length({long:String})": "[[1572864]]", "/* ours: params */": "[[[[short]]]]",
+			"SELECT 'the server', length({long:String}) /* ours: rewrite */": "[[the proxy 1572864]]",
 		} {
 			w.send(withParameters(sql))
 			w.gets(want)

@@ -3,6 +3,7 @@ package clients
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"testing"
@@ -50,7 +51,10 @@ func visit(t *testing.T, p *testbed.Proxy, ip, user string) int {
 	request.SetBasicAuth(user, "")
 	response, err := (&http.Transport{DialContext: dialerAt(ip).DialContext, DisableKeepAlives: true}).RoundTrip(request)
 	require.NoError(t, err)
-	require.NoError(t, response.Body.Close())
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.NotContains(t, string(page), ip, "a refusal does not say that the address was the cause")
 	return response.StatusCode
 }
 

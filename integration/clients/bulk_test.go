@@ -73,3 +73,10 @@ func TestLongStatementsAndWholeLogs(t *testing.T) {
 	assert.Empty(t, post(t, s.Proxy, "default", strings.NewReader(insert+strings.Repeat("1000000\n", 400_000))))
 	s.Direct.Await("400000", "SELECT countIf(x = 1000000) FROM d.src")
 }
+
+func TestTheOldServerTakesALogInBatches(t *testing.T) {
+	s := testbed.StartOld(t)
+	s.Direct.Exec("INSERT INTO chrefresh.control_log (number, event_time, database, view, expires) SELECT number, now(), 'd', 'src', now() + 86400 FROM numbers(3000)")
+	s.Is("3000", "SELECT count() FROM system.view_control_log")
+	assert.Equal(t, "3000", post(t, s.Proxy, "default", strings.NewReader("SELECT count() FROM system.view_control_log")))
+}

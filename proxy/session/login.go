@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"net/netip"
+	"strings"
 )
 
 // Gate applies accounts' HOST rules, which the server can apply only to the proxy's address.
@@ -28,7 +29,8 @@ type Login struct {
 // without a password. The refusal is then the server's own, whatever its version, and so
 // cannot be told from that of an unknown user once the suffix is taken out of its text.
 func (l Login) Stranger() (name, suffix string) {
-	suffix = " refused by chrefresh for the address " + l.From.String() + " " + rand.Text()
+	address := strings.ReplaceAll(l.From.WithZone("").String(), ":", "-") // in Basic, a colon would end the name
+	suffix = " refused by chrefresh for the address " + address + " " + rand.Text()
 	if l.User == "" {
 		return "default" + suffix, suffix
 	}
