@@ -7,26 +7,26 @@ import (
 )
 
 // readSetting steps over one entry of a list of settings, and reports false at
-// the list's end. value is empty for a number in binary form.
-func readSetting(r *Reader, revision Revision) (name, value span, ok bool) {
+// the list's end.
+func readSetting(r *Reader, revision Revision) (name span, ok bool) {
 	name = r.textSpan()
 	switch {
 	case name.from == name.to:
-		return name, value, false
+		return name, false
 	case revision >= withTextSettings:
 		r.Uvarint() // flags
-		value = r.textSpan()
+		r.text()
 	case isSentAsText(name.of(r.buf)):
-		value = r.textSpan()
+		r.text()
 	default:
 		r.Uvarint()
 	}
-	return name, value, r.err == nil
+	return name, r.err == nil
 }
 
 func skipSettings(r *Reader, revision Revision) {
 	for ok := true; ok; {
-		_, _, ok = readSetting(r, revision)
+		_, ok = readSetting(r, revision)
 	}
 }
 
@@ -56,7 +56,7 @@ func (q Query) Settings(packet []byte, keep func(name string) bool) []byte {
 	r.Reset(q.settings.of(packet), nil)
 	for {
 		from := r.pos
-		name, _, ok := readSetting(&r, q.Format.Revision)
+		name, ok := readSetting(&r, q.Format.Revision)
 		if !ok {
 			return kept
 		}

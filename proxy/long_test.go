@@ -16,15 +16,18 @@ import (
 
 func TestWhatIsLongIsNotHeldInMemory(t *testing.T) {
 	f, _, direct := start(t)
-	h := web{t: t, url: f.url}
 	folder := t.TempDir()
 	t.Setenv("TMPDIR", folder)
 	const size, settings = 3 << 19, "max_query_size=10000000"
 	long := "SELECT 'the server', length('" + strings.Repeat("x", size) + "') /* ours: rewrite */"
-	w := logIn(t, f.addr)
-	w.is("[]", "SET max_query_size = 10000000")
+	connect := func(t *testing.T) (*wire, web) {
+		w := logIn(t, f.addr)
+		w.is("[]", "SET max_query_size = 10000000")
+		return w, web{t: t, url: f.url}
+	}
 
 	t.Run("a statement", func(t *testing.T) {
+		w, h := connect(t)
 		var zipped bytes.Buffer
 		z := gzip.NewWriter(&zipped)
 		for sql, want := range map[string]string{long: "the proxy", strings.Replace(long, "rewrite", "look", 1): "the server"} {
@@ -60,6 +63,7 @@ func TestWhatIsLongIsNotHeldInMemory(t *testing.T) {
 	})
 
 	t.Run("a parameter", func(t *testing.T) {
+		w, _ := connect(t)
 		withParameters := func(sql string) []byte {
 			packet := w.query(sql)
 			return slices.Concat(packet[:len(packet)-1], texts("long"), []byte{2}, texts("'"+strings.Repeat("x", size)+"'", "a"), []byte{2}, texts("'short'", ""), w.end())
@@ -74,6 +78,7 @@ func TestWhatIsLongIsNotHeldInMemory(t *testing.T) {
 	})
 
 	t.Run("rows of ours", func(t *testing.T) {
+		w, h := connect(t)
 		for sql, want := range map[string]string{"SELECT count() FROM _ours /* ours: stream 100 */": "100000", "SELECT count() FROM _ours /* ours: stream 0 */": "0"} {
 			w.is("[["+want+"]]", sql)
 			require.Equal(t, want, h.post("", sql).body)
@@ -95,6 +100,7 @@ func TestWhatIsLongIsNotHeldInMemory(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, left)
 	t.Setenv("TMPDIR", filepath.Join(folder, "missing"))
+	w, h := connect(t)
 	w.is("exception 75", long)
 	w.isStillSeen()
 	require.Contains(t, h.post(settings, long).body, "TMPDIR")
