@@ -160,8 +160,10 @@ func TestTheCheckerFailsWithoutTheFence(t *testing.T) {
 	awaitLead(t, c.proxies[1-deposed], true)
 	staging := c.Direct.Text("SELECT name FROM system.databases WHERE name LIKE 'chrefresh_stage%'")
 	c.Direct.Await("1", "SELECT max(slot) >= now() - 1 FROM d.slots")
+	state := c.Direct.Text("SELECT name FROM system.tables WHERE database = '" + staging + "' AND name LIKE 'state%'")
 	c.wires[deposed].with(func() {
 		c.wires[deposed].rewrite = func(request []byte) []byte {
+			request = regexp.MustCompile(`state_[0-9a-f]{32}`).ReplaceAll(request, []byte(state))
 			return regexp.MustCompile(`chrefresh_stage_\d`).ReplaceAll(request, []byte(staging))
 		}
 	})

@@ -200,7 +200,7 @@ func TestSettingsGiveNoRights(t *testing.T) {
 	b.watermark("d.v", "2024-02-01 00:00:00")
 
 	// Another's view lends its definer to nobody, and keeps no trust when it changes hands.
-	b.create("d.trusted", settings("keep_versions = 1, publish_if = 'notEmpty(currentUser())'")+"ORDER BY k"+daily)
+	b.create("d.trusted", settings("keep_versions = 1, publish_if = 'empty(currentRoles())'")+"ORDER BY k"+daily)
 	b.Refresh("d.trusted")
 	bob, eve := b.As("bob"), b.As("eve")
 	for _, setting := range []string{"publish_if = 'count() > 0'", "complete_until = 'now()'"} {
@@ -209,7 +209,7 @@ func TestSettingsGiveNoRights(t *testing.T) {
 	bob.Fails(497, "SELECT chrefresh_rollback('d.trusted')")
 	eve.Fails(497, "SELECT chrefresh_backfill('d.trusted', '2024-01-01', '2024-02-01')")
 	ann.Exec("ALTER TABLE d.trusted MODIFY SQL SECURITY DEFINER DEFINER = ann")
-	require.Contains(t, ann.RefreshFails("d.trusted"), "the function currentUser")
+	require.Contains(t, ann.RefreshFails("d.trusted"), "the function currentRoles")
 }
 
 func TestADefaultThatIsSlippedInIsNotEvaluated(t *testing.T) {

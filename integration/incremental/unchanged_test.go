@@ -190,7 +190,7 @@ func testHashesAndRights(t *testing.T, version tb.Version) {
 	b.Await("1", tb.State("d.v", "exception LIKE 'Code: 497.%'"))
 
 	b.Direct.Exec("GRANT SELECT ON d.t TO inner_role", "CREATE USER blind", "GRANT CURRENT GRANTS ON *.* TO blind",
-		"REVOKE SHOW ACCESS ON *.* FROM blind", "REVOKE SELECT ON system.row_policies FROM blind")
+		"REVOKE SHOW USERS, SHOW ROLES ON *.* FROM blind", "REVOKE SELECT ON system.grants FROM blind")
 	b.Proxy.Restart(t, "--upstream=clickhouse://blind@"+b.Server.Addr)
 	b.Await("2", "SELECT count() FROM system.view_refreshes")
 	require.True(t, b.refreshes("d.v"))

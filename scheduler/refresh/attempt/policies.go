@@ -11,11 +11,22 @@ import (
 	"github.com/chrefresh/chrefresh/store"
 )
 
-// TargetPolicies reads the row policies on the target.
+// RowPolicies gives those in some databases, and perhaps more. An attempt reads each database's once.
+func (w *Work) RowPolicies(ctx context.Context, databases ...string) ([]upstream.RowPolicy, error) {
+	t := w.Trail
+	unread := slices.DeleteFunc(append(databases, w.Plan.Definition.Target().Database), func(name string) bool { return slices.Contains(t.policiesOf, name) })
+	more, err := w.Conn.RowPolicies(ctx, unread...)
+	if err != nil {
+		return nil, err
+	}
+	t.policies, t.policiesOf = append(t.policies, more...), append(t.policiesOf, unread...)
+	return slices.Clone(t.policies), nil
+}
+
+// TargetPolicies gives those on the target.
 func (w *Work) TargetPolicies(ctx context.Context) ([]upstream.RowPolicy, error) {
-	target := w.Plan.Definition.Target()
-	all, err := w.Conn.RowPolicies(ctx, target.Database)
-	return slices.DeleteFunc(all, func(p upstream.RowPolicy) bool { return !p.Covers(target) }), err
+	all, err := w.RowPolicies(ctx)
+	return slices.DeleteFunc(all, func(p upstream.RowPolicy) bool { return !p.Covers(w.Plan.Definition.Target()) }), err
 }
 
 // Protect gives a new table in the staging database the target's row policies.

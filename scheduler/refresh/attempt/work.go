@@ -53,6 +53,9 @@ type Trail struct {
 	// Intent is the last one that was handed over.
 	Intent view.Intent
 	stored func(context.Context) error
+
+	policies   []upstream.RowPolicy
+	policiesOf []string // the databases that were read
 }
 
 // With is the same work under another plan.

@@ -159,7 +159,7 @@ func (s *search) visit(ctx context.Context, steps []step) error {
 	for _, t := range tables {
 		databases = append(databases, t.Name.Database)
 	}
-	policies, err := s.query.login.work.Conn.RowPolicies(ctx, databases...)
+	policies, err := s.query.login.work.RowPolicies(ctx, databases...)
 	for _, t := range tables {
 		if err == nil {
 			err = cmp.Or(s.checkPolicies(t.Name, steps[t.Step], policies), s.open(t, steps[t.Step].way))
