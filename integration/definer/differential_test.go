@@ -18,6 +18,7 @@ var profiles = map[string]string{ //nolint:gochecknoglobals // a table
 	"tokyo":    "<session_timezone>Asia/Tokyo</session_timezone><final>1</final>",
 	"nulls":    "<join_use_nulls>1</join_use_nulls><aggregate_functions_null_for_empty>1</aggregate_functions_null_for_empty>",
 	"filtered": "<additional_table_filters>{'d.t': 'k != 2'}</additional_table_filters>",
+	"old":      "<allow_experimental_analyzer>0</allow_experimental_analyzer>",
 	"halved":   "",
 	"owner":    "",
 }
@@ -43,6 +44,9 @@ func newWorld(t *testing.T, v tb.Version, seed uint64) *world {
 		"<session_timezone>America/Lima</session_timezone><additional_table_filters>{'d.u': 'k != 1'}</additional_table_filters></service>"}
 	filters := map[string]string{"halved": "k % 2 = 1", "owner": "owner = currentUser()"}
 	for name, settings := range profiles {
+		if name == "old" && tb.Embedded.Before(v) { // which has no other
+			settings = ""
+		}
 		u := tb.User{Name: name, Profile: name, Grants: []string{"ALL ON d.*", "TABLE ENGINE ON *", "CREATE TEMPORARY TABLE ON *.*"}}
 		if filters[name] != "" {
 			u.XML = "<databases><d><t><filter>" + filters[name] + "</filter></t></d></databases>"
@@ -67,13 +71,13 @@ func (w *world) user() string {
 	if w.server.Version.IsStandalone() && w.random.IntN(3) == 0 {
 		return "changing"
 	}
-	return pick(w, "plain", "tokyo", "nulls", "filtered", "halved", "owner")
+	return pick(w, "plain", "tokyo", "nulls", "filtered", "halved", "owner", "old")
 }
 
 func (w *world) query() string {
 	from := pick(w, "t", "d.t", "merge('^t$')", "above(m = 1)", "(SELECT * FROM t WHERE k IN (SELECT k FROM u))")
 	query := strings.ReplaceAll(pick(w,
-		"SELECT k, x, z, s FROM %", "SELECT toDate(ts) AS day, count() AS n, max(x) AS x FROM % GROUP BY day", "SELECT toString(ts) AS at, x * 2, z + 1 FROM %",
+		"SELECT k, x, z, s FROM %", "SELECT k, x + 1 AS x FROM %", "SELECT toDate(ts) AS day, count() AS n, max(x) AS x FROM % GROUP BY day", "SELECT toString(ts) AS at, x * 2, z + 1 FROM %",
 		"SELECT a.k AS k, x, u.k AS other, y FROM % AS a LEFT JOIN u ON a.k = u.k", "SELECT max(z) AS z, currentDatabase() AS db, currentUser() AS who FROM % WHERE k > 3",
 		"SELECT k, y IN (1, NULL) AS found, (SELECT max(x) FROM %) AS top FROM u", "SELECT k, [x] AS xs, map('z', z) AS zs FROM %",
 		"SELECT k, x FROM % UNION ALL SELECT k, 0 FROM u", "SELECT k, max(x) AS x FROM % GROUP BY k WITH ROLLUP",

@@ -74,12 +74,11 @@ func TestAnEssentialSettingIsNamedAtStartAndInTheError(t *testing.T) {
 	s := fresh(t, start(t, tb.Config{Version: tb.LTS, DefaultProfileXML: "<max_threads>2</max_threads><allow_experimental_analyzer>0</allow_experimental_analyzer>" +
 		constraints("", "max_threads", "allow_experimental_analyzer")}))
 	s.Proxy.AwaitLog(t, `"warn".*needs the setting max_threads = '1'`)
-	s.Proxy.AwaitLog(t, `"warn".*needs the setting allow_experimental_analyzer = '1'`)
 	create(s.Client, "d.plain", "AS SELECT x FROM d.src")
 
 	s.Exec(mv+"d.log"+yearly+"APPEND ENGINE = Log EMPTY AS SELECT x FROM d.src", mv+"d.timed"+yearly+"EMPTY AS SELECT refresh_time() AS at")
 	require.Contains(t, s.RefreshFails("d.log"), "needs the setting max_threads = '1'")
-	require.Contains(t, s.RefreshFails("d.timed"), "needs the setting allow_experimental_analyzer = '1'")
+	s.Refresh("d.timed")
 }
 
 func TestTheOldAnalyzerLendsNoRights(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -140,6 +142,10 @@ func (q *Query) enclose(ctx context.Context, id, query string, columns []chsql.C
 	w, body := q.login.work, q.login.work.Plan.Definition.Body
 	if err := parser.CheckQuery(query); err != nil {
 		return "", err
+	}
+	// The old analyzer would copy the guard into the query, where its names mean other things.
+	if slices.Contains(slices.Collect(maps.Values(w.Conn.Server().Analyzer(q.Settings))), "0") {
+		query = "SELECT * FROM (" + query + "\n) LIMIT 9223372036854775807"
 	}
 	query = "SELECT " + chsql.List(columns, func(c chsql.Column) string { return chsql.Identifier(c.Name) }) + " FROM (" + w.Plan.Timed(query) + "\n)"
 	if !body.Inline {
