@@ -119,3 +119,8 @@ func RunsAsAnother(createTableQuery string) bool {
 		return s.find(0, len(s.tokens), func(i int) bool { return s.has(i, phrase) }) < len(s.tokens)
 	})
 }
+
+// ReadsFunction reports whether a query reads a table function, or a view with parameters.
+func ReadsFunction(query string) bool {
+	return slices.ContainsFunc(tokenize(query, nil).references(0, func(chsql.Name) bool { return true }), func(r reference) bool { return r.function })
+}

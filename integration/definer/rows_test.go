@@ -56,12 +56,18 @@ func TestNoValueIsNarrowed(t *testing.T) {
 }
 
 func TestSettingsThatAViewIgnores(t *testing.T) {
-	s := tb.Start(t, tb.Config{})
+	s := tb.Start(t, tb.Config{ProfilesXML: "<paged><limit>1</limit><offset>1</offset></paged>", Users: []tb.User{{Name: "paged", Profile: "paged", Grants: []string{"ALL ON d.*"}}}})
+	create(s.Client, "d.paged", "DEFINER = paged AS SELECT x FROM d.src ORDER BY x")
+	s.Is("2", "SELECT x FROM d.paged")
 	for settings, want := range map[string]string{
 		"additional_result_filter = 'x > 1'": "[2 3]", "limit = 2": "[1 2]", "limit = 1, offset = 1": "[2]", "max_result_rows = 3": "[1 2 3]",
 		"allow_experimental_analyzer = 0": "[1 2 3]", "workload = 'automation', log_queries = 1": "[1 2 3]",
 	} {
 		if _, refused := s.Direct.TryText("SELECT 1 SETTINGS " + settings); tb.Code(refused) == 452 { // the newest has one analyzer
+			continue
+		}
+		if refused := s.Direct.Try("CREATE OR REPLACE VIEW d.plain AS SELECT 1 SETTINGS " + settings); tb.Code(refused) == 48 { // nor a limit in any view
+			s.Fails(48, mv+"d.v"+once+"AS SELECT x FROM d.src SETTINGS "+settings)
 			continue
 		}
 		create(s.Client, "d.v", "AS SELECT x FROM d.src ORDER BY x SETTINGS "+settings)

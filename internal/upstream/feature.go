@@ -53,6 +53,8 @@ const (
 	FunctionDeterminism Feature = "function-determinism"
 	// DurableReplace says that the parts which a REPLACE PARTITION has replaced stay gone after a crash.
 	DurableReplace Feature = "durable-replace"
+	// QueryConstruction says that limit, offset and their kin wrap a client's query, and never apply in a view.
+	QueryConstruction Feature = "query-construction"
 )
 
 // FeatureProbe is a harmless statement that succeeds only on a server with the feature.
@@ -90,6 +92,7 @@ func Probes() []FeatureProbe {
 		{PauseView, parses + "SYSTEM PAUSE VIEW v"},
 		{FunctionDeterminism, "SELECT deterministic FROM system.functions WHERE 0"},
 		{DurableReplace, since(26, 7)},
+		{QueryConstruction, "SELECT getSetting('page')"},
 	}
 }
 

@@ -7,8 +7,6 @@ SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_rest
   -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
@@ -33,8 +31,6 @@ SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_rest
   -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 DESCRIBE TABLE `d`.`t`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 DESCRIBE TABLE `d`.`t`
@@ -64,8 +60,6 @@ SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_rest
   -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
@@ -103,8 +97,6 @@ SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh' AND name = 'hidden_template…'
   -- max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `chrefresh`.`hidden_template…`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
@@ -128,8 +120,6 @@ SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_rest
   -- log_queries=0 max_threads=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
@@ -157,8 +147,6 @@ SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_rest
   -- log_queries=0 max_threads=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 't'
   -- max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 DESCRIBE TABLE `d`.`t`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…` (`ts` DateTime, `day` Date) ENGINE = Log
@@ -193,8 +181,6 @@ SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_rest
   -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
@@ -241,8 +227,6 @@ SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_rest
   -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
@@ -268,8 +252,6 @@ SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_rest
   -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`

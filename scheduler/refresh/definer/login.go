@@ -23,12 +23,24 @@ type Login struct {
 	constraints map[string]upstream.Constraint
 }
 
-// staysInside is true of the settings that would cut the profile's view off, and so cannot
-// be read from it. The server heeds them inside a view.
-func staysInside(setting string) bool { return slices.Contains(insideSettings(), setting) }
+// inside gives those of the settings that the server heeds inside a view.
+func inside(conn *upstream.Conn, settings ...string) []string {
+	return slices.DeleteFunc(settings, func(name string) bool {
+		return conn.Has(upstream.QueryConstruction) && (name == "limit" || name == "offset")
+	})
+}
 
-func insideSettings() []string {
-	return []string{"limit", "offset", "max_rows_to_read", "max_bytes_to_read"}
+// cutting are the settings that would cut the profile's view off, and so cannot be read from it.
+func (l *Login) cutting() []string {
+	return inside(l.work.Conn, "limit", "offset", "max_rows_to_read", "max_bytes_to_read")
+}
+
+// unlimited is the clause that clears limits in a view.
+func unlimited(settings []string) string {
+	if len(settings) == 0 {
+		return ""
+	}
+	return " SETTINGS " + chsql.List(settings, func(name string) string { return name + " = 0" })
 }
 
 // LogIn reads the definer's profile.
@@ -63,7 +75,7 @@ func (l *Login) createProfileView(ctx context.Context) error {
 	return w.Conn.Exec(ctx, "CREATE VIEW IF NOT EXISTS "+w.Store.Name(d.ProfileView()).SQL()+
 		" (name String, value String, changed UInt8, locked UInt8, low String, high String, roles Array(String)) "+d.Body.Security()+
 		" AS SELECT name, value, changed, readonly AS locked, ifNull(min, '') AS low, ifNull(max, '') AS high, enabledRoles() AS roles FROM system.settings"+
-		" SETTINGS "+chsql.List(insideSettings(), func(name string) string { return name + " = 0" }))
+		unlimited(l.cutting()))
 }
 
 // read also says whether what is known of the service account's own profile is current.
@@ -92,7 +104,7 @@ func (l *Login) read(ctx context.Context) (current bool, err error) {
 		case row.IsOurs:
 			current = current && (isKnown || isCleared || !server.MayOverride(row.Name))
 		case server.ProperName(row.Name) == row.Name:
-			if l.constraints[row.Name], l.roles = row.Constraint, row.Roles; (row.Changed || isKnown) && !isCleared && !staysInside(row.Name) {
+			if l.constraints[row.Name], l.roles = row.Constraint, row.Roles; (row.Changed || isKnown) && !isCleared && !slices.Contains(l.cutting(), row.Name) {
 				l.profile[row.Name] = row.Value
 			}
 		}
@@ -115,7 +127,7 @@ func (l *Login) under(own map[string]string) (values map[string]string, err erro
 			return nil, chsql.Errorf(chsql.SettingConstraintViolation, "The profile of the definer %s forbids the query's setting %s = %s",
 				chsql.ShortIdentifier(l.work.Plan.Definition.Body.Definer), typed, chsql.Literal(value))
 		}
-		if !staysInside(name) {
+		if !slices.Contains(l.cutting(), name) {
 			values[name] = value
 		}
 	}

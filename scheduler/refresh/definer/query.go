@@ -76,6 +76,15 @@ func (q *Query) ShapeResult() error {
 			return chsql.Errorf(chsql.NotImplemented, "The setting %s changes only what a client gets, and cannot apply to a refresh: write it into the query", name)
 		}
 	}
+	if limit, offset := cmp.Or(q.Settings["limit"], "0"), cmp.Or(q.Settings["offset"], "0"); limit != "0" || offset != "0" {
+		if strings.Trim(limit+offset, "0123456789") != "" {
+			return chsql.Errorf(chsql.NotImplemented, "The settings limit and offset can apply to a refresh only as whole numbers: write them into the query")
+		}
+		if q.SQL = "SELECT * FROM (" + q.SQL + "\n)"; limit != "0" {
+			q.SQL += " LIMIT " + limit
+		}
+		q.SQL += " OFFSET " + offset
+	}
 	filter := q.Settings["additional_result_filter"]
 	if filter == "" {
 		return nil
@@ -143,9 +152,8 @@ func (q *Query) enclose(ctx context.Context, id, query string, columns []chsql.C
 	if err := parser.CheckQuery(query); err != nil {
 		return "", err
 	}
-	// The old analyzer would copy the guard into the query, where its names mean other things.
 	if slices.Contains(slices.Collect(maps.Values(w.Conn.Server().Analyzer(q.Settings))), "0") {
-		query = "SELECT * FROM (" + query + "\n) LIMIT 9223372036854775807"
+		query = forOldAnalyzer(query)
 	}
 	query = "SELECT " + chsql.List(columns, func(c chsql.Column) string { return chsql.Identifier(c.Name) }) + " FROM (" + w.Plan.Timed(query) + "\n)"
 	if !body.Inline {
@@ -177,7 +185,7 @@ func (q *Query) Describe(ctx context.Context, query string, names []string) ([]c
 	source, err := q.enclose(ctx, r.ID, fmt.Sprintf(
 		"SELECT [%s] AS chrefresh_types FROM (SELECT %s, toUInt8(0) AS chrefresh_n FROM (SELECT %[2]s FROM (%[3]s\n) LIMIT 0) ORDER BY chrefresh_n WITH FILL FROM 0 TO 1)",
 		chsql.List(names, func(name string) string { return "toTypeName(" + chsql.Identifier(name) + ")" }), listed, query),
-		[]chsql.Column{{Name: "chrefresh_types", Type: "Array(String)"}}, nil, " SETTINGS limit = 0, offset = 0")
+		[]chsql.Column{{Name: "chrefresh_types", Type: "Array(String)"}}, nil, unlimited(inside(w.Conn, "limit", "offset")))
 	if err != nil {
 		return nil, err
 	}
@@ -188,4 +196,13 @@ func (q *Query) Describe(ctx context.Context, query string, names []string) ([]c
 		columns[i] = chsql.Column{Name: names[i], Type: chsql.OneLine(kind)}
 	}
 	return columns, err
+}
+
+// forOldAnalyzer keeps it from copying the guard into the query, where the names mean other things. In a
+// subquery of a definer's view, it takes a table function only on the right of a join.
+func forOldAnalyzer(query string) string {
+	if parser.ReadsFunction(query) {
+		query = "SELECT * EXCEPT chrefresh_one FROM (SELECT 1 AS chrefresh_one) AS chrefresh_left CROSS JOIN (" + query + "\n) AS chrefresh_right"
+	}
+	return "SELECT * FROM (" + query + "\n) LIMIT 9223372036854775807"
 }
