@@ -51,6 +51,9 @@ func newWorld(t *testing.T, v tb.Version, seed uint64) *world {
 		if filters[name] != "" {
 			u.XML = "<databases><d><t><filter>" + filters[name] + "</filter></t></d></databases>"
 		}
+		if name == "tokyo" || name == "halved" {
+			u.XML += "<default_database>system</default_database>"
+		}
 		c.Users, c.ProfilesXML = append(c.Users, u), c.ProfilesXML+"<"+name+">"+settings+"</"+name+">"
 	}
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), server: tb.StartServer(t, c), widths: map[string]int{}, personal: map[string]bool{"owner": true}}
@@ -79,7 +82,7 @@ func (w *world) query() string {
 	query := strings.ReplaceAll(pick(w,
 		"SELECT k, x, z, s FROM %", "SELECT k, x + 1 AS x FROM %", "SELECT toDate(ts) AS day, count() AS n, max(x) AS x FROM % GROUP BY day", "SELECT toString(ts) AS at, x * 2, z + 1 FROM %",
 		"SELECT a.k AS k, x, u.k AS other, y FROM % AS a LEFT JOIN u ON a.k = u.k", "SELECT max(z) AS z, currentDatabase() AS db, currentUser() AS who FROM % WHERE k > 3",
-		"SELECT k, y IN (1, NULL) AS found, (SELECT max(x) FROM %) AS top FROM u", "SELECT k, [x] AS xs, map('z', z) AS zs FROM %",
+		"SELECT k, y IN (1, NULL) AS found, (SELECT max(x) FROM %) AS top FROM u", "SELECT k, [ifNull(x, 0)] AS xs, map('z', z) AS zs FROM %",
 		"SELECT k, x FROM % UNION ALL SELECT k, 0 FROM u", "SELECT k, max(x) AS x FROM % GROUP BY k WITH ROLLUP",
 	), "%", from)
 	return query + pick(w, "", "", " SETTINGS session_timezone = 'Pacific/Auckland'", " SETTINGS join_use_nulls = true, group_by_use_nulls = 1",
@@ -103,7 +106,7 @@ func (w *world) change() {
 		filter := pick(w, "1", "k < 4", "owner = currentUser()", "k IN (SELECT k FROM d.u)")
 		w.personal["changing"] = filter == "owner = currentUser()"
 		w.admin.Exec("CREATE ROW POLICY OR REPLACE p ON d.t USING "+filter+" TO changing",
-			"ALTER USER changing SETTINGS "+pick(w, "NONE", "join_use_nulls = 1", "session_timezone = 'Europe/Oslo', final = 1", "additional_result_filter = 'rand() >= 0'"))
+			"ALTER USER changing DEFAULT DATABASE "+pick(w, "NONE", "default"), "ALTER USER changing SETTINGS "+pick(w, "NONE", "join_use_nulls = 1", "session_timezone = 'Europe/Oslo', final = 1", "additional_result_filter = 'rand() >= 0'"))
 	}
 }
 

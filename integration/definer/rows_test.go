@@ -3,6 +3,7 @@ package definer
 import (
 	"testing"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/stretchr/testify/require"
 
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
@@ -86,4 +87,19 @@ func TestSettingsThatAViewIgnores(t *testing.T) {
 	create(s.Client, "d.alike", "AS SELECT 1 AS by_subquery_1, 1234567891, '[HIDDEN]' AS text, refresh_time() AS t")
 	s.Is("1 1234567891 [HIDDEN]", "SELECT * EXCEPT t FROM d.alike")
 	s.Fails(36, mv+"d.unnamed"+once+"AS SELECT currentUser()")
+}
+
+func TestADefinersDefaultDatabaseDoesNotCount(t *testing.T) {
+	s := tb.Start(t, tb.Config{Users: []tb.User{{Name: "away", Grants: []string{"ALL ON d.*"}, XML: "<default_database>system</default_database>"}}})
+	s.Exec("CREATE TABLE d.j (k UInt64, v UInt64) ENGINE = Join(ANY, LEFT, k)", "INSERT INTO d.j SELECT 1, 7", "CREATE VIEW d.above AS SELECT x FROM d.src WHERE x > {m:UInt8}",
+		"CREATE DICTIONARY d.dict (k UInt64, v UInt64 DEFAULT 9) PRIMARY KEY k SOURCE(NULL()) LAYOUT(FLAT()) LIFETIME(0)", "CREATE VIEW d.here AS SELECT currentDatabase() AS db")
+	c := tb.ConnectAs(t, s.Proxy.Addr, clickhouse.Auth{Database: "d"})
+	create(c, "v", "DEFINER = away AS SELECT currentDatabase() AS db, joinGet('j', 'v', toUInt64(1)) AS joined, dictGet(concat('di', 'ct'), 'v', 1) AS got, "+
+		"(SELECT count() FROM merge('^src$')) AS merged, (SELECT sum(x) FROM above(m = 1)) AS some, (SELECT count() FROM dictionary('dict')) AS none")
+	c.Is("d 7 9 3 5 0", "SELECT * FROM v")
+	for _, query := range []string{"SELECT db FROM here", "SELECT x FROM src SETTINGS additional_table_filters = {'src': 'x > 1'}"} {
+		c.Exec(mv + "w" + once + "DEFINER = away AS " + query)
+		require.Contains(t, c.Fails(730, "SYSTEM WAIT VIEW w"), "goes by the current database")
+		c.Exec("DROP VIEW w")
+	}
 }

@@ -120,7 +120,7 @@ func (s *Server) Dir() string { return s.options.Dir }
 func (s *Server) addUsers(users ...User) {
 	var b strings.Builder
 	for _, u := range users {
-		if Embedded.Before(s.Version) { // in clickhouse-local's own database, even DESCRIBE takes a grant to read files
+		if Embedded.Before(s.Version) && !strings.Contains(u.XML, "<default_database>") { // in clickhouse-local's own database, even DESCRIBE takes a grant to read files
 			u.XML += "<default_database>system</default_database>"
 		}
 		if u.Profile == "" {

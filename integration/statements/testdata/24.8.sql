@@ -1,5 +1,5 @@
 === replace
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
   -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
   -- log_queries=0 max_threads=1
@@ -23,7 +23,7 @@ EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
 === replace, TO
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
   -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
   -- log_queries=0 max_threads=1
@@ -52,7 +52,7 @@ SHOW CREATE TABLE `d`.`t`
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`t`
 
 === replace, with checks
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
   -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
   -- log_queries=0 max_threads=1
@@ -87,7 +87,7 @@ SHOW CREATE TABLE `d`.`v`
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
 
 === replace, with new columns
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
   -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
   -- log_queries=0 max_threads=1
@@ -112,7 +112,7 @@ ALTER TABLE `chrefresh_stage…`.`…_stage…` MODIFY COMMENT ''
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
 
 === append
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
   -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
   -- log_queries=0 max_threads=1
@@ -139,7 +139,7 @@ ALTER TABLE `chrefresh_stage…`.`…_stage…` MOVE PARTITION ID '…' TO TABLE
 === append, TO a Log
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
   -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
   -- log_queries=0 max_threads=1
@@ -173,7 +173,7 @@ INSERT INTO `chrefresh_stage…`.`…_stage…_passage` (`ts`, `day`) SELECT `ts
   -- insert_deduplicate=1 insert_deduplication_token=…_stage… max_insert_threads=1 max_threads=1
 
 === range, beside other rows
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
   -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
   -- log_queries=0 max_threads=1
@@ -219,7 +219,7 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_st
   -- max_partition_size_to_drop=0
 
 === range, of whole days
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
   -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
   -- log_queries=0 max_threads=1
@@ -244,7 +244,7 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_st
   -- max_partition_size_to_drop=0
 
 === range, keeping a version
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)
+SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
   -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
   -- log_queries=0 max_threads=1

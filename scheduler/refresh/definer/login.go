@@ -21,6 +21,8 @@ type Login struct {
 	// profile has the settings that differ from their defaults, and those of the service account's.
 	profile     map[string]string
 	constraints map[string]upstream.Constraint
+	// strays says that the definer has another default database, which is the current one inside their views.
+	strays bool
 }
 
 // inside gives those of the settings that the server heeds inside a view.
@@ -73,8 +75,8 @@ func LogIn(ctx context.Context, w *attempt.Work) (*Login, error) {
 func (l *Login) createProfileView(ctx context.Context) error {
 	w, d := l.work, l.work.Plan.Definition
 	return w.Conn.Exec(ctx, "CREATE VIEW IF NOT EXISTS "+w.Store.Name(d.ProfileView()).SQL()+
-		" (name String, value String, changed UInt8, locked UInt8, low String, high String, roles Array(String)) "+d.Body.Security()+
-		" AS SELECT name, value, changed, readonly AS locked, ifNull(min, '') AS low, ifNull(max, '') AS high, enabledRoles() AS roles FROM system.settings"+
+		" (name String, value String, changed UInt8, locked UInt8, low String, high String, roles Array(String), home String) "+d.Body.Security()+
+		" AS SELECT name, value, changed, readonly AS locked, ifNull(min, '') AS low, ifNull(max, '') AS high, enabledRoles() AS roles, currentDatabase() AS home FROM system.settings"+
 		unlimited(l.cutting()))
 }
 
@@ -85,12 +87,13 @@ func (l *Login) read(ctx context.Context) (current bool, err error) {
 		upstream.Constraint
 		Changed, IsOurs bool
 		Roles           []string
+		Home            string
 	}
 	w, server := l.work, l.work.Conn.Server()
 	overrides := server.Overrides()
 	r := upstream.Request{Database: l.database(), Settings: map[string]string{"log_queries": "0"}, SQL: fmt.Sprintf(
-		"SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles FROM %s WHERE changed OR locked OR low != '' OR high != '' OR name IN (%s) "+
-			"UNION ALL SELECT name, '', 0, '', '', 1, 1, [] FROM system.settings WHERE changed)",
+		"SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM %s WHERE changed OR locked OR low != '' OR high != '' OR name IN (%s) "+
+			"UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)",
 		w.Store.Name(w.Plan.Definition.ProfileView()).SQL(), chsql.List(slices.Concat(overrides, []string{"readonly"}), chsql.Literal))}
 	rows, err := upstream.Rows[row](ctx, w.Conn, upstream.Lifted{Resets: overrides}.Onto(r))
 	if chsql.HasCode(err, chsql.SettingConstraintViolation, chsql.Readonly) { // what is held for the account then holds for the definer
@@ -104,7 +107,8 @@ func (l *Login) read(ctx context.Context) (current bool, err error) {
 		case row.IsOurs:
 			current = current && (isKnown || isCleared || !server.MayOverride(row.Name))
 		case server.ProperName(row.Name) == row.Name:
-			if l.constraints[row.Name], l.roles = row.Constraint, row.Roles; (row.Changed || isKnown) && !isCleared && !slices.Contains(l.cutting(), row.Name) {
+			l.constraints[row.Name], l.roles, l.strays = row.Constraint, row.Roles, row.Home != l.database()
+			if (row.Changed || isKnown) && !isCleared && !slices.Contains(l.cutting(), row.Name) {
 				l.profile[row.Name] = row.Value
 			}
 		}

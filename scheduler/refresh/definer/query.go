@@ -58,8 +58,10 @@ func (l *Login) Prepare(ctx context.Context, text Text) (q *Query, err error) {
 		return nil, err
 	}
 	q.lifted = w.Conn.Server().Lift(q.Settings)
-	q.lifted.Settings["database"] = l.database() // or the definer's default one would count
-	if body.Definer == "" || body.Definer == w.Conn.User() {
+	q.lifted.Settings["database"] = l.database()
+	if l.strays {
+		q.SQL = parser.FixDatabase(q.SQL, l.database())
+	} else if body.Definer == "" || body.Definer == w.Conn.User() {
 		return q, nil
 	}
 	q.SQL = parser.FixUser(q.SQL, body.Definer)
@@ -152,10 +154,12 @@ func (q *Query) enclose(ctx context.Context, id, query string, columns []chsql.C
 	if err := parser.CheckQuery(query); err != nil {
 		return "", err
 	}
-	if slices.Contains(slices.Collect(maps.Values(w.Conn.Server().Analyzer(q.Settings))), "0") {
-		query = forOldAnalyzer(query)
+	isOld := slices.Contains(slices.Collect(maps.Values(w.Conn.Server().Analyzer(q.Settings))), "0")
+	if isOld { // it would copy the guard into the query, where its names mean other things
+		query = "SELECT * FROM (" + query + "\n) LIMIT 9223372036854775807"
 	}
-	query = "SELECT " + chsql.List(columns, func(c chsql.Column) string { return chsql.Identifier(c.Name) }) + " FROM (" + w.Plan.Timed(query) + "\n)"
+	selected := "SELECT " + chsql.List(columns, func(c chsql.Column) string { return chsql.Identifier(c.Name) })
+	query = selected + " FROM (" + w.Plan.Timed(query) + "\n)"
 	if !body.Inline {
 		conditions = append(conditions, "currentUser() = "+chsql.Literal(w.Conn.User()), "initialQueryID() = "+chsql.Literal(id))
 	}
@@ -164,6 +168,9 @@ func (q *Query) enclose(ctx context.Context, id, query string, columns []chsql.C
 	}
 	if body.Inline {
 		return "(" + query + ")", nil
+	}
+	if isOld && parser.ReadsFunction(query) { // in a definer's view it takes one in no other subquery
+		query = selected + " FROM (SELECT 1 AS chrefresh_one) AS chrefresh_left CROSS JOIN (" + query + ") AS chrefresh_right"
 	}
 	query, _ = parser.SealLogins(query)
 	name := w.Scratch(attempt.QueryRole)
@@ -196,13 +203,4 @@ func (q *Query) Describe(ctx context.Context, query string, names []string) ([]c
 		columns[i] = chsql.Column{Name: names[i], Type: chsql.OneLine(kind)}
 	}
 	return columns, err
-}
-
-// forOldAnalyzer keeps it from copying the guard into the query, where the names mean other things. In a
-// subquery of a definer's view, it takes a table function only on the right of a join.
-func forOldAnalyzer(query string) string {
-	if parser.ReadsFunction(query) {
-		query = "SELECT * EXCEPT chrefresh_one FROM (SELECT 1 AS chrefresh_one) AS chrefresh_left CROSS JOIN (" + query + "\n) AS chrefresh_right"
-	}
-	return "SELECT * FROM (" + query + "\n) LIMIT 9223372036854775807"
 }

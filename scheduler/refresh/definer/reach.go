@@ -12,8 +12,8 @@ import (
 	"github.com/chrefresh/chrefresh/parser"
 )
 
-// No view changes what currentUser() gives, nor as whom a cluster with a secret runs its
-// part of a query. So all that a query reaches is searched for the two.
+// No view changes what currentUser() gives, nor as whom a cluster with a secret runs its part
+// of a query, nor its definer's default database. So all that a query reaches is searched for these.
 
 // lookUpsAtOnce bounds the length of one query on system.tables.
 const lookUpsAtOnce = 100
@@ -46,7 +46,8 @@ func (q *Query) checkReach(ctx context.Context) error {
 	if q.text.Holder != "" {
 		s.noteCalls("the query", q.SQL)
 	}
-	err := cmp.Or(s.scan("the query", "SELECT ("+parser.FixUser(q.text.Shown, "")+"\n)", way{}), s.scanSettings())
+	shown := parser.FixUser(q.text.Shown, "")
+	err := cmp.Or(s.scanFixed("the query", "SELECT ("+shown+"\n)", way{}), s.scanSettings())
 	for err == nil && len(s.pending)+len(s.unopened) > 0 {
 		steps := s.pending[:min(len(s.pending), lookUpsAtOnce)]
 		if s.pending = s.pending[len(steps):]; len(steps) > 0 {
@@ -65,7 +66,13 @@ func (s *search) scanSettings() error {
 			s.add(step{Reach: parser.Reach{Remote: true, IsCluster: true, Cluster: cluster}})
 		}
 	}
-	filters := append(parser.Strings(settings["additional_table_filters"]), parser.FixUser(settings["additional_result_filter"], ""))
+	filters := parser.Strings(settings["additional_table_filters"])
+	for i := 0; i < len(filters); i += 2 {
+		if s.query.login.strays && !strings.Contains(filters[i], ".") {
+			return s.refuseStray("additional_table_filters")
+		}
+	}
+	filters = append(filters, parser.FixUser(settings["additional_result_filter"], ""))
 	var err error
 	for _, filter := range filters {
 		s.noteCalls("a filter in the settings", filter)
@@ -79,8 +86,20 @@ func (s *search) refuse(cause string) error {
 		chsql.ShortIdentifier(s.query.login.work.Plan.Definition.Body.Definer), cause)
 }
 
+func (s *search) refuseStray(place string) error {
+	return s.refuse(place + " goes by the current database, which in a refresh is the definer's default one. Name the database there")
+}
+
 // scan looks at SQL that the server evaluates for the query.
 func (s *search) scan(place, sql string, w way) error {
+	if l := s.query.login; l.strays && parser.FixDatabase(sql, l.database()) != sql {
+		return s.refuseStray(place)
+	}
+	return s.scanFixed(place, sql, w)
+}
+
+// scanFixed is scan for SQL into which the database is put.
+func (s *search) scanFixed(place, sql string, w way) error {
 	if parser.CallsUser(sql) {
 		return s.refuse(place + " uses currentUser(), which in a refresh is the account of chrefresh. Name the user or a role there instead")
 	}
