@@ -95,7 +95,7 @@ func TestADefinersDefaultDatabaseDoesNotCount(t *testing.T) {
 		"CREATE DICTIONARY d.dict (k UInt64, v UInt64 DEFAULT 9) PRIMARY KEY k SOURCE(NULL()) LAYOUT(FLAT()) LIFETIME(0)", "CREATE VIEW d.here AS SELECT currentDatabase() AS db")
 	c := tb.ConnectAs(t, s.Proxy.Addr, clickhouse.Auth{Database: "d"})
 	create(c, "v", "DEFINER = away AS SELECT currentDatabase() AS db, joinGet('j', 'v', toUInt64(1)) AS joined, dictGet(concat('di', 'ct'), 'v', 1) AS got, "+
-		"(SELECT count() FROM merge('^src$')) AS merged, (SELECT sum(x) FROM above(m = 1)) AS some, (SELECT count() FROM dictionary('dict')) AS none")
+		"(SELECT count() FROM merge('^src$')) AS merged, sum(x) AS some, (SELECT count() FROM dictionary('dict')) AS none FROM above(m = 1)")
 	c.Is("d 7 9 3 5 0", "SELECT * FROM v")
 	for _, query := range []string{"SELECT db FROM here", "SELECT x FROM src SETTINGS additional_table_filters = {'src': 'x > 1'}"} {
 		c.Exec(mv + "w" + once + "DEFINER = away AS " + query)

@@ -9,7 +9,8 @@ import (
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
-var ( //nolint:gochecknoglobals // flags
+//nolint:gochecknoglobals // flags
+var (
 	seed  = flag.Uint64("seed", 2, "of the generated views")
 	views = flag.Int("views", 14, "to generate on each version")
 )
