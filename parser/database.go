@@ -41,6 +41,10 @@ func (s *source) fixCall(i int, database string) (edit, bool) {
 		return edit{i, i + 3, " toString(" + literal + ")"}, true
 	case listed(name, "currentSchemas current_schemas"):
 		return edit{i, s.over(i + 1), " array(" + literal + ")"}, true
+	case listed(name, "merge loop") && s.isEmptyArgument(i+2):
+		return edit{i + 2, i + 3, literal}, true
+	case listed(name, "cluster clusterAllReplicas remote remoteSecure") && s.token(i+3).is(",") && s.isEmptyArgument(i+4):
+		return edit{i + 4, i + 5, literal}, true
 	case !isGetter && !listed(name, "merge loop joinGet joinGetOrNull dictionary"):
 		return edit{}, false
 	}
@@ -63,4 +67,9 @@ func (s *source) fixCall(i int, database string) (edit, bool) {
 		e.text = "replaceRegexpOne(" + FixDatabase(text, database) + "\n, '^[^.]*$', " + chsql.Literal(strings.ReplaceAll(database, `\`, `\\`)+`.\0`) + ")"
 	}
 	return e, true
+}
+
+// isEmptyArgument finds an empty string before another argument. As a database it is the current one.
+func (s *source) isEmptyArgument(i int) bool {
+	return s.token(i).isString() && s.token(i).value() == "" && s.token(i+1).is(",")
 }

@@ -107,6 +107,8 @@ func (s *source) hazard(i int) string {
 	switch {
 	case s.keyword(i, "SELECT") || s.opensQuery(i):
 		return "a subquery"
+	case s.hidesExpression(i):
+		return "the function " + chsql.ShortIdentifier(t.value()) + ", whose arguments the server hides,"
 	case t.is("@@"):
 		return "a server variable"
 	case t.kind == parameter:

@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -108,18 +109,40 @@ func StatementSettings(query string) map[string]string {
 	}
 	settings := QuerySettings(s.span(last, len(s.tokens)))
 	for name, typed := range settings {
-		switch value := tokenize(typed, nil).token(0); {
-		case value.is("DEFAULT"):
+		if settings[name] = plainValue(typed); tokenize(typed, nil).token(0).is("DEFAULT") {
 			delete(settings, name)
-		case value.is("TRUE") || value.isString() && value.value() == "true":
-			settings[name] = "1"
-		case value.is("FALSE") || value.isString() && value.value() == "false":
-			settings[name] = "0"
-		case value.isString():
-			settings[name] = value.value()
 		}
 	}
 	return settings
+}
+
+func plainValue(typed string) string {
+	switch value := tokenize(typed, nil).token(0); {
+	case value.is("TRUE") || value.isString() && value.value() == "true":
+		return "1"
+	case value.is("FALSE") || value.isString() && value.value() == "false":
+		return "0"
+	case value.isString():
+		return value.value()
+	}
+	return typed
+}
+
+// EverySetting gives the names and values in all of a query's SETTINGS clauses, at any depth.
+func EverySetting(query string) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		s := tokenize(query, nil)
+		for i := range s.tokens {
+			if !s.startsSettings(i) {
+				continue
+			}
+			for _, a := range s.within(i+1, len(s.tokens)).assignments() {
+				if !yield(s.token(a.name).value(), plainValue(s.span(a.from, a.to))) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Strings gives the values of the strings in a text.

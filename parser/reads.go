@@ -31,6 +31,11 @@ func Reaches(sql string) (found []Reach, ok bool) {
 		if !r.common { // a function may be a view with parameters
 			found = append(found, Reach{Name: r.name})
 		}
+		// s3Cluster and its kin read no table, but have the servers of a cluster run the query.
+		if r.function && strings.HasSuffix(r.name.Table, "Cluster") && !s.token(r.to+2).is("=") && len(s.items(r.to)) > 0 {
+			cluster, _ := s.items(r.to)[0].constant()
+			found = append(found, Reach{Name: oneRow(), Remote: true, IsCluster: true, Cluster: cluster})
+		}
 	}
 	for i, t := range s.tokens {
 		if t.isName() && s.token(i+1).is("(") && !s.token(i-1).is(".") {
@@ -39,6 +44,8 @@ func Reaches(sql string) (found []Reach, ok bool) {
 	}
 	return found, len(references) <= maxReferences
 }
+
+func oneRow() chsql.Name { return chsql.Name{Database: "system", Table: "one"} }
 
 // reachOfCall knows the engines and functions that stand for other tables.
 func (s *source) reachOfCall(i int) []Reach {
@@ -58,22 +65,26 @@ func (s *source) reachOfCall(i int) []Reach {
 	}
 	args := s.items(i + 1)
 	if r.Remote && len(args) > 0 {
-		if r.IsCluster {
+		// remote() takes a bare name for a cluster's, unless a named collection has it.
+		if r.IsCluster = r.IsCluster || args[0].peek().isName() && args[0].stop == args[0].at+1; r.IsCluster {
 			r.Cluster, _ = args[0].constant()
 		}
 		args = args[1:]
 	}
 	switch {
 	case len(args) == 0:
-		r.Name = chsql.Name{Database: "system", Table: "one"}
+		r.Name = oneRow()
 	case r.IsTablePattern && len(args) == 1:
 		r.Name.Table, _ = args[0].constant()
 	case r.IsTablePattern && args[0].sees("REGEXP (") && len(s.items(args[0].at+1)) == 1:
 		r.Name.Database, _ = s.items(args[0].at + 1)[0].constant()
 		r.Name.Table, _ = args[1].constant()
 		r.IsDatabasePattern = true
-	case args[0].token(args[0].at+1).is("(") && !args[0].sees("currentDatabase") && len(args) == 1 || args[0].sees("view ("):
-		// A table function, which is found on its own.
+	case args[0].token(args[0].at+1).is("(") && !args[0].sees("currentDatabase"):
+		// A table function is found on its own. Before another argument, the call may as well give a database.
+		if len(args) > 1 && !args[0].sees("view (") {
+			return append(r.named(args), r)
+		}
 	default:
 		return r.named(args)
 	}

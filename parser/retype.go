@@ -39,14 +39,15 @@ func Same(a, b string) bool {
 // Beyond is what a table has and an earlier one lacks: its other elements, engine arguments and clauses.
 func (t Table) Beyond(earlier Table) (rest Table) {
 	t, earlier = t.Local(), earlier.Local()
+	same := func(text, old string) bool { return Same(text, old) && !HidesExpression(text) }
 	rest.Elements = slices.DeleteFunc(slices.Clone(t.Elements), func(e Element) bool {
-		return slices.ContainsFunc(earlier.Elements, func(old Element) bool { return Same(e.Text, old.Text) })
+		return slices.ContainsFunc(earlier.Elements, func(old Element) bool { return same(e.Text, old.Text) })
 	})
-	if !slices.EqualFunc(t.EngineArgs, earlier.EngineArgs, Same) {
+	if !slices.EqualFunc(t.EngineArgs, earlier.EngineArgs, same) {
 		rest.EngineArgs = t.EngineArgs
 	}
 	for _, keywords := range storageClauses() {
-		if clause := t.Clause(keywords); !Same(clause, earlier.Clause(keywords)) && clause != "" {
+		if clause := t.Clause(keywords); !same(clause, earlier.Clause(keywords)) && clause != "" {
 			rest.Storage += keywords + " " + clause + " "
 		}
 	}

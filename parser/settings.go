@@ -103,6 +103,8 @@ func (c *cursor) settings(clause *view.Clause) {
 			list[i].value = clause.Settings.PublishIf
 		case "complete_until":
 			list[i].value = clause.Settings.CompleteUntil
+		case "run_if":
+			list[i].value = clause.Settings.RunIf
 		}
 	}
 	clause.Settings.Text = chsql.List(list, setting.String)

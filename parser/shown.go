@@ -1,5 +1,7 @@
 package parser
 
+import "github.com/chrefresh/chrefresh/internal/chsql"
+
 // HasBareTime reports whether SQL has a word that can give the present time without parentheses.
 func HasBareTime(sql string) bool {
 	const names = "now today curdate current_date current_time current_timestamp localtime localtimestamp utc_timestamp"
@@ -22,4 +24,23 @@ func DefinerOf(createTableQuery string) string {
 	var s Security
 	c.security(&s)
 	return s.Definer
+}
+
+// HidesExpression reports whether the server has masked arguments that may be any expression, a subquery too.
+func HidesExpression(shown string) bool {
+	s := tokenize(shown, nil)
+	for i := range s.tokens {
+		if s.hidesExpression(i) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *source) hidesExpression(i int) bool {
+	if t := s.token(i); !t.isName() || !s.token(i+1).is("(") || !listed(t.value(), "encrypt decrypt tryDecrypt aes_encrypt_mysql aes_decrypt_mysql HMAC") {
+		return false
+	}
+	end := s.partner[i+1]
+	return s.find(i+2, end, func(j int) bool { return s.token(j).isString() && s.token(j).value() == chsql.Masked }) < end
 }

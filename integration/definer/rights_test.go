@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
+	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
 // start has team, with all rights on its own database, and reader, who may select from all.
@@ -34,18 +35,41 @@ func TestCurrentUserIsTheDefinerOrRefused(t *testing.T) {
 		team.Exec("DROP VIEW team.v")
 	}
 
-	sources := []string{"d.owned", "d.through", "d.merged", "merge(REGEXP('^d$'), '^owned')", "(SELECT toString(x) AS owner FROM d.src WHERE 'team' IN d.owned)"}
+	team.Exec(mv + "team.v" + once + "AS SELECT owner FROM (SELECT * FROM d.owned SETTINGS additional_table_filters = {'d.owned': 'owner = currentUser()'})")
+	require.Contains(t, team.Fails(730, "SYSTEM WAIT VIEW team.v"), "a filter in the settings uses currentUser()")
+
+	sources := []string{"(SELECT " + sealed("(SELECT min(owner) FROM d.owned)") + " AS owner)", "d.owned", "d.through", "d.merged", "merge(REGEXP('^d$'), '^owned')", "(SELECT toString(x) AS owner FROM d.src WHERE 'team' IN d.owned)"}
 	for i, source := range sources {
 		create(team, fmt.Sprint("team.v", i), "AS SELECT owner FROM "+source)
 	}
 	s.Exec("CREATE ROW POLICY others ON d.owned USING owner = currentUser() TO reader")
-	team.Refresh("team.v0")
+	team.Refresh("team.v1")
 	s.Exec("CREATE ROLE staff", "GRANT staff TO team", "CREATE ROW POLICY p ON d.owned USING is_me(owner) TO staff")
 	for i, source := range sources {
 		assert.Contains(t, team.RefreshFails(fmt.Sprint("team.v", i)), "the row policy p of d.owned uses currentUser()", source)
 	}
 	s.Exec("CREATE ROW POLICY everything ON d.owned USING 1 TO team")
-	team.Refresh("team.v0")
+	team.Refresh("team.v1")
+}
+
+// sealed is an expression that the server hides wherever it shows the SQL around it.
+func sealed(expression string) string { return chsql.Sealed("assumeNotNull(" + expression + ")") }
+
+func TestWhatTheServerHidesIsNotTrusted(t *testing.T) {
+	s, team := start(t, tb.Config{})
+	create(team, "team.v", "AS SELECT x FROM d.src")
+	team.Exec("ALTER TABLE team.v ADD COLUMN me String DEFAULT "+sealed("currentUser()"), "CREATE VIEW team.mine AS SELECT "+sealed("currentUser()")+" AS me",
+		mv+"team.w"+once+"AS SELECT me FROM team.mine")
+	require.Contains(t, team.RefreshFails("team.v"), "whose arguments the server hides")
+	require.Contains(t, team.Fails(730, "SYSTEM WAIT VIEW team.w"), "hides the arguments of an encryption function in the view team.mine")
+
+	create(team, "team.skips", ", skip_if_unchanged = 1, run_if = $$SELECT "+chsql.Sealed("'our secret'")+" != ''$$ AS SELECT 1 AS x")
+	require.NotContains(t, team.Text("SHOW CREATE team.skips"), "our secret")
+
+	// The old analyzer takes a column for the call that its name spells.
+	s.Exec("CREATE TABLE d.t ORDER BY x AS SELECT toUInt8(1) AS x")
+	create(team, "team.typed", "AS SELECT x, 'String' AS `toTypeName(x)` FROM d.t SETTINGS allow_experimental_analyzer = 0")
+	team.Is("UInt8", "SELECT type FROM system.columns WHERE table = 'typed' AND name = 'x'")
 }
 
 func TestAClusterLendsNoRights(t *testing.T) {
@@ -68,8 +92,24 @@ func TestAClusterLendsNoRights(t *testing.T) {
 	team.Refresh("team.secret")
 	team.Is("3", "SELECT count() FROM team.secret")
 
+	// The shards read a joined table too.
+	const guests = "CREATE TABLE d.guests ORDER BY owner AS SELECT 'far' AS owner"
+	s.Exec(guests, "GRANT REMOTE ON *.* TO team")
+	there.Exec(guests)
+	create(team, "team.joined", "AS SELECT owner FROM d.secret WHERE owner IN (SELECT owner FROM d.guests)")
+	there.Exec("CREATE ROW POLICY g ON d.guests USING 0 TO team")
+	require.Contains(t, team.RefreshFails("team.joined"), "d.guests has a row policy")
+
 	there.Exec("CREATE ROW POLICY p ON d.owned USING owner = 'team' TO team")
 	require.Contains(t, team.RefreshFails("team.secret"), "d.owned has a row policy")
+	for _, source := range []string{
+		"remote(secret, d, owned)", "cluster(secret, merge('d', '^owned'), rand())",
+		"(SELECT * FROM d.owned SETTINGS allow_experimental_parallel_reading_from_replicas = 1, cluster_for_parallel_replicas = 'secret')",
+	} {
+		team.Exec(mv + "team.v" + once + "AS SELECT owner FROM " + source)
+		require.Contains(t, team.Fails(730, "SYSTEM WAIT VIEW team.v"), "runs its part of the query as the account of chrefresh", source)
+		team.Exec("DROP VIEW team.v")
+	}
 	team.Refresh("team.open")
 	there.Exec("CREATE ROW POLICY q ON d.owned USING owner = currentUser() TO default")
 	require.Contains(t, team.RefreshFails("team.open"), "the row policy q of d.owned uses currentUser()")

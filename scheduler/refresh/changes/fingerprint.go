@@ -65,7 +65,7 @@ func (f *fingerprint) digest(parts []uint64) string {
 
 func (f *fingerprint) query(ctx context.Context, sql string) error {
 	sources, complete := parser.Sources(sql, "")
-	if !complete || parser.HasBareTime(sql) {
+	if !complete || parser.HasBareTime(sql) || parser.HidesExpression(sql) {
 		return errCannotTell
 	}
 	f.functions = append(f.functions, parser.Functions(sql)...)

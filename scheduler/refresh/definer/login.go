@@ -116,6 +116,12 @@ func (l *Login) read(ctx context.Context) (current bool, err error) {
 	return current, err
 }
 
+// isUs reports whether the definer is the service account, or there is none.
+func (l *Login) isUs() bool {
+	definer := l.work.Plan.Definition.Body.Definer
+	return definer == "" || definer == l.work.Conn.User()
+}
+
 // database is the current one while the definer's queries run.
 func (l *Login) database() string { return l.work.Plan.Definition.Name.Database }
 

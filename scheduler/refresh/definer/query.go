@@ -61,10 +61,12 @@ func (l *Login) Prepare(ctx context.Context, text Text) (q *Query, err error) {
 	q.lifted.Settings["database"] = l.database()
 	if l.strays {
 		q.SQL = parser.FixDatabase(q.SQL, l.database())
-	} else if body.Definer == "" || body.Definer == w.Conn.User() {
+	}
+	if !l.isUs() {
+		q.SQL = parser.FixUser(q.SQL, body.Definer)
+	} else if !l.strays {
 		return q, nil
 	}
-	q.SQL = parser.FixUser(q.SQL, body.Definer)
 	return q, q.checkReach(ctx)
 }
 
@@ -183,15 +185,20 @@ func (q *Query) enclose(ctx context.Context, id, query string, columns []chsql.C
 // Describe gives the types that the columns of a query made from q's SQL have now.
 func (q *Query) Describe(ctx context.Context, query string, names []string) ([]chsql.Column, error) {
 	w := q.login.work
-	r, listed := w.Request("", nil), chsql.List(names, chsql.Identifier)
+	r := w.Request("", nil)
 	if w.Plan.Definition.Body.Inline {
-		r.SQL = "DESCRIBE (SELECT " + listed + " FROM (" + w.Plan.Timed(query) + "\n))"
+		r.SQL = "DESCRIBE (SELECT " + chsql.List(names, chsql.Identifier) + " FROM (" + w.Plan.Timed(query) + "\n))"
 		return attempt.Rows[chsql.Column](ctx, w, q.Request(r))
+	}
+	// The old analyzer would take a column named toTypeName(x) for that call, so the columns get other names.
+	var renamed, calls []string
+	for i, name := range names {
+		renamed, calls = append(renamed, fmt.Sprintf("%s AS chrefresh_%d", chsql.Identifier(name), i)), append(calls, fmt.Sprintf("toTypeName(chrefresh_%d)", i))
 	}
 	// Nothing can be described with a definer's rights. WITH FILL gives a row without reading one.
 	source, err := q.enclose(ctx, r.ID, fmt.Sprintf(
-		"SELECT [%s] AS chrefresh_types FROM (SELECT %s, toUInt8(0) AS chrefresh_n FROM (SELECT %[2]s FROM (%[3]s\n) LIMIT 0) ORDER BY chrefresh_n WITH FILL FROM 0 TO 1)",
-		chsql.List(names, func(name string) string { return "toTypeName(" + chsql.Identifier(name) + ")" }), listed, query),
+		"SELECT [%s] AS chrefresh_types FROM (SELECT *, toUInt8(0) AS chrefresh_n FROM (SELECT %s FROM (%s\n) LIMIT 0) ORDER BY chrefresh_n WITH FILL FROM 0 TO 1)",
+		strings.Join(calls, ", "), strings.Join(renamed, ", "), query),
 		[]chsql.Column{{Name: "chrefresh_types", Type: "Array(String)"}}, nil, unlimited(inside(w.Conn, "limit", "offset")))
 	if err != nil {
 		return nil, err

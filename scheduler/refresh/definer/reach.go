@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -39,15 +40,26 @@ type search struct {
 	callers  map[string]string
 	unopened []string
 	shards   map[string]*shards
+	// local are the tables that were reached on this server.
+	local []found
+	// parallel says that some setting turns parallel replicas on. replicas are all clusters that one names for them.
+	parallel bool
+	replicas []string
+}
+
+type found struct {
+	table
+	step step
 }
 
 func (q *Query) checkReach(ctx context.Context) error {
 	s := &search{query: q, seen: map[step]bool{}, callers: map[string]string{}, shards: map[string]*shards{}}
-	if q.text.Holder != "" {
+	err := s.scanFixed("the query", "SELECT ("+parser.FixUser(q.text.Shown, "")+"\n)", way{})
+	if q.text.Holder != "" { // what is masked may read tables too
 		s.noteCalls("the query", q.SQL)
+		err = cmp.Or(err, s.scanFixed("the query", "SELECT ("+q.SQL+"\n)", way{}))
 	}
-	shown := parser.FixUser(q.text.Shown, "")
-	err := cmp.Or(s.scanFixed("the query", "SELECT ("+shown+"\n)", way{}), s.scanSettings())
+	err = cmp.Or(err, s.scanSettings(maps.All(q.Settings), way{}), s.scanFilter(parser.FixUser(q.Settings["additional_result_filter"], ""), way{}))
 	for err == nil && len(s.pending)+len(s.unopened) > 0 {
 		steps := s.pending[:min(len(s.pending), lookUpsAtOnce)]
 		if s.pending = s.pending[len(steps):]; len(steps) > 0 {
@@ -56,29 +68,10 @@ func (q *Query) checkReach(ctx context.Context) error {
 			err = s.openFunctions(ctx)
 		}
 	}
-	return err
-}
-
-func (s *search) scanSettings() error {
-	settings := s.query.Settings
-	if uses := settings[s.query.login.work.Conn.Server().ProperName("allow_experimental_parallel_reading_from_replicas")]; uses != "" && uses != "0" {
-		if cluster := settings["cluster_for_parallel_replicas"]; cluster != "" {
-			s.add(step{Reach: parser.Reach{Remote: true, IsCluster: true, Cluster: cluster}})
-		}
+	if err != nil {
+		return err
 	}
-	filters := parser.Strings(settings["additional_table_filters"])
-	for i := 0; i < len(filters); i += 2 {
-		if s.query.login.strays && !strings.Contains(filters[i], ".") {
-			return s.refuseStray("additional_table_filters")
-		}
-	}
-	filters = append(filters, parser.FixUser(settings["additional_result_filter"], ""))
-	var err error
-	for _, filter := range filters {
-		s.noteCalls("a filter in the settings", filter)
-		err = cmp.Or(err, s.scan("a filter in the settings", "SELECT "+filter, way{}))
-	}
-	return err
+	return s.checkJoined(ctx)
 }
 
 func (s *search) refuse(cause string) error {
@@ -95,15 +88,18 @@ func (s *search) scan(place, sql string, w way) error {
 	if l := s.query.login; l.strays && parser.FixDatabase(sql, l.database()) != sql {
 		return s.refuseStray(place)
 	}
+	if !s.query.login.isUs() && parser.HidesExpression(sql) {
+		return s.refuse("the server hides the arguments of an encryption function in " + place + ", so they cannot be checked. Call it in the query itself")
+	}
 	return s.scanFixed(place, sql, w)
 }
 
 // scanFixed is scan for SQL into which the database is put.
 func (s *search) scanFixed(place, sql string, w way) error {
-	if parser.CallsUser(sql) {
+	if !s.query.login.isUs() && parser.CallsUser(sql) {
 		return s.refuse(place + " uses currentUser(), which in a refresh is the account of chrefresh. Name the user or a role there instead")
 	}
-	return s.follow(place, sql, s.query.login.database(), w)
+	return cmp.Or(s.scanSettings(parser.EverySetting(sql), w), s.follow(place, sql, s.query.login.database(), w))
 }
 
 func (s *search) follow(place, sql, database string, w way) error {
@@ -180,11 +176,14 @@ func (s *search) visit(ctx context.Context, steps []step) error {
 	}
 	policies, err := s.query.login.work.RowPolicies(ctx, databases...)
 	for _, t := range tables {
+		if !steps[t.Step].Remote {
+			s.local = append(s.local, found{t, steps[t.Step]})
+		}
 		if err == nil {
 			err = cmp.Or(s.checkPolicies(t.Name, steps[t.Step], policies), s.open(t, steps[t.Step].way))
 		}
-		if err == nil {
-			err = s.checkGrants(ctx, t, steps[t.Step])
+		if st := steps[t.Step]; err == nil && st.IsCluster && st.secret != "" {
+			err = s.checkGrants(ctx, t, st.secret)
 		}
 	}
 	return err

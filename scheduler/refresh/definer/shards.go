@@ -3,11 +3,13 @@ package definer
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 )
 
@@ -16,6 +18,8 @@ type shards struct {
 	// hasSecret says that they run their part of our queries as the service account.
 	hasSecret bool
 	policies  []upstream.RowPolicy
+	// grantAlike says that they were found to grant the definer what this server does.
+	grantAlike bool
 }
 
 func runsAsUs(cluster string) string {
@@ -25,7 +29,7 @@ func runsAsUs(cluster string) string {
 
 // enterCluster notes in a step whose rights count behind it.
 func (s *search) enterCluster(ctx context.Context, st *step) (err error) {
-	if st.asAnother = st.asAnother || st.Remote; !st.IsCluster {
+	if st.asAnother = st.asAnother || st.Remote; !st.IsCluster || s.query.login.isUs() {
 		return nil
 	}
 	if st.Cluster == "" {
@@ -48,6 +52,9 @@ func (s *search) enterCluster(ctx context.Context, st *step) (err error) {
 func (s *search) askShards(ctx context.Context, cluster string) (*shards, error) {
 	w := s.query.login.work
 	users, err := onShards[string](ctx, w, cluster, "(user String)", "SELECT user FROM system.processes WHERE initial_query_id = initialQueryID() AND NOT is_initial_query")
+	if chsql.HasCode(err, chsql.ClusterDoesNotExist) { // a named collection, or the query fails by itself
+		return &shards{}, nil
+	}
 	// A refusal begins with the name of whom it refuses.
 	isUs := slices.Contains(users, w.Conn.User()) || chsql.HasCode(err, chsql.AccessDenied) && strings.Contains(err.Error(), " "+w.Conn.User()+": Not enough privileges")
 	if err != nil && (isUs || !chsql.HasCode(err, chsql.AccessDenied)) {
@@ -57,7 +64,7 @@ func (s *search) askShards(ctx context.Context, cluster string) (*shards, error)
 	if !isUs && chsql.HasCode(err, chsql.AccessDenied) { // this server's policies have to stand for theirs
 		err = nil
 	}
-	return &shards{isUs, policies}, err
+	return &shards{hasSecret: isUs, policies: policies}, err
 }
 
 // onShards asks every server that is up. The view spares the service account a grant to reach any address.
@@ -74,30 +81,59 @@ func onShards[T any](ctx context.Context, w *attempt.Work, cluster, columns, que
 	return attempt.Rows[T](ctx, w, r)
 }
 
-// checkGrants lets the service account read a table on the shards for a definer who may
-// read it here, if the shards grant the definer what this server does.
-func (s *search) checkGrants(ctx context.Context, t table, st step) error {
-	q, w := s.query, s.query.login.work
-	if st.secret == "" || !st.IsCluster || w.Trusted() {
-		return nil
+// checkJoined is for the tables beside a cluster with a secret. Its shards read their own for a JOIN or an IN.
+func (s *search) checkJoined(ctx context.Context) error {
+	for _, cluster := range slices.Sorted(maps.Keys(s.shards)) {
+		for _, t := range s.local {
+			if !s.shards[cluster].hasSecret || t.Engine == "Distributed" {
+				continue
+			}
+			policies, err := s.query.login.work.RowPolicies(ctx, t.Name.Database)
+			if err == nil {
+				err = s.checkPolicies(t.Name, step{way: way{asAnother: true, secret: cluster}}, policies)
+			}
+			// An ordinary view lends no rights, and behind another the definer needs none.
+			if err == nil && !t.step.asAnother && (t.Engine != "View" || parser.RunsAsAnother(t.Create)) {
+				err = s.checkGrants(ctx, t.table, cluster)
+			}
+			if err != nil {
+				return err
+			}
+		}
 	}
-	refusal := s.refuse("the definer may lack the right to read " + t.Name.String() + " on the shards, and " + runsAsUs(st.secret))
-	if t.Engine == "" {
-		return refusal
-	}
-	ours := "ifNull(user_name, role_name) IN (" + chsql.List(q.login.names(), chsql.Literal) + ")"
+	return nil
+}
+
+// compareGrants finds out whether the shards grant the definer what this server does.
+func (s *search) compareGrants(ctx context.Context, cluster string) error {
+	l := s.query.login
+	ours := "ifNull(user_name, role_name) IN (" + chsql.List(l.names(), chsql.Literal) + ")"
 	grants := "SELECT sum(n) AS digest FROM (SELECT cityHash64(toString((user_name, role_name, database, table, column, is_partial_revoke))) AS n FROM system.grants " +
 		"WHERE toString(access_type) IN ('SELECT', 'ALL') AND " + ours + " UNION ALL " +
 		"SELECT cityHash64(toString((user_name, role_name, granted_role_name, granted_role_is_default))) FROM system.role_grants WHERE " + ours + ")"
-	here, err := upstream.One[uint64](ctx, w.Conn, look(grants))
+	here, err := upstream.One[uint64](ctx, l.work.Conn, look(grants))
 	if err != nil {
 		return err
 	}
-	there, err := onShards[uint64](ctx, w, st.secret, "(digest UInt64)", grants)
-	if err != nil {
-		return err
+	there, err := onShards[uint64](ctx, l.work, cluster, "(digest UInt64)", grants)
+	s.shards[cluster].grantAlike = err == nil && !slices.ContainsFunc(there, func(digest uint64) bool { return digest != here })
+	return err
+}
+
+// checkGrants lets the service account read a table on the shards for a definer who may
+// read it here, if the shards grant the definer what this server does.
+func (s *search) checkGrants(ctx context.Context, t table, cluster string) error {
+	q, w := s.query, s.query.login.work
+	if w.Trusted() {
+		return nil
 	}
-	if slices.ContainsFunc(there, func(digest uint64) bool { return digest != here }) {
+	if !s.shards[cluster].grantAlike {
+		if err := s.compareGrants(ctx, cluster); err != nil {
+			return err
+		}
+	}
+	refusal := s.refuse("the definer may lack the right to read " + t.Name.String() + " on the shards, and " + runsAsUs(cluster))
+	if t.Engine == "" || !s.shards[cluster].grantAlike {
 		return refusal
 	}
 	r := w.Request("", nil)
