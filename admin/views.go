@@ -70,6 +70,8 @@ func newViewCollector(views *catalog.Catalog, now func() time.Time) *viewCollect
 				func(s sample) (float64, bool) { return number(s.State.Failing), true }},
 			{desc("stopped", "1 if the view is stopped or paused."), gauge,
 				func(s sample) (float64, bool) { return number(s.State.Halt != ""), true }},
+			{desc("lacks_repair", "1 if the view holds rows from before a backfill or a rollback further up."), gauge,
+				func(s sample) (float64, bool) { return number(s.State.LacksRepair()), true }},
 			{desc("attempt_seconds_total", "Time that the view's attempts took."), counter,
 				func(s sample) (float64, bool) { return s.seconds, true }},
 			{desc("read_rows_total", "Rows that the view's attempts read."), counter,

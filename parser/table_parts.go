@@ -1,6 +1,9 @@
 package parser
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Clauses is the storage clause without its engine.
 func (t Table) Clauses() string {
@@ -63,4 +66,30 @@ func HasType(text, names string) bool {
 		}
 	}
 	return false
+}
+
+// IsPartitionedByDay reports whether no partition has two values of a date column.
+func (t Table) IsPartitionedByDay(column string) bool {
+	s := tokenize("("+t.Clause("PARTITION BY")+")", nil)
+	open := 0
+	if s.token(1).is("(") && s.partner[1] == len(s.tokens)-2 {
+		open = 1
+	}
+	return slices.ContainsFunc(s.items(open), func(c *cursor) bool {
+		if c.peek().among("toYYYYMMDD toDate toDate32") && c.stop-c.at == 4 {
+			c.at, c.stop = c.at+2, c.stop-1
+		}
+		return c.identifier() == column && c.done()
+	})
+}
+
+// Setting is the value that a table's definition gives one, or "".
+func (t Table) Setting(name string) string {
+	return StatementSettings("SELECT 1 SETTINGS " + t.Clause("SETTINGS"))[name]
+}
+
+// KeepsRows reports whether merges leave a table's rows as they are.
+func (t Table) KeepsRows() bool {
+	return t.Local().Engine == "MergeTree" && t.Clause("TTL") == "" && t.Clause("UNIQUE KEY") == "" &&
+		!slices.ContainsFunc(t.Elements, func(e Element) bool { return e.Definition().HasTTL })
 }

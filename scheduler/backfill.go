@@ -11,20 +11,24 @@ import (
 // maxBackfills bounds a view's state. Past it, a new range widens a waiting one.
 const maxBackfills = 64
 
+// reach is how far a view has read its sources. An attempt under way may have done so before they changed.
+func (e *entry) reach() time.Time {
+	if a := e.Attempt; a != nil && a.Ending != view.Disowned {
+		return latest(e.Watermark, a.Range.To)
+	}
+	return e.Watermark
+}
+
 // addBackfill queues a range again: for a user, or, with a stamp, for a parent.
-func (c *Core) addBackfill(e *entry, r view.Range, carried view.Stamp) {
+func (c *Core) addBackfill(e *entry, asked view.Backfill) {
 	if e.planner == nil || !e.planner.Replaces() {
 		return
 	}
-	// An attempt under way may have read the sources before they changed.
-	reach := e.Watermark
-	if a := e.Attempt; a != nil && a.Ending != view.Disowned {
-		reach = latest(reach, a.Range.To)
-	}
+	r, carried := asked.Range, asked.Carried
 	if carried != 0 {
 		r.From = latest(r.From, e.planner.Start(time.Time{}))
 	}
-	r, ok := e.planner.Widen(r, reach)
+	r, ok := e.planner.Widen(r, e.reach())
 	if !ok {
 		return
 	}
@@ -39,33 +43,26 @@ func (c *Core) addBackfill(e *entry, r view.Range, carried view.Stamp) {
 		touches := !r.From.After(b.To) && !b.From.After(r.To)
 		if !begun && (b.Carried == 0) == (carried == 0) && (touches || len(e.Backfills) >= maxBackfills) {
 			b.From, b.To = earliest(b.From, r.From), latest(b.To, r.To)
-			b.Next, b.Carried, b.Exempt = b.From, carried, exempt
+			b.Next, b.Carried, b.Exempt, b.Repair = b.From, carried, exempt, b.Repair || asked.Repair
 			e.Backfills[i] = b
 			return
 		}
 	}
 	e.LastBackfill++
 	e.Backfills = append(e.Backfills, view.Backfill{
-		Number: e.LastBackfill, Range: r, Next: r.From, Queued: c.now, Carried: carried, Exempt: exempt,
+		Number: e.LastBackfill, Range: r, Next: r.From, Queued: c.now, Carried: carried, Repair: asked.Repair, Exempt: exempt,
 	})
 }
 
-// carry has a view's dependents compute again what they built on a range that
-// it has just published.
-func (c *Core) carry(e *entry, r view.Range) {
-	for _, child := range e.node.children {
-		if child != e && (c.graph.cycles[e] == 0 || c.graph.cycles[e] != c.graph.cycles[child]) {
-			c.addBackfill(child, r, e.Changed)
-		}
-	}
-}
+// repairs reports whether a backfill's dependents must all follow it.
+func repairs(b view.Backfill) bool { return b.Carried == 0 || b.Repair }
 
 // trimCarried takes out of carried backfills what a refresh, which ends at the
 // watermark, has just computed from the parents' new rows anyway.
 func (e *entry) trimCarried(r view.Range, seen view.Stamp) {
 	e.Backfills = slices.Clone(e.Backfills)
 	for i, b := range e.Backfills {
-		if b.Carried != 0 && b.Carried <= seen {
+		if !repairs(b) && b.Carried <= seen {
 			e.Backfills[i].To = earliest(b.To, r.From)
 		}
 	}
@@ -97,6 +94,11 @@ func (c *Core) pruneBackfills(e *entry) {
 }
 
 func (c *Core) keepBackfills(e *entry, backfills []view.Backfill) {
+	for _, b := range e.Backfills {
+		if repairs(b) && b.Next.After(b.From) && !slices.ContainsFunc(backfills, func(kept view.Backfill) bool { return kept.Number == b.Number }) {
+			c.outdate(e, view.Range{From: b.From, To: b.Next})
+		}
+	}
 	if e.Backfills = backfills; len(backfills) == 0 {
 		e.Backfills = nil
 	}
@@ -111,7 +113,7 @@ func (c *Core) dropBackfills(e *entry) {
 }
 
 func (e *entry) lose(b view.Backfill, cause string) {
-	e.Lost = &view.LostBackfill{Number: b.Number, Range: view.Range{From: b.Next, To: b.To}, Cause: cause}
+	e.Lost = &view.LostBackfill{Number: b.Number, Range: view.Range{From: b.Next, To: b.To}, Cause: cause, Repair: b.Repair && cause != cancelled}
 }
 
 // pickBackfill makes the oldest backfill that can run the view's work. It gives
@@ -121,7 +123,7 @@ func (c *Core) pickBackfill(e *entry, w *work) (since, retry time.Time) {
 	for i, b := range e.Backfills {
 		switch {
 		case e.Halt != "" && !b.Exempt:
-		case b.Carried != 0 && unusable != 0:
+		case !repairs(b) && unusable != 0:
 			w.waitsFor = unusable
 		case b.RetryAt.After(c.now):
 			retry = earliest(retry, b.RetryAt)
@@ -135,11 +137,16 @@ func (c *Core) pickBackfill(e *entry, w *work) (since, retry time.Time) {
 
 func (c *Core) finishBackfill(e *entry, a *view.Attempt, r view.Result) {
 	exception := r.Exception
+	i := slices.IndexFunc(e.Backfills, func(b view.Backfill) bool { return b.Number == a.Part })
 	switch r.Outcome {
 	case view.Failed, view.Interrupted:
+		if r.Unknown {
+			e.Failing, e.Exception = true, exception
+			c.halt(e, view.HaltUnknown)
+		}
 	case view.Success:
 		e.Changed = c.nextStamp()
-		c.carry(e, a.Range)
+		c.carry(e, a.Range, i < 0 || repairs(e.Backfills[i]))
 	case view.Cancelled:
 		exception = cancelled
 	case view.Skipped: // the range is still to do
@@ -148,8 +155,10 @@ func (c *Core) finishBackfill(e *entry, a *view.Attempt, r view.Result) {
 	if !e.Failing { // a failed refresh is the greater news
 		e.Exception = exception
 	}
-	i := slices.IndexFunc(e.Backfills, func(b view.Backfill) bool { return b.Number == a.Part })
-	if i < 0 {
+	if i < 0 { // it was cancelled while it published
+		if r.Outcome == view.Success {
+			c.outdate(e, a.Range)
+		}
 		return
 	}
 	backfills := slices.Clone(e.Backfills)

@@ -21,6 +21,10 @@ func (c *Core) begin(e *entry, w *work) {
 		a.Backfill, a.Part, a.Number = true, b.Number, b.Failures+1
 		a.Range = e.planner.Step(b, e.Watermark)
 		a.Slot = a.Range.To
+	case repairWork:
+		e.Asked++
+		a.Slot, a.Request, a.Repair = wholeSecond(c.now), e.Asked, true
+		c.setTried(e, true)
 	case requestedWork:
 		a.Slot, a.Request = e.Requested, e.Asked
 		e.Requested = time.Time{}

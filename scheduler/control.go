@@ -19,6 +19,9 @@ func (c *Core) control(e *entry, verb view.Verb) {
 		e.Parks = e.Parks && e.Attempt != nil
 		c.save(e)
 	case view.Start:
+		if e.Halt == "" && e.def.Mode() == view.Appends { // its owner has put the rows right, or accepts them
+			set(c, e, &e.Stale, nil)
+		}
 		set(c, e, &e.Halt, "")
 		set(c, e, &e.Parks, false)
 	case view.Pause:
@@ -72,11 +75,4 @@ func (c *Core) dropRequest(e *entry) {
 		e.Parks = e.Parks && e.Attempt != nil
 		c.save(e)
 	}
-}
-
-func (c *Core) rewind(e *entry, watermark time.Time) {
-	c.abort(e, view.Outdated)
-	set(c, e, &e.Watermark, watermark.UTC())
-	c.pruneBackfills(e)
-	c.updateChildren(e.node)
 }

@@ -37,6 +37,8 @@ type Core struct {
 	zones   map[string]*time.Location
 
 	startup startup
+	// outdated are the views that the event has told of a repair.
+	outdated []*entry
 
 	step           uint64
 	saves, actions []Action
@@ -66,6 +68,10 @@ func (c *Core) Step(now time.Time, e Event) []Action {
 	c.setClock(now.UTC())
 	c.apply(e)
 	c.regroup()
+	for _, e := range c.outdated {
+		c.update(e)
+	}
+	c.outdated = nil
 	for {
 		timer, ok := c.timers.top()
 		if !ok || timer.first > c.now.UnixMicro() {
@@ -119,9 +125,11 @@ func (c *Core) apply(event Event) {
 			c.startup.review()
 		}
 	case Backfill:
-		c.with(event.View, func(e *entry) { c.addBackfill(e, event.Range, 0) })
+		c.with(event.View, func(e *entry) { c.addBackfill(e, view.Backfill{Range: event.Range}) })
 	case Rewind:
-		c.with(event.View, func(e *entry) { c.rewind(e, event.Watermark) })
+		c.with(event.View, func(e *entry) { c.rewind(e, event) })
+	case Mend:
+		c.with(event.View, func(e *entry) { c.mend(e, event.Mend) })
 	case Staged:
 		if e := c.attempting(event.View, event.Serial); e != nil && e.phase == computing {
 			e.phase = staged

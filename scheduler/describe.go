@@ -71,6 +71,22 @@ func describeDelay(s *view.State) string {
 
 func describeRemark(s *view.State) string { return "skips no refresh, because " + oneLine(s.Remark) }
 
+// describeStale is a sentence on the rows that a repair has not reached, or "".
+func describeStale(v *Stored) string {
+	s := &v.State
+	switch {
+	case s.Stale != nil && v.Definition.Mode() == view.Appends:
+		rows := "Rows that it has appended"
+		if v.Definition.Body.Incremental {
+			rows += " for " + clock(s.Stale.From) + " to " + clock(s.Stale.To)
+		}
+		return rows + " are stale: they came from before a backfill or a rollback further up. Put them right, and then clear this by SYSTEM START VIEW."
+	case s.LacksRepair():
+		return "Its rows are stale until it has followed a backfill, a rollback or a loss of rows."
+	}
+	return ""
+}
+
 // describeHealthy is for a parent with which nothing is the matter.
 func describeHealthy(s *view.State) (string, weight) {
 	switch {
@@ -95,7 +111,7 @@ func describeHalt(v *Stored) string {
 	case view.HaltOnError:
 		text = "is stopped by suspend_on_error until SYSTEM START VIEW"
 	case view.HaltUnknown:
-		text = "is stopped until SYSTEM START VIEW, so that somebody can check what its statement did"
+		text = "is stopped until SYSTEM START VIEW, so that somebody can check what it did"
 	case view.HaltAtStartup:
 		text = "is stopped by --start-stopped until SYSTEM START VIEW"
 	default:
@@ -106,6 +122,9 @@ func describeHalt(v *Stored) string {
 	}
 	if len(s.Backfills) > 0 {
 		text += fmt.Sprintf(", with a backfill %.0f%% done", 100*s.Backfills[0].Progress())
+	}
+	if s.Halt == view.HaltUnknown && s.Failing { // all of it, since it ends in what to do
+		return text + ": " + strings.Join(strings.Fields(s.Exception), " ")
 	}
 	if s.Failing {
 		text += ", and " + lastFailure(s)

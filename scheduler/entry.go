@@ -87,6 +87,9 @@ func latestStamp(s *view.State) view.Stamp {
 	if s.Open != nil {
 		stamp = max(stamp, s.Open.Seen)
 	}
+	if s.Stale != nil {
+		stamp = max(stamp, s.Stale.Since)
+	}
 	for _, b := range s.Backfills {
 		stamp = max(stamp, b.Carried)
 	}

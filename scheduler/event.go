@@ -69,6 +69,13 @@ type (
 	Rewind struct {
 		View      view.ID
 		Watermark time.Time
+		Range     view.Range // see view.Version
+	}
+
+	// Mend says that a view's table lacks rows that it has published.
+	Mend struct {
+		View view.ID
+		view.Mend
 	}
 
 	// Staged says that an attempt has its rows and waits for Publish.
@@ -103,5 +110,6 @@ func (Release) event()  {}
 func (Control) event()  {}
 func (Backfill) event() {}
 func (Rewind) event()   {}
+func (Mend) event()     {}
 func (Staged) event()   {}
 func (Finished) event() {}

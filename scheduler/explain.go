@@ -29,9 +29,13 @@ const (
 	maxNamed = 4
 )
 
-// Explain is one sentence on why a view is not running or is behind, or "" if
-// all is well. It follows DEPENDS ON to the root cause.
+// Explain says why a view is not running, is behind or has stale rows, or gives "" if all is well.
 func Explain(v Stored, lookup func(chsql.Name) (Stored, Visibility), now time.Time) string {
+	return strings.TrimSpace(explainDelay(v, lookup, now) + " " + describeStale(&v))
+}
+
+// explainDelay is one sentence. It follows DEPENDS ON to the root cause.
+func explainDelay(v Stored, lookup func(chsql.Name) (Stored, Visibility), now time.Time) string {
 	s := &v.State
 	search := causeSearch{lookup: lookup, now: now, path: []chsql.Name{v.Definition.Name}}
 	if !waitsForParents(s) {

@@ -26,6 +26,9 @@ func (c *Core) finish(e *entry, result view.Result) {
 	e.LastRefresh, e.yields = c.now, !a.Backfill && !again
 	failing, stamp := e.Failing, c.stamp
 	switch {
+	case again && a.Repair:
+		e.Answered = max(e.Answered, a.Request)
+		c.setTried(e, false)
 	case again:
 		if a.Request > e.Answered && e.Requested.IsZero() {
 			e.Requested = a.Slot
@@ -104,6 +107,9 @@ func (c *Core) succeed(e *entry, a *view.Attempt, r view.Result) {
 		// A step that complete_until cut short is as far as the view can get.
 		behind = c.advance(e, a, r.Range) && a.Partial && r.Range.To.Equal(a.Range.To)
 	}
+	if !r.Withheld {
+		c.passRepair(e, a)
+	}
 	if !behind && !stalled {
 		e.Covered, e.Confirmed = latest(e.Covered, a.Slot), c.nextStamp()
 	}
@@ -162,7 +168,7 @@ func (c *Core) advance(e *entry, a *view.Attempt, r view.Range) bool {
 	if e.planner == nil || r.To.IsZero() {
 		return false
 	}
-	c.carry(e, r)
+	c.carry(e, r, false)
 	start := e.planner.Start(e.Watermark)
 	if r.From.After(start) || r.To.Before(start) { // after a rollback, it would leave a gap
 		return false

@@ -114,7 +114,15 @@ func (s *story) do(line string) {
 	case "backfill":
 		s.step(scheduler.Backfill{View: id, Range: view.Range{From: s.parse(words[2]), To: s.parse(words[3])}})
 	case "rewind":
-		s.step(scheduler.Rewind{View: id, Watermark: s.parse(rest)})
+		rewind := scheduler.Rewind{View: id, Watermark: s.parse(words[2]), Range: s.core.Unbuilt(id)}
+		if len(words) > 3 {
+			rewind.Range = view.Range{From: s.parse(words[3]), To: s.parse(words[4])}
+		}
+		s.step(rewind)
+	case "empty":
+		s.step(scheduler.Mend{View: id, Mend: view.Mend{Cause: "emptied", Rewind: new(time.Time)}})
+	case "lack":
+		s.step(scheduler.Mend{View: id, Mend: view.Mend{Cause: "lacking", Redo: &view.Range{From: s.parse(words[2]), To: s.parse(words[3])}}})
 	case "at":
 		s.advance(s.parse(arg))
 	case "jump":

@@ -90,7 +90,7 @@ func busy(s *view.State) bool {
 
 func suspended(s *view.State, b view.Backfill) bool {
 	waiting := s.Status == view.WaitingForDependencies || s.Status == view.MissingDependencies
-	return s.Halt != "" && !b.Exempt || b.Carried != 0 && waiting
+	return s.Halt != "" && !b.Exempt || !repairs(b) && waiting
 }
 
 // hopeless reports whether an endless retry has failed since the wait began.

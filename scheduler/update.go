@@ -13,6 +13,7 @@ const (
 	noWork workKind = iota
 	scheduledWork
 	requestedWork
+	repairWork
 	backfillWork
 	resumedWork
 )
@@ -60,6 +61,9 @@ func (c *Core) update(e *entry) work {
 	if !e.Requested.IsZero() &&
 		(w.kind == noWork || w.slot.After(e.Requested) || e.Open != nil && (e.Open.Failures > 0 || e.Open.Stepping)) {
 		w.kind, since = requestedWork, e.Requested
+	}
+	if w.kind == noWork && e.owesRepair() {
+		w.kind, since = repairWork, c.now
 	}
 	turn := w.kind
 	switch {
@@ -152,7 +156,7 @@ func (c *Core) enqueue(e *entry, kind workKind, since time.Time) {
 		r.first = min(*priority, math.MaxInt64-1)
 	}
 	switch kind {
-	case noWork, scheduledWork, requestedWork:
+	case noWork, scheduledWork, requestedWork, repairWork:
 	case resumedWork:
 		r.class = classResume
 	case backfillWork:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // Compact removes the rows that nobody will read again. Those that stand
@@ -86,8 +87,8 @@ func (t *Term) Objects(ctx context.Context, conn *upstream.Conn) ([]Object, erro
 	rows, err := upstream.Rows[row](ctx, conn, upstream.SQL(fmt.Sprintf(
 		"SELECT database, name, now() - metadata_modification_time, "+
 			"database = %[1]s AND startsWith(name, '%[4]s') AND toUInt64OrZero(substring(name, %[5]d)) < %[6]d AS stale FROM system.tables "+
-			"WHERE database IN (%[1]s, %[2]s) AND (stale OR if(database = %[1]s, startsWith(name, '%[3]s'), 1))",
-		database, staging, hiddenPrefix, termPrefix, len(termPrefix)+1, t.Epoch())))
+			"WHERE database IN (%[1]s, %[2]s) AND (stale OR if(database = %[1]s, startsWith(name, '%[3]s') OR startsWith(name, '%[7]s'), 1))",
+		database, staging, hiddenPrefix, termPrefix, len(termPrefix)+1, t.Epoch(), view.WitnessPrefix)))
 	isOurs := conn != t.conn
 	for _, r := range rows {
 		if r.Name == t.stateView() {

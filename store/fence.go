@@ -115,7 +115,7 @@ func (t *Term) shut(ctx context.Context, conn *upstream.Conn) error {
 const isDecisive = "endsWith(query_id, '" + Decisive + "')"
 
 // queries is the condition that picks the queries of any leader.
-func (t *Term) queries() string { return upstream.QueryIDs(t.store.database + ":") }
+func (t *Term) queries() string { return upstream.QueryIDs(t.store.QueryPrefix()) }
 
 func (t *Term) awaitDecisive(ctx context.Context, conn *upstream.Conn) error {
 	return conn.AwaitEnd(ctx, t.queries()+" AND "+isDecisive+" AND user = "+chsql.Literal(conn.User()))

@@ -146,6 +146,7 @@ func (s *Store) tables(dialect upstream.Dialect, m member) []string {
 	return []string{
 		table(s.Name("state"), append(stateColumns(), writtenAt()), "ReplacingMergeTree", []string{"version"},
 			"ORDER BY (kind, key)", "", ", index_granularity = 512"),
+		"CREATE TABLE IF NOT EXISTS " + s.Name("boot").SQL() + " (id String) ENGINE = Memory",
 		table(s.Name("commands"), append(commandColumns(), writtenAt()), "MergeTree", nil, commandKeys, commandExpiry, ""),
 		table(s.LogTable(), logTableColumns(), "ReplacingMergeTree", nil, logKeys+")", "expires", logSettings),
 		table(s.AuditTable(), auditTableColumns(), "ReplacingMergeTree", nil,

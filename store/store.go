@@ -27,6 +27,7 @@ type Store struct {
 	retention time.Duration
 
 	home    atomic.Pointer[upstream.Conn]
+	boot    atomic.Pointer[string]
 	members sync.Map // *upstream.Conn to member
 }
 

@@ -58,9 +58,12 @@ func (t *Term) Conn() *upstream.Conn { return t.conn }
 // Staging is the staging database's name during the term.
 func (t *Term) Staging() string { return t.store.staging(t.lease.Epoch) }
 
+// QueryPrefix begins the id of any leader's query.
+func (s *Store) QueryPrefix() string { return s.database + ":" }
+
 // QueryID names a leader's query so that the next leader can find it.
 func (t *Term) QueryID(subject string) string {
-	return t.store.database + ":" + subject + ":" + uuid.NewString()
+	return t.store.QueryPrefix() + subject + ":" + uuid.NewString()
 }
 
 // Begin ends what earlier leaders left running, reads all that is stored, and
@@ -80,6 +83,9 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	stored, err := t.store.read(ctx, t.conn, 0)
+	if err == nil {
+		err = t.recall(ctx, stored.Batch)
+	}
 	if err != nil {
 		return Snapshot{}, err
 	}

@@ -32,11 +32,12 @@ type rig struct {
 	wire  *wire
 	fault fault
 	round int
+	only  func() bool // says whether a statement may be struck
 }
 
 func newRig(t *testing.T, s site, f fault) *rig {
 	t.Helper()
-	r := &rig{ground: s.start(t), t: t, fault: f}
+	r := &rig{ground: s.start(t), t: t, fault: f, only: func() bool { return true }}
 	r.wire = newWire(t, r.servers...)
 	r.Proxy.Restart(t, r.flags(r.wire.Addrs)...)
 	return r
@@ -50,7 +51,8 @@ func (r *rig) atEachStatement(prepare func(), act func(*tb.Client) error, check 
 		for more := true; more; {
 			r.round++
 			prepare()
-			disarm := r.wire.arm(firstNew(struck), after,
+			isNew := firstNew(struck)
+			disarm := r.wire.arm(func(statement string) bool { return r.only() && isNew(statement) }, after,
 				map[fault]func(){cutConnection: func() {}, killProxy: r.Proxy.Kill, killServer: r.Server.Kill}[r.fault])
 			err := act(r.Client)
 			statement := disarm()
@@ -121,12 +123,12 @@ func publishings(g ground) map[string]publishing {
 		"to":      {setup: []string{target}, view: "TO d.t" + query, statement: replaces},
 		"append":  {view: "APPEND" + own + query, statement: appends, keepsOld: true},
 		"append-feeding": {
-			setup: []string{target + " SETTINGS non_replicated_deduplication_window = 100", mv + "d.fed ENGINE = Null AS SELECT ts FROM d.t"},
+			setup: []string{target, mv + "d.fed ORDER BY ts AS SELECT ts FROM d.t"},
 			view:  "APPEND TO d.t" + query, statement: feeds, keepsOld: true,
 		},
 		"range": {
 			view:      "SETTINGS range_column = 'ts', lookback = '1 DAY', start_from = '2001-01-01'" + own + query + " WHERE ts >= refresh_from() AND ts < refresh_to()",
-			statement: "REPLACE PARTITION",
+			statement: map[bool]string{true: "EXCHANGE", false: "REPLACE PARTITION"}[g.site == current],
 		},
 	}
 }
@@ -168,7 +170,9 @@ func testPublishing(t *testing.T, s site, f fault, names ...string) {
 					rounds = r.round
 				}
 				r.Is(strconv.Itoa(3*rounds), "SELECT count() FROM d.v WHERE round > 0")
-				r.Is(kept, outside)
+				if r.Is(kept, outside); name == "append-feeding" {
+					r.Is(strconv.Itoa(3*rounds), "SELECT count() FROM d.fed")
+				}
 				r.Is(strconv.Itoa(r.round), "SELECT count() FROM system.view_refresh_log WHERE outcome = 'Success'")
 			}, p.statement, "INSERT INTO chrefresh_stage_.", ".state")
 			r.awaitNoStage(t)

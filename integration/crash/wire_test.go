@@ -20,7 +20,7 @@ const (
 var (
 	statementText = regexp.MustCompile(`(SELECT|INSERT|CREATE|DROP|ALTER|EXCHANGE|RENAME|DESCRIBE|CHECK|KILL|DETACH|ATTACH|EXISTS) [ -~]+`)
 	// polling is what an instance asks all the time, whatever else it does.
-	polling = regexp.MustCompile("`commands`|kind = 'lease'|SELECT name FROM system.databases")
+	polling = regexp.MustCompile("`commands`|kind = 'lease'|SELECT name FROM system.databases|^SELECT min.id. FROM")
 )
 
 // trap is a fault that waits for a statement.
@@ -154,12 +154,11 @@ func (w *wire) spring(request []byte) (sprung *trap, text string) {
 }
 
 func (w *wire) rewritten(request []byte) []byte {
-	w.with(func() {
-		if w.rewrite != nil {
-			request = w.rewrite(request)
-		}
-	})
-	return request
+	var rewrite func([]byte) []byte
+	if w.with(func() { rewrite = w.rewrite }); rewrite == nil {
+		return request
+	}
+	return rewrite(request)
 }
 
 // arm sets a trap. disarm takes it back, or waits for it to have struck and

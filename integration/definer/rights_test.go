@@ -103,13 +103,15 @@ func TestAClusterLendsNoRights(t *testing.T) {
 	there.Exec("CREATE ROW POLICY p ON d.owned USING owner = 'team' TO team")
 	require.Contains(t, team.RefreshFails("team.secret"), "d.owned has a row policy")
 	for _, source := range []string{
-		"remote(secret, d, owned)", "cluster(secret, merge('d', '^owned'), rand())",
+		"cluster(secret, merge('d', '^owned'), rand())",
 		"(SELECT * FROM d.owned SETTINGS allow_experimental_parallel_reading_from_replicas = 1, cluster_for_parallel_replicas = 'secret')",
 	} {
 		team.Exec(mv + "team.v" + once + "AS SELECT owner FROM " + source)
 		require.Contains(t, team.Fails(730, "SYSTEM WAIT VIEW team.v"), "runs its part of the query as the account of chrefresh", source)
 		team.Exec("DROP VIEW team.v")
 	}
+	s.Exec(mv + "d.remote" + once + "AS SELECT owner FROM remote(secret, d, owned)")
+	require.Contains(t, s.Fails(730, "SYSTEM WAIT VIEW d.remote"), "runs its part of the query as the account of chrefresh")
 	team.Refresh("team.open")
 	there.Exec("CREATE ROW POLICY q ON d.owned USING owner = currentUser() TO default")
 	require.Contains(t, team.RefreshFails("team.open"), "the row policy q of d.owned uses currentUser()")

@@ -67,6 +67,7 @@ func New(t testing.TB, lacks ...upstream.Feature) *Server {
 	s.On(`groupArray.* FROM system.settings`, Row("max_threads 30 0 0      "))
 	s.On(`hostName\(\)`, Row("fake", "UTC"))
 	s.On(`system.processes`, Row(0))
+	s.On(`^SELECT min\(id\)`, Row("boot"))
 	var err error
 	s.Conn, err = upstream.New("fake:9000", "service", func() (upstream.Executor, error) { return s, nil })
 	require.NoError(t, err)

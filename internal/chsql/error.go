@@ -33,6 +33,7 @@ const (
 	Readonly                   Code = 164
 	UnknownUser                Code = 192
 	TooManySimultaneous        Code = 202
+	NoFreeConnection           Code = 203
 	NetworkError               Code = 210
 	TableIsDropped             Code = 218
 	TooDeepRecursion           Code = 306
@@ -42,6 +43,7 @@ const (
 	ThrowIf                    Code = 395
 	TooManyRowsOrBytes         Code = 396
 	NotSupportedInView         Code = 397
+	CannotScheduleTask         Code = 439
 	SettingConstraintViolation Code = 452
 	UnknownQueryParameter      Code = 456
 	BadQueryParameter          Code = 457
@@ -51,6 +53,7 @@ const (
 	CannotAssignAlter          Code = 517
 	ClusterDoesNotExist        Code = 701
 	RefreshFailed              Code = 730
+	ServerOverloaded           Code = 745
 	KeeperException            Code = 999
 	UnknownException           Code = 1002
 )

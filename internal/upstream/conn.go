@@ -71,6 +71,8 @@ type Request struct {
 	// HangUp ends the wait for the statement by closing its connection, and never by
 	// cancelling it, which without LoggedCancel ends an INSERT halfway and logs a success.
 	HangUp bool
+	// Before comes before each try to send it.
+	Before func(context.Context) error
 	// Progress is told of each increment.
 	Progress func(view.Progress)
 	// Log is told of each line that send_logs_level asks for.
@@ -142,7 +144,7 @@ func (c *Conn) send(ctx context.Context, r Request, run sender) error {
 func (c *Conn) sendOnce(ctx context.Context, r Request, settings map[string]string, run sender) error {
 	ctx, cancel := c.bound(ctx, r)
 	defer cancel()
-	return c.explain(ctx, run(ctx, r, c.Dialect().wire(settings)))
+	return c.explain(ctx, c.whenAdmitted(ctx, r, func() error { return run(ctx, r, c.Dialect().wire(settings)) }))
 }
 
 // explain says why a statement was given up, where the driver says only that it was.

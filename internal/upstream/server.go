@@ -13,6 +13,9 @@ type Server struct {
 	missing map[Feature]bool
 	profile profile
 	needs   map[Need]need
+
+	queryLimit int
+	lane       chan struct{} // has a place for each of our own statements that may run at once
 }
 
 // Has reports whether the server has a feature.
@@ -60,6 +63,9 @@ func (c *Conn) Probe(ctx context.Context) error {
 		server.missing[p.Feature] = !has
 	}
 	if server.profile, err = fresh.readProfile(ctx); err != nil {
+		return err
+	}
+	if err := fresh.readQueryLimit(ctx, server); err != nil {
 		return err
 	}
 	names, err := One[struct{ Host, Zone string }](ctx, fresh, SQL("SELECT hostName(), timezone()"))

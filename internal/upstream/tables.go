@@ -134,6 +134,12 @@ func (c *Conn) Partitions(ctx context.Context, table chsql.Name) ([]string, erro
 	return Rows[string](ctx, c, SQL("SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND "+Is("table", table)))
 }
 
+// HasDetachedParts leaves out those that the server has detached as broken.
+func (c *Conn) HasDetachedParts(ctx context.Context, table chsql.Name) (bool, error) {
+	names, err := Rows[string](ctx, c, SQL("SELECT name FROM system.detached_parts WHERE reason = '' AND "+Is("table", table)))
+	return len(names) > 0, err
+}
+
 // Drop drops a table of ours whatever its size, and frees its space as soon as
 // its last reader ends. It waits for that. A name without a table is a database's.
 func (c *Conn) Drop(ctx context.Context, name chsql.Name) error {

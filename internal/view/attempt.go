@@ -31,8 +31,10 @@ type Attempt struct {
 	// Request numbers the SYSTEM REFRESH, and Part the Backfill, that is served.
 	Request uint64 `json:"request,omitempty"`
 	Part    uint64 `json:"part,omitempty"`
-	Seen    Stamp  `json:"seen,omitempty"` // the latest stamp at the start
-	Ending  Ending `json:"ending,omitempty"`
+	// Repair says that no user has made the request, which is for State.Stale.
+	Repair bool   `json:"repair,omitempty"`
+	Seen   Stamp  `json:"seen,omitempty"` // the latest stamp at the start
+	Ending Ending `json:"ending,omitempty"`
 }
 
 // Ending is why an attempt was told to end.

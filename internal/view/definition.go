@@ -152,12 +152,23 @@ func (d *Definition) ProfileView() string {
 	return fmt.Sprintf("hidden_profile_%x_of_%s", sum[:16], strings.ToValidUTF8(name[:min(len(name), 48)], ""))
 }
 
+// WitnessPrefix begins the name of each Witness.
+const WitnessPrefix = "witness_"
+
+// Witness names the object in which a view or job whose work must not be repeated notes its last intent.
+func (d *Definition) Witness() string {
+	return WitnessPrefix + strings.ReplaceAll(string(d.ID), "-", "")
+}
+
 // Hidden names all that the definition keeps in the store's database.
 func (d *Definition) Hidden() []string {
 	b := d.Body
 	names := []string{b.Query, b.Checks.PublishIf, b.Checks.CompleteUntil, b.Checks.RunIf, b.Template}
 	if !b.Inline {
 		names = append(names, d.ProfileView())
+	}
+	if !d.Overwrites() {
+		names = append(names, d.Witness())
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }

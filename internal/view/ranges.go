@@ -65,13 +65,17 @@ func (p *Planner) Next(watermark, slot, bound time.Time) (r Range, partial, ok b
 		}
 		to = earlier(goal, reach)
 	}
-	from := start
-	if p.Replaces() {
-		first := earlier(start, p.Start(time.Time{}))
-		from = p.floor(later(first, p.shift(start, p.settings.Lookback, -1)))
-	}
-	r, ok = p.between(from, to, start)
+	r, ok = p.between(p.From(watermark), to, start)
 	return r, ok && to.Before(goal), ok
+}
+
+// From is where the next range begins.
+func (p *Planner) From(watermark time.Time) time.Time {
+	start := p.Start(watermark)
+	if !p.Replaces() {
+		return start
+	}
+	return p.floor(later(earlier(start, p.Start(time.Time{})), p.shift(start, p.settings.Lookback, -1)))
 }
 
 // Whole widens r to all that the view has covered so far.

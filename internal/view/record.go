@@ -43,6 +43,10 @@ type Storage struct {
 	Types    []string  `json:"types,omitempty"`
 	Versions []Version `json:"versions,omitempty"` // earlier results, oldest first
 	Intent   *Intent   `json:"intent,omitempty"`
+	// Marks are those of the last results, oldest first, until they are sure to be on disk.
+	Marks []Mark `json:"marks,omitempty"`
+	// Empty says that no range since the view began, or started over, has had rows.
+	Empty bool `json:"empty,omitempty"`
 }
 
 // Version is an earlier result, kept in the staging database.
@@ -51,6 +55,8 @@ type Version struct {
 	UUID      string    `json:"uuid"`
 	Template  string    `json:"template,omitempty"` // the one whose shape it has
 	Watermark time.Time `json:"watermark,omitzero"`
+	// Range is what going back to it changes, for the view's descendants. Zero is all time.
+	Range Range `json:"range,omitzero"`
 }
 
 // Method names a way in which staged rows become visible.
@@ -74,6 +80,12 @@ type Intent struct {
 	Limits map[string]string `json:"limits,omitempty"`
 	// Block is the target's last block number before publishing.
 	Block int64 `json:"block,omitempty"`
+	// Rows are those that the target had then, in the partitions that an append moves.
+	Rows map[string]int64 `json:"rows,omitempty"`
+	// Replaces is the uuid of the table that an exchange sets aside.
+	Replaces string `json:"replaces,omitempty"`
+	// Twin is the table that a swap puts in the target's place.
+	Twin string `json:"twin,omitempty"`
 
 	// What holds once it has published.
 	Target      string   `json:"target"` // the target's uuid
@@ -82,13 +94,25 @@ type Intent struct {
 	Fingerprint string   `json:"fingerprint,omitempty"`
 	Types       []string `json:"types,omitempty"`
 	Version     *Version `json:"version,omitempty"`
+	Mark        Mark     `json:"mark,omitzero"`
+	Empty       bool     `json:"empty,omitempty"`
 }
 
-// Published is the storage after its intent was carried out, with at most keep
-// versions. expired are the versions that no longer fit.
-func (s Storage) Published(keep int) (next Storage, expired []Version) {
-	intent := s.Intent
-	next = Storage{Bound: intent.Target, Filled: true, Template: intent.Template, Fingerprint: intent.Fingerprint, Types: intent.Types, Versions: s.Versions}
+// maxMarks bounds how many appends can be done again after a server has lost them.
+const maxMarks = 8
+
+// Published is the storage after its intent was carried out. expired are the versions that no longer fit.
+func (r Record) Published() (next Storage, expired []Version) {
+	s, intent, keep := r.Storage, r.Storage.Intent, r.Definition.Refresh.Settings.KeepVersions
+	next = Storage{
+		Bound: intent.Target, Filled: true, Template: intent.Template, Fingerprint: intent.Fingerprint, Types: intent.Types, Versions: s.Versions, Empty: intent.Empty,
+	}
+	if r.Definition.Mode() == Appends { // whose earlier results stay
+		next.Marks = slices.Clone(s.Marks[max(0, len(s.Marks)-maxMarks+1):])
+	}
+	if intent.Mark.Boot != "" {
+		next.Marks = append(next.Marks, intent.Mark)
+	}
 	if intent.Version != nil {
 		next.Versions = append(slices.Clone(s.Versions), *intent.Version)
 	}

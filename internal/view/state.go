@@ -1,6 +1,9 @@
 package view
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Status is the status column of system.view_refreshes.
 type Status string
@@ -88,6 +91,20 @@ type State struct {
 	Backfills    []Backfill    `json:"backfills,omitempty"` // those not finished, oldest first
 	LastBackfill uint64        `json:"last_backfill,omitempty"`
 	Lost         *LostBackfill `json:"lost_backfill,omitempty"`
+	Stale        *Stale        `json:"stale,omitempty"`
+}
+
+// Stale is a repair that the rows of a view without range_column do not have.
+type Stale struct {
+	Range       // that was repaired
+	Since Stamp `json:"since"`
+	// Tried says that the view has had a refresh for it.
+	Tried bool `json:"tried,omitempty"`
+}
+
+// LacksRepair reports whether the view holds rows from before a backfill or a rollback further up.
+func (s *State) LacksRepair() bool {
+	return s.Stale != nil || slices.ContainsFunc(s.Backfills, func(b Backfill) bool { return b.Repair }) || s.Lost != nil && s.Lost.Repair
 }
 
 // Slots are those of a schedule from First to Last.
@@ -138,6 +155,8 @@ type Backfill struct {
 	Queued time.Time `json:"queued"`
 	// Carried is set if a parent, by recomputing the range, asked for it.
 	Carried Stamp `json:"carried,omitempty"`
+	// Repair says that it was carried from a backfill or a rollback, and not from a refresh.
+	Repair bool `json:"repair,omitempty"`
 	// Exempt says that it was asked of a halted view, and so runs anyway.
 	Exempt bool `json:"exempt,omitempty"`
 	Retries
@@ -153,4 +172,5 @@ type LostBackfill struct {
 	Number uint64 `json:"number"`
 	Range         // what was left to do
 	Cause  string `json:"cause"`
+	Repair bool   `json:"repair,omitempty"`
 }

@@ -169,7 +169,7 @@ func (r runner) Run(term, abortable context.Context, record view.Record, owner r
 		r.note("aborted")
 		return report
 	}
-	if _, err := owner.Permit(abortable); err != nil || owner.Intend(&view.Intent{Serial: record.State.Attempt.Serial, Stage: "staged"})(term) != nil {
+	if _, err := owner.Permit(abortable); err != nil || owner.Intend(&view.Intent{Serial: record.State.Attempt.Serial, Stage: "staged", Mark: view.Mark{Boot: "boot", At: time.Now()}})(term) != nil {
 		return report
 	}
 	time.Sleep(time.Second)
@@ -186,6 +186,11 @@ func (r runner) Recover(_, _ context.Context, record view.Record, _ refresh.Owne
 		return refresh.Report{Result: view.Result{Outcome: view.Failed, Unknown: true}, Leftovers: []chsql.Name{{Database: "stage", Table: "staged_old"}}}
 	}
 	return refresh.Report{Result: view.Result{Outcome: view.Success}}
+}
+
+func (r runner) Audit(context.Context, view.Record) (*view.Mend, error) {
+	r.note("audited")
+	return &view.Mend{Cause: "rows are gone", Stop: true}, nil
 }
 
 func (runner) RollBack(context.Context, view.Record, *message.Change) error { return nil }

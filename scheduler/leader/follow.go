@@ -28,7 +28,7 @@ func (s *state) follow(c *change, f findings) {
 		})
 		s.discardVersions(back.Version)
 		s.step(scheduler.Control{Verb: view.Stop, Views: []view.ID{back.View}})
-		s.step(scheduler.Rewind{View: back.View, Watermark: back.Version.Watermark})
+		s.step(scheduler.Rewind{View: back.View, Watermark: back.Version.Watermark, Range: back.Version.Range})
 	}
 }
 

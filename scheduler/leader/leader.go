@@ -37,6 +37,7 @@ type Term interface {
 type Runner interface {
 	Run(term, abortable context.Context, record view.Record, owner refresh.Owner) refresh.Report
 	Recover(term, abortable context.Context, record view.Record, owner refresh.Owner) refresh.Report
+	Audit(context.Context, view.Record) (*view.Mend, error)
 	RollBack(context.Context, view.Record, *message.Change) error
 	RolledBack(context.Context, view.Record, *message.Change) (bool, error)
 }
@@ -73,7 +74,7 @@ func New(ctx context.Context, o Options, term Term, runner Runner, stored store.
 	cleaner := janitor.New(janitor.Options{Term: term, Servers: o.Store.Servers(), Suspect: s.discardUnneeded, Also: l.changes.reattach})
 	l.journal = journal.New(journal.Options{Store: term, Lease: o.Lease, Drop: cleaner.Drop, Over: l.endTerm})
 	s.journal = l.journal
-	l.services = append(cleaner.Services(), l.journal.Service(), s.clock(), l.changes.overdue(), (&inbox{leader: l}).service())
+	l.services = append(cleaner.Services(), l.journal.Service(), s.clock(), l.changes.overdue(), (&inbox{leader: l}).service(), (&audits{state: s}).service())
 	s.load(stored)
 	return l
 }

@@ -51,7 +51,7 @@ func (a *running) finish(report refresh.Report) {
 		report.Reason = "a statement changed the view meanwhile, so the refresh runs again"
 	}
 	s.update(id, func(r *view.Record) {
-		if intent := r.Storage.Intent; report.Unknown && intent != nil && intent.Stage != "" { // its tables may have the only copy of some rows
+		if intent := r.Storage.Intent; report.Unknown && report.Mend == nil && intent != nil && intent.Stage != "" { // its tables may have the only copy of some rows
 			report.Leftovers = nil
 			return
 		}
@@ -66,7 +66,11 @@ func (a *running) finish(report refresh.Report) {
 			s.entry.Hurry()
 		}
 		var expired []view.Version
-		r.Storage, expired = r.Storage.Published(r.Definition.Refresh.Settings.KeepVersions)
+		if intent := *r.Storage.Intent; intent.Version != nil && r.Definition.Mode() == view.ReplacesAll {
+			intent.Version = new(*intent.Version)
+			intent.Version.Range, r.Storage.Intent = s.core.Unbuilt(id), &intent
+		}
+		r.Storage, expired = r.Published()
 		s.discardVersions(expired...)
 		report.Leftovers = slices.DeleteFunc(report.Leftovers, func(n chsql.Name) bool {
 			return slices.ContainsFunc(r.Storage.Versions, func(v view.Version) bool { return v.Table == n.Table })
@@ -74,6 +78,9 @@ func (a *running) finish(report refresh.Report) {
 	})
 	s.entry.Unneeded = append(s.entry.Unneeded, report.Leftovers...)
 	s.discardHidden(a.definition)
+	if a := s.records[id].State.Attempt; a != nil && a.Ending != view.Disowned {
+		s.mend(id, report.Mend)
+	}
 	report.Progress = a.counters
 	s.step(scheduler.Finished{View: id, Serial: a.serial, Result: report.Result})
 }

@@ -52,6 +52,9 @@ type state struct {
 }
 
 func newState(o Options, term Term, runner Runner) *state {
+	if room := term.Conn().Server().Room(); room > 0 && (o.MaxConcurrency <= 0 || room < o.MaxConcurrency) {
+		o.MaxConcurrency = room
+	}
 	return &state{
 		options: o, term: term, runner: runner, rewake: make(loop.Signal, 1),
 		core:    scheduler.New(scheduler.Options{MaxConcurrency: o.MaxConcurrency, Seed: rand.Uint64()}),

@@ -2,6 +2,7 @@ package refresh_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -23,6 +24,7 @@ const (
 	plain = "(`x` UInt8) ENGINE = MergeTree ORDER BY x"
 	// The look-ups of the stage, and the statements that publish.
 	stageLookUp = "create_table_query.*database = 'stage'"
+	tallies     = "uniqExactIf"
 	publishes   = `EXCHANGE|RENAME TABLE|MOVE PARTITION ID '\w+'|REPLACE PARTITION ID '\w+'|DROP PART '\w+'|INSERT INTO \S+passage|INTENT`
 )
 
@@ -47,15 +49,34 @@ func test(t *testing.T, name string, run func(*testing.T, *bed), lacks ...upstre
 				State:      view.State{Attempt: &view.Attempt{Serial: 3, Number: 1, Slot: time.Now(), Started: time.Now()}},
 			}}
 			b.target(plain)
+			b.On("EXCHANGE", func(context.Context) ([][]any, error) { b.stageHas(id); return nil, nil })
 			b.On("DESCRIBE", fake.Row("x", "UInt8", "", ""))
 			b.On("SHOW CREATE TABLE `stage`", fake.Row("CREATE TABLE stage.s UUID '"+id+"' "+plain))
 			b.On("uptime", fake.Row(0))
+			b.On(tallies, fake.Row("boot", 9, 9, 2, 1, 1, ""))
 			run(t, b)
 		})
 	})
 }
 
 func (b *bed) target(definition string) { b.Table(b.record.Definition.Name, id, definition) }
+
+// parts answers a listing. Each is "partition hash first last rows".
+func parts(all ...string) fake.Answer {
+	return func(context.Context) (rows [][]any, err error) {
+		for _, text := range all {
+			var partition, hash string
+			var first, last, n int64
+			if _, err := fmt.Sscan(text, &partition, &hash, &first, &last, &n); err != nil {
+				return nil, err
+			}
+			rows = append(rows, []any{fmt.Sprintf("%s_%d_%d", partition, first, last), partition, hash, first, last, first, n, 1, 0})
+		}
+		return rows, nil
+	}
+}
+
+func partsOf(table string) string { return "active, patch FROM .*table = '" + table + "'" }
 
 func (b *bed) stageHas(uuid string) { b.On(stageLookUp, fake.Row(uuid, "MergeTree", "", "", 0)) }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/folding"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
@@ -112,6 +113,11 @@ func (a *run) planTables(ctx context.Context) (err error) {
 	}
 	if p.Policies, err = w.TargetPolicies(ctx); err != nil {
 		return err
+	}
+	if p.Mode == view.ReplacesRange && !p.Target.Replicated && !p.OwnsPartitions() && w.Conn.Has(upstream.AtomicDatabases) {
+		if p.Target.HasDetached, err = w.Conn.HasDetachedParts(ctx, p.Target.Name); err != nil {
+			return err
+		}
 	}
 	p.Model, p.Stage = model.Name, w.NewName("stage")
 	return folding.Check(ctx, w.Conn, d, p.Shape)

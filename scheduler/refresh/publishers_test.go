@@ -30,11 +30,11 @@ func column(values ...any) fake.Answer {
 }
 
 func TestExchange(t *testing.T) {
-	test(t, "its intent is handed over once, and stored first", func(t *testing.T, b *bed) {
+	test(t, "its intent is stored first, and its mark follows", func(t *testing.T, b *bed) {
 		b.record.Storage.Filled, b.record.Definition.Refresh.Settings.KeepVersions = true, 1
 		require.Equal(t, view.Success, b.run().Outcome)
 		require.Equal(t, []string{"INTENT", "EXCHANGE"}, b.Sent(publishes))
-		require.Len(t, b.intents, 1)
+		require.Equal(t, view.Tally{Rows: 2, Block: 1}, b.intents[1].Mark.After)
 		require.True(t, view.ID(id).Owns(b.intents[0].Version.UUID) && b.intents[0].Version.UUID != id)
 		require.True(t, view.ID(id).Owns(b.intents[0].Target) && b.intents[0].Target != id)
 	})
@@ -44,6 +44,12 @@ func TestExchange(t *testing.T) {
 		b.stageHas(id)
 		require.Equal(t, view.Success, b.run().Outcome)
 		require.Equal(t, []string{"EXCHANGE", "processes", "processes", "processes"}, b.Sent("EXCHANGE|processes"))
+	})
+	test(t, "a table that came after the last look is put back", func(t *testing.T, b *bed) {
+		b.On("EXCHANGE", fake.Row())
+		b.stageHas("stranger")
+		require.Equal(t, view.Interrupted, b.run().Outcome)
+		require.Equal(t, []string{"INTENT", "EXCHANGE", "EXCHANGE"}, b.Sent(publishes))
 	})
 	for uuid, want := range map[string]view.Outcome{"new": view.Interrupted, "": view.Interrupted, "old": view.Success} {
 		test(t, "recovery goes by the stage's uuid: "+uuid, func(t *testing.T, b *bed) {
@@ -95,7 +101,9 @@ func TestPartitions(t *testing.T) {
 	test(t, "recovery repeats it, and empties the other partitions", func(t *testing.T, b *bed) {
 		b.target(replicated + "PARTITION BY x ORDER BY x")
 		b.stageHas("new")
-		b.On("DISTINCT partition_id", column("2", "3"))
+		b.On("min\\(min_block_number\\)", func(context.Context) ([][]any, error) {
+			return [][]any{{"2", 1, 1, 1, 1, 0}, {"3", 1, 1, 1, 1, 0}}, nil
+		})
 		b.On(partitionsOfStage, column("1", "2"))
 		require.Equal(t, view.Success, b.recover(view.Intent{Method: "partitions"}).Outcome)
 		require.Regexp(t, "'1'.*'2'.*'3'", b.Sent("REPLACE.*")[0])
@@ -106,7 +114,7 @@ func TestMove(t *testing.T) {
 	prepare := func(b *bed) {
 		b.record.Definition.Refresh.Append = true
 		b.stageHas("new")
-		b.On("toInt64\\(count", func(context.Context) ([][]any, error) { return [][]any{{"a", 1}, {"b", 1}, {"", 9}}, nil })
+		b.On("HAVING parts", func(context.Context) ([][]any, error) { return [][]any{{"a", 1, 0}, {"b", 1, 9}}, nil })
 	}
 	test(t, "a refusal that moved nothing fails", func(t *testing.T, b *bed) {
 		prepare(b)
@@ -124,51 +132,88 @@ func TestMove(t *testing.T) {
 		require.EqualValues(t, 9, b.intents[0].Block)
 		require.Contains(t, b.intents[1].Refusal, "252")
 	})
-	test(t, "it insists for a minute", func(t *testing.T, b *bed) {
+	test(t, "it insists for a minute, and then stops the view", func(t *testing.T, b *bed) {
 		prepare(b)
 		b.On("MOVE", fake.Refuse(tooManyParts))
 		b.On(partitionsOfStage, column("b"))
 		began := time.Now()
-		require.Equal(t, view.Failed, b.run().Outcome)
+		report := b.run()
+		require.True(t, report.Unknown)
+		require.Contains(t, report.Exception, "A part of the result is published")
 		require.InDelta(t, 60, time.Since(began).Seconds(), 1)
 	})
 	test(t, "a part that a crash left in both tables is not moved", func(t *testing.T, b *bed) {
 		prepare(b)
 		b.On("uptime", fake.Row(1))
-		b.On("hash_of_all_files.*> 9", fake.Row("a_1_1_0", "a"))
+		b.On(partsOf("s"), parts("a x 1 1 5", "b y 2 2 5"))
+		b.On(partsOf("v"), parts("b y 9 9 5", "a x 10 10 5"))
 		b.On(partitionsOfStage, column("b"))
 		require.Equal(t, view.Success, b.recover(view.Intent{Method: "move", Block: 9}).Outcome)
-		require.Equal(t, []string{"DROP PART 'a_1_1_0'", "MOVE PARTITION ID 'b'"}, b.Sent(publishes))
+		require.Equal(t, []string{"DROP PART 'a_1_1'", "MOVE PARTITION ID 'b'"}, b.Sent(publishes))
 	})
+	for rows, want := range map[string][]string{"14": {"DROP PART 'a_1_1'"}, "15": nil} {
+		test(t, "once that has merged, the rows must add up: "+rows, func(t *testing.T, b *bed) {
+			prepare(b)
+			b.On("uptime", fake.Row(1))
+			b.On(partsOf("s"), parts("a x 1 1 5"))
+			b.On(partsOf("v"), parts("a z 1 10 "+rows))
+			b.On("RowBinary", column("a_1_1"))
+			require.Equal(t, want == nil, b.recover(view.Intent{Method: "move", Block: 9, Rows: map[string]int64{"a": 9}}).Unknown)
+			require.Equal(t, want, b.Sent(publishes))
+		})
+	}
 }
 
 func TestInsert(t *testing.T) {
-	prepare := func(b *bed) {
-		b.record.Definition.Refresh.Append = true
-		b.target("(`x` UInt8) ENGINE = Log")
-		b.stageHas("new")
+	const (
+		deduplicating = plain + " SETTINGS non_replicated_deduplication_window = 10"
+		log           = "(`x` UInt8) ENGINE = Log"
+	)
+	logged := func(code, read int) fake.Answer {
+		return func(context.Context) ([][]any, error) {
+			return [][]any{{map[bool]string{true: "failed"}[code != 0], code, read, 0}, {"", 0, 1, 1}}, nil
+		}
 	}
-	test(t, "with a token it is repeated, through the same view", func(t *testing.T, b *bed) {
-		prepare(b)
-		b.On("INSERT INTO \\S+passage", fake.Cut, fake.Refuse(chsql.KeeperException), fake.Row())
-		require.Equal(t, view.Success, b.run().Outcome)
-		sent := b.Sent(publishes)
-		require.Equal(t, []string{"INTENT", sent[1], sent[1], sent[1]}, sent)
-		require.True(t, b.intents[0].NeedsServer)
-	})
+	nothing, noLog := fake.Row("", 0, 1, 1), fake.Row()
 	for name, c := range map[string]struct {
-		logged  fake.Answer
-		repeats int
+		table     string
+		logged    fake.Answer
+		restarted bool
+		blocks    int // 9 before
+		want      string
 	}{
-		"whole": {fake.Row("", 0, 5), 0}, "in part": {fake.Row("Code: 210", 210, 2), 1}, "refused": {fake.Row("Code: 241", 241, 5), 1}, "not at all": {fake.Row(), 1},
+		"it has ended well":                 {log, logged(0, 5), true, 0, "done"},
+		"it never came":                     {log, nothing, false, 0, "repeated"},
+		"it was refused, and undone":        {log, logged(241, 3), false, 0, "failed"},
+		"the log may have lost it":          {log, nothing, true, 0, "stopped"},
+		"there is no log":                   {log, noLog, false, 0, "stopped"},
+		"the table has no new part":         {plain, nothing, true, 9, "repeated"},
+		"the table has one":                 {plain, nothing, true, 10, "stopped"},
+		"it was refused halfway":            {plain, logged(241, 3), false, 10, "stopped"},
+		"the table knows its token":         {deduplicating, noLog, true, 19, "repeated"},
+		"the table may have forgotten that": {deduplicating, noLog, true, 20, "stopped"},
 	} {
-		test(t, "without one the log decides: "+name, func(t *testing.T, b *bed) {
-			prepare(b)
+		test(t, name, func(t *testing.T, b *bed) {
+			b.record.Definition.Refresh.Append = true
+			b.target(c.table)
+			b.stageHas("new")
 			b.On("count\\(\\) FROM `stage`", fake.Row(5))
 			b.On("query_log", c.logged)
-			require.Equal(t, view.Success, b.recover(view.Intent{Method: "insert"}).Outcome)
-			require.Len(t, b.Sent(publishes), c.repeats)
-		}, upstream.DeduplicationTokens)
+			b.On("uptime", fake.Row(c.restarted))
+			b.On("AS last", fake.Row(c.blocks))
+			b.On("merge_tree_settings", fake.Row("0"))
+			report, got := b.recover(view.Intent{Method: "insert", Block: 9}), "done"
+			switch {
+			case len(b.Sent(publishes)) > 0:
+				got = "repeated"
+			case report.Unknown:
+				got = "stopped"
+				require.Contains(t, report.Exception, "SYSTEM START VIEW")
+			case report.Outcome != view.Success:
+				got = "failed"
+			}
+			require.Equal(t, c.want, got, report.Exception)
+		})
 	}
 }
 
@@ -177,6 +222,7 @@ func TestSplice(t *testing.T) {
 	prepare := func(b *bed) {
 		b.record.Definition.Refresh.Settings.RangeColumn = "x"
 		b.On("countIf", fake.Row("a", 0))
+		b.On("detached_parts", fake.Row("a_1_1_0")) // so it cannot be swapped
 		b.On("system.mutations", fake.Row(0))
 		b.On("_partition_id.*UNION ALL", func(context.Context) ([][]any, error) { return [][]any{{"a", 1}, {"", 99}}, nil })
 	}
@@ -195,6 +241,14 @@ func TestSplice(t *testing.T) {
 		require.Contains(t, b.run().Exception, "Others keep writing")
 		require.Equal(t, []string{"INTENT"}, b.Sent(publishes))
 	})
+	test(t, "a write in the instant of the replacing stops the view", func(t *testing.T, b *bed) {
+		prepare(b)
+		b.On(looks, rows(4, 2))
+		b.On(partsOf("v"), parts("a x 1 4 2"), fake.Row("a_5_5_0", "a", "y", 5, 5, 5, 1, 0, 0))
+		report := b.run()
+		require.True(t, report.Unknown)
+		require.Contains(t, report.Exception, "a_5_5_0")
+	})
 	test(t, "a row outside the range is refused", func(t *testing.T, b *bed) {
 		prepare(b)
 		b.On("countIf", fake.Row("a", 2))
@@ -205,9 +259,10 @@ func TestSplice(t *testing.T) {
 		b.stageHas("new")
 		b.On("uptime", fake.Row(1))
 		b.On("startsWith\\(name", column("s_splice_1"))
-		b.On("hash_of_all_files", column("a"))
+		b.On(partsOf("s_splice_1"), parts("a y 1 1 1"))
+		b.On(partsOf("v"), parts("a x 4 4 1", "a y 5 5 1"))
 		b.On(looks, rows(4, 1))
-		require.Equal(t, view.Success, b.recover(view.Intent{Method: "splice"}).Outcome)
+		require.Equal(t, view.Success, b.recover(view.Intent{Method: "splice", Block: 4}).Outcome)
 		require.Equal(t, []string{"`s_splice_1`", "min(min", "min(min", "`s`"}, b.Sent("`s(_splice_1)?`$|min\\(min"))
 	})
 }
@@ -220,7 +275,7 @@ func TestJob(t *testing.T) {
 	for name, c := range map[string]struct {
 		logged fake.Answer
 		want   view.Outcome
-	}{"done": {fake.Row("", 0, 0), view.Success}, "failed": {fake.Row("Code: 60", 60, 0), view.Failed}, "unknown": {fake.Row(), view.Failed}} {
+	}{"done": {fake.Row("", 0, 0, 0), view.Success}, "failed": {func(context.Context) ([][]any, error) { return [][]any{{"Code: 60", 60, 0, 0}, {"", 0, 0, 1}}, nil }, view.Failed}, "unknown": {fake.Row(), view.Failed}} {
 		test(t, "after a lost reply the log decides: "+name, func(t *testing.T, b *bed) {
 			prepare(b)
 			b.On(statement, fake.Cut)

@@ -3,7 +3,9 @@
 package refresh
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -20,6 +22,10 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
 )
+
+// patience is how long a half-published result insists against the server's refusals. No
+// statement can change the view meanwhile.
+const patience = time.Minute
 
 // Term is the leader's term.
 type Term interface {
@@ -54,10 +60,11 @@ type run struct {
 	forwarding upstream.Table // at the name of a view with TO
 	queryID    string         // once the rows are being computed
 	remark     string         // the reason of a success
+	boot       string         // the server's, as last seen before the attempt
 }
 
 func (r *Runner) newRun(record view.Record, owner attempt.Owner) *run {
-	return &run{runner: r, work: &attempt.Work{
+	return &run{runner: r, boot: r.Store.LastBoot(), work: &attempt.Work{
 		Plan: attempt.Plan{Record: record, Mode: record.Definition.Mode()},
 		Conn: r.Term.Conn(), Store: r.Store, Term: r.Term, Trust: r.Trust, Owner: owner, Trail: &attempt.Trail{},
 	}}
@@ -82,7 +89,7 @@ func (r *Runner) Run(term, abortable context.Context, record view.Record, owner 
 				return err
 			}
 			ctx, a.work = term, a.work.With(a.work.Plan.Renamed(latest))
-			if err := a.retypeName(ctx); err != nil {
+			if err := loop.Steps(ctx, a.retypeName, a.mark); err != nil {
 				return err
 			}
 		}
@@ -96,6 +103,10 @@ func (a *run) publish(ctx context.Context, publisher publish.Publisher) error {
 	if err == nil {
 		err = a.work.Intend(intent)(ctx)
 	}
+	if record := a.work.Plan.Record; err == nil && !record.Definition.Overwrites() {
+		record.Storage.Intent = &intent
+		err = a.work.Store.Witness(ctx, a.work.Conn, record)
+	}
 	if err != nil {
 		return err
 	}
@@ -103,7 +114,7 @@ func (a *run) publish(ctx context.Context, publisher publish.Publisher) error {
 	if kind := kindOf(err); kind != cutOff && kind != unfinished && kind != defect {
 		return err
 	}
-	outcome := a.complete(ctx, publisher, intent)
+	outcome := a.complete(ctx, publisher)
 	if kindOf(err) == defect && kindOf(outcome) == again { // which would meet it again
 		return err
 	}
@@ -118,7 +129,7 @@ func (r *Runner) Recover(term, abortable context.Context, record view.Record, ow
 		return Report{Result: view.Result{Outcome: view.Interrupted, Host: a.host()}}
 	}
 	w := a.work
-	w.Trail.Intent, w.Plan.Method, w.Plan.Range, w.Plan.QueryID = *intent, intent.Method, intent.Range, intent.QueryID
+	w.Trail.Intent, w.Plan.Method, w.Plan.Range, w.Plan.QueryID, w.Plan.Mark = *intent, intent.Method, intent.Range, intent.QueryID, intent.Mark
 	if w.Plan.Limits = intent.Limits; record.Definition.IsJob() {
 		ctx = abortable
 	} else {
@@ -132,27 +143,45 @@ func (r *Runner) Recover(term, abortable context.Context, record view.Record, ow
 		err = a.returnToServer(ctx, *intent)
 	}
 	if err == nil {
-		err = a.complete(ctx, publisher, *intent)
+		err = a.complete(ctx, publisher)
 	}
 	return a.report(ctx, err)
 }
 
 // complete recovers until it is known what became of a stored intent.
-func (a *run) complete(ctx context.Context, publisher publish.Publisher, intent view.Intent) error {
+func (a *run) complete(ctx context.Context, publisher publish.Publisher) error {
+	var refusedSince time.Time
 	return loop.Until(ctx, loop.Pace{First: 100 * time.Millisecond, Longest: 500 * time.Millisecond}, func() (bool, error) {
-		err := a.guard(func() error { return publisher.Recover(ctx, a.work, intent) })
+		err := a.guard(func() error { return publisher.Recover(ctx, a.work, a.work.Trail.Intent) })
 		switch kindOf(err) {
-		case none, refused, again, unknown:
+		case none, refused, again, unknown, lacking:
 			return true, err
 		case defect:
-			return false, attempt.Unknown("it is unknown what was published, and the staged tables are kept until the next attempt: " + err.Error())
+			return false, attempt.Unknown("It is unknown what was published, and the staged tables are kept until the next attempt: " + err.Error())
 		case unfinished:
+			intent := a.work.Trail.Intent
 			intent.Refusal = a.inUsersTerms(chsql.AsError(err)).Error()
 			a.work.Intend(intent)
+			if refusedSince = cmp.Or(refusedSince, time.Now()); time.Since(refusedSince) > patience && !upstream.IsBusy(err) {
+				return false, giveUp(err, intent.Refusal)
+			}
 		case cutOff:
 		}
 		return false, nil
 	})
+}
+
+// giveUp gives nil for a publishing that must be finished.
+func giveUp(err error, refusal string) error {
+	const partial = "A part of the result is published, and the server refuses the rest. %s. The server says: %s"
+	switch u, _ := errors.AsType[attempt.Unfinished](err); {
+	case u.Remedy == "":
+		return nil
+	case u.Harmless:
+		return chsql.Errorf(chsql.AsError(err).Code, partial, u.Remedy, refusal)
+	default:
+		return attempt.Unknown(fmt.Sprintf(partial, u.Remedy, refusal))
+	}
 }
 
 // guard turns a panic into an error.

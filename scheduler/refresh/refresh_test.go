@@ -30,6 +30,15 @@ func TestHowAnAttemptEnds(t *testing.T) {
 		require.Equal(t, view.Interrupted, b.run().Outcome)
 		require.Len(t, b.Sent("^SELECT 1$"), 3)
 	})
+	test(t, "a statement that the server has no room for waits", func(t *testing.T, b *bed) {
+		b.On("^INSERT", fake.Refuse(chsql.TooManySimultaneous), fake.Refuse(chsql.ServerOverloaded), fake.Row())
+		require.Equal(t, view.Success, b.run().Outcome)
+	})
+	test(t, "one that runs out of room midway spends no retry", func(t *testing.T, b *bed) {
+		b.On("^INSERT", fake.Refuse(chsql.CannotScheduleTask))
+		require.Equal(t, view.Interrupted, b.run().Outcome)
+		require.Len(t, b.Sent("^INSERT"), 1)
+	})
 	test(t, "an error of no known kind fails", func(t *testing.T, b *bed) {
 		b.On("SHOW CREATE", fake.Row(7))
 		report := b.run()

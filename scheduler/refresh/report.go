@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
@@ -21,6 +24,8 @@ type Report struct {
 	Leftovers []chsql.Name
 	// Fingerprint is that of sources which were found unchanged. Their parts may have been merged.
 	Fingerprint string
+	// Mend is set if the view's table was found to lack rows.
+	Mend *view.Mend
 }
 
 // skipped ends an attempt that had nothing to do.
@@ -38,6 +43,7 @@ const (
 	cutOff          // the server or the term has gone away
 	unfinished      // a part may be published
 	unknown         // nothing can tell what was
+	lacking         // the table lacks earlier rows
 	defect          // of no type that we expect, such as a panic
 )
 
@@ -49,6 +55,8 @@ func kindOf(err error) kind {
 		return unknown
 	case errors.As(err, new(attempt.Unfinished)):
 		return unfinished
+	case errors.As(err, new(attempt.Mend)):
+		return lacking
 	case errors.As(err, new(attempt.Again)):
 		return again
 	case chsql.IsLost(err), errors.Is(err, store.ErrDeposed), errors.Is(err, context.Canceled):
@@ -70,7 +78,12 @@ func (a *run) report(ctx context.Context, err error) Report {
 		r.Outcome, r.Reason, r.Withheld = view.Skipped, string(skip), skip == withheld
 		r.Fingerprint = a.work.Plan.Fingerprint
 	case kind == unknown:
-		r.Outcome, r.Unknown, r.Exception = view.Failed, true, "After a crash or a lost connection "+err.Error()+". Its query_id is "+r.QueryID
+		r.Outcome, r.Unknown, r.Exception = view.Failed, true, err.Error()+". Its query_id is "+r.QueryID
+	case kind == lacking:
+		mend, _ := errors.AsType[attempt.Mend](err)
+		if r.Mend, r.Outcome, r.Reason = new(view.Mend(mend)), view.Interrupted, mend.Cause; mend.Stop {
+			r.Outcome, r.Unknown, r.Reason, r.Exception = view.Failed, true, "", mend.Cause
+		}
 	case ctx.Err() != nil:
 		r.Outcome = view.Interrupted
 	case kind == cutOff || chsql.IsLost(err):
@@ -78,6 +91,9 @@ func (a *run) report(ctx context.Context, err error) Report {
 		a.rest(ctx)
 	case kind == again:
 		r.Outcome, r.Reason = view.Interrupted, err.Error()+", so the refresh runs again"
+	case upstream.IsBusy(err) && (!a.work.Plan.Definition.IsJob() || a.work.Trail.Intent.QueryID == ""): // a job's statement may have begun
+		r.Outcome, r.Reason = view.Interrupted, "the server is busy, so the refresh runs again: "+a.inUsersTerms(chsql.AsError(err)).Error()
+		loop.Pause(ctx, time.Second)
 	default:
 		r.Outcome, r.Exception = view.Failed, a.inUsersTerms(chsql.AsError(err)).Error()
 	}

@@ -3,6 +3,7 @@ package ddl
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -38,7 +39,7 @@ func (d *draft) describe(ctx context.Context, query string) ([]chsql.Column, err
 		}
 	} else {
 		for name, value := range d.r.Conn.Server().Analyzer(parser.StatementSettings(query)) {
-			after += ", " + name + " = " + chsql.Literal(value)
+			after += ", " + name + " = " + strconv.FormatBool(value != "0") // 25.8 takes no string for it
 		}
 	}
 	// The query goes where the user had it, so that an error's position holds.

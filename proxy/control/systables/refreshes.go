@@ -118,7 +118,7 @@ func stallReason(ctx context.Context, r *request.Request, record view.Record) st
 		return "The view waits, because only the server on which it was writing can tell whether it did. " + chsql.AsError(err).Message
 	}
 	if intent.Refusal != "" {
-		return "The view has begun to publish and keeps trying, but the server refuses: " + intent.Refusal
+		return "A part of the result may be published. The view keeps trying to publish the rest, but the server refuses: " + intent.Refusal
 	}
 	return ""
 }

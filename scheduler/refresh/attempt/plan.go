@@ -36,6 +36,8 @@ type Plan struct {
 
 	QueryID     string // of the statement that computes the rows
 	Fingerprint string // of the sources, for skip_if_unchanged
+	// Mark is known once the rows are staged.
+	Mark view.Mark
 	// Restores is set for a rollback, whose Stage is that version's table.
 	Restores *view.Version
 }
@@ -49,7 +51,7 @@ func (p Plan) Intent() view.Intent {
 	return view.Intent{
 		Types: types, Limits: p.Limits,
 		Serial: p.State.Attempt.Serial, Method: p.Method, Stage: p.Stage.Table, QueryID: p.QueryID, Server: p.Server,
-		Target: p.Target.UUID, Range: p.Range, Template: p.Definition.Body.Template, Fingerprint: p.Fingerprint,
+		Target: p.Target.UUID, Range: p.Range, Template: p.Definition.Body.Template, Fingerprint: p.Fingerprint, Mark: p.Mark,
 	}
 }
 
@@ -70,7 +72,7 @@ func (p Plan) KeepsVersion() bool {
 
 // Version describes that result, once it is in the table.
 func (p Plan) Version(table chsql.Name, uuid string) *view.Version {
-	return &view.Version{Table: table.Table, UUID: uuid, Template: p.Storage.Template, Watermark: p.State.Watermark}
+	return &view.Version{Table: table.Table, UUID: uuid, Template: p.Storage.Template, Watermark: p.State.Watermark, Range: p.Range}
 }
 
 // Zone is the view's time zone, which was checked when the view was defined.
@@ -83,6 +85,12 @@ func (p Plan) Zone() *time.Location {
 func (p Plan) Day(t time.Time) time.Time {
 	year, month, day := t.In(p.Zone()).Date()
 	return time.Unix(max(0, time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix()), 0).UTC()
+}
+
+// OwnsPartitions reports whether each partition is one day of range_column, so that a range replaces it whole.
+func (p Plan) OwnsPartitions() bool {
+	table, err := parser.ParseTable(p.Target.Create)
+	return err == nil && p.Definition.Body.RangeOfDays && table.IsPartitionedByDay(p.Definition.Refresh.Settings.RangeColumn)
 }
 
 // InsideRange is the condition for the rows that the attempt replaces.

@@ -113,10 +113,7 @@ func (w *Work) KillIfEnded(ctx context.Context, queryID string) {
 // Decide runs a statement that publishes. Unless ctx ends, it no longer runs on the
 // server afterwards, so the tables show what it did.
 func (w *Work) Decide(ctx context.Context, r upstream.Request) error {
-	if err := w.Term.Confirm(ctx, w.Conn); err != nil {
-		return err
-	}
-	r.ID += store.Decisive
+	r.ID, r.Before = r.ID+store.Decisive, func(ctx context.Context) error { return w.Term.Confirm(ctx, w.Conn) }
 	err := w.Conn.Do(ctx, r)
 	if !chsql.IsLost(err) {
 		return err

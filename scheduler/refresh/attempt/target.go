@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/google/uuid"
+
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -14,6 +16,14 @@ import (
 type Target struct {
 	upstream.Table
 	Replicated bool
+	// HasDetached is for parts that a user has set aside, which only this very table can attach.
+	HasDetached bool
+}
+
+// Shape is its definition, or zero if it is no table with an engine.
+func (t Target) Shape() parser.Table {
+	parsed, _ := parser.ParseTable(t.Create)
+	return parsed
 }
 
 // FindTarget looks the target up, and refuses another table that took its name.
@@ -24,8 +34,8 @@ func (w *Work) FindTarget(ctx context.Context) (Target, error) {
 		lookUp = w.Conn.Table
 	}
 	table, err := lookUp(ctx, name)
-	parsed, unreadable := parser.ParseTable(table.Create) // one that is appended to may be a view
-	target := Target{table, unreadable == nil && parsed.IsReplicated()}
+	target := Target{Table: table}
+	target.Replicated = target.Shape().IsReplicated()
 	switch {
 	case err != nil:
 	case target.UUID == "":
@@ -33,10 +43,23 @@ func (w *Work) FindTarget(ctx context.Context) (Target, error) {
 			"Bring it back, or drop the view", name)
 	case target.Replicated && !d.To.IsZero(): // each replica may have another uuid
 	case !w.Plan.MayWrite(target.UUID):
+		if empty, err := w.isEmptySuccessor(ctx, target); empty || err != nil {
+			return target, err
+		}
 		err = chsql.Errorf(chsql.TableAlreadyExists, "Another table has taken the name %s, and is left alone. "+
 			"Bring the view's table back, or create the view again", name)
 	}
 	return target, err
+}
+
+// isEmptySuccessor is for the TO table of a range view that was swapped, which is one way to empty it.
+func (w *Work) isEmptySuccessor(ctx context.Context, target Target) (bool, error) {
+	d := w.Plan.Definition
+	if d.To.IsZero() || d.Mode() != view.ReplacesRange || !target.Shape().HasParts() || w.Plan.Storage.Bound == uuid.Nil.String() {
+		return false, nil
+	}
+	partitions, err := w.Conn.Partitions(ctx, target.Name)
+	return err == nil && len(partitions) == 0, err
 }
 
 // Vet refuses a table that is unsafe to copy and fill. Its owner can alter it

@@ -1,8 +1,10 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 )
@@ -15,6 +17,7 @@ type exchange struct{ intent view.Intent }
 func (e *exchange) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err error) {
 	p := w.Plan
 	e.intent = p.Intent()
+	e.intent.Replaces = p.Target.UUID
 	if e.intent.Target, err = copyStage(ctx, w); err != nil {
 		return err
 	}
@@ -39,19 +42,35 @@ func (e *exchange) Intent(ctx context.Context, w *attempt.Work) (view.Intent, er
 	return e.intent, checkUnaltered(ctx, w)
 }
 
-func (*exchange) Publish(ctx context.Context, w *attempt.Work) error {
-	return w.Decide(ctx, w.Request(exchangeSQL(w.Plan), nil))
+// Publish does not wait for the mark to be stored, which recovery can do without.
+func (e *exchange) Publish(ctx context.Context, w *attempt.Work) error {
+	e.intent.Mark = w.Plan.Mark
+	w.Intend(e.intent)
+	if err := w.Decide(ctx, w.Request(exchangeSQL(w.Plan), nil)); err != nil {
+		return err
+	}
+	return e.Recover(ctx, w, e.intent)
 }
 
 func exchangeSQL(p attempt.Plan) string {
 	return "EXCHANGE TABLES " + p.Stage.SQL() + " AND " + p.Definition.Target().SQL()
 }
 
-// Recover sees whether another table has the stage's name. A second exchange would undo the first.
+// Recover sees which table has the stage's name. A second exchange undoes the first, and is only
+// for a table that was put in the target's place after the last look.
 func (*exchange) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) error {
 	stage, err := w.Conn.Table(ctx, w.Plan.Stage)
-	if err != nil || stage.UUID != "" && stage.UUID != intent.Target {
-		return err
+	switch {
+	case err != nil:
+	case stage.UUID == "" || stage.UUID == intent.Target:
+		return attempt.RunAgain(notPublished)
+	case intent.Replaces == "" || stage.UUID == intent.Replaces:
+		return nil
+	default:
+		err = cmp.Or(w.Decide(ctx, w.Request(exchangeSQL(w.Plan), nil)), attempt.RunAgain("the view's table was replaced meanwhile"))
 	}
-	return attempt.RunAgain(notPublished)
+	if chsql.IsException(err) {
+		return attempt.Unfinished{Cause: err, Remedy: "Put " + w.Plan.Stage.String() + " back if it is needed, and then run SYSTEM START VIEW"}
+	}
+	return err
 }

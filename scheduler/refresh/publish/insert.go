@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -11,11 +12,10 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
-	"github.com/chrefresh/chrefresh/store"
 )
 
-// insert appends by INSERT, which feeds the target's materialized views and replicas. A
-// repeat adds the rows again unless the target has a deduplication window.
+// insert appends by INSERT, which feeds the target's materialized views and replicas. The
+// statement runs to its end without its client, and the server's query_log tells how it went.
 type insert struct{ target attempt.Target }
 
 func suitsInsert(p attempt.Plan, _ *upstream.Server) bool { return p.Mode == view.Appends }
@@ -28,7 +28,7 @@ func (*insert) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error {
 	}
 	engine := "Log"
 	if !fitsLog(columns) {
-		engine = "MergeTree ORDER BY tuple()"
+		engine = "MergeTree ORDER BY tuple() SETTINGS " + noMerges + " = 0, parts_to_delay_insert = 100000, parts_to_throw_insert = 100000"
 	}
 	err = w.Create(ctx, fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = %s", w.Own(w.Plan.Stage.Table).SQL(), chsql.List(columns, chsql.Column.SQL), engine))
 	if err == nil {
@@ -40,8 +40,8 @@ func (*insert) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error {
 	return err
 }
 
-// fitsLog reports whether the Log engine has the columns' types. It gives the
-// same blocks on every read, which deduplication needs.
+// fitsLog reports whether the Log engine has the columns' types. Like a table without
+// merges, it gives the same blocks on every read, which deduplication needs.
 func fitsLog(columns []chsql.Column) bool {
 	return !slices.ContainsFunc(columns, func(c chsql.Column) bool { return parser.HasType(c.Type, "JSON Dynamic Variant Object") })
 }
@@ -49,9 +49,20 @@ func fitsLog(columns []chsql.Column) bool {
 func (i *insert) Intent(ctx context.Context, w *attempt.Work) (intent view.Intent, err error) {
 	intent = w.Plan.Intent()
 	intent.NeedsServer = true
-	if i.target, err = w.FindTarget(ctx); err == nil && i.target.Replicated { // a refusal now is sure to have added nothing
-		_, err = w.Conn.Replica(ctx, i.target.Name)
+	if i.target, err = w.FindTarget(ctx); err != nil || !i.target.Shape().HasParts() {
+		return intent, err
 	}
+	if i.target.Replicated { // a refusal now is sure to have added nothing
+		if _, err = w.Conn.Replica(ctx, i.target.Name); err != nil {
+			return intent, err
+		}
+	}
+	if intent.Block, err = countBlocks(ctx, w, i.target); err != nil {
+		return intent, err
+	}
+	staged, err := w.CountStage(ctx)
+	m, rows := &intent.Mark, int64(staged) //nolint:gosec // no table has as many
+	m.Staged, m.Part, m.After = rows, "", view.Tally{Rows: m.Before.Rows + rows, Block: m.Before.Block + min(1, rows)}
 	return intent, err
 }
 
@@ -59,24 +70,38 @@ func (i *insert) Publish(ctx context.Context, w *attempt.Work) error {
 	return unlessReplicated(insertStage(ctx, w, i.target))
 }
 
-// Recover repeats the INSERT. A server without deduplication tokens is asked first what became of it.
-func (*insert) Recover(ctx context.Context, w *attempt.Work, _ view.Intent) error {
+// Recover sends the INSERT again only if that is sure to add no row twice.
+func (*insert) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) error {
 	w.Own(w.Plan.Stage.Table + forwardingSuffix)
-	w, err := resume(ctx, w)
-	var done bool
-	if err == nil && (!w.Conn.Has(upstream.DeduplicationTokens) || w.Plan.Definition.Body.Inline) { // which may have been sent without one
-		done, err = wasInserted(ctx, w)
+	resumed, err := resume(ctx, w)
+	if errors.Is(err, errStageGone) {
+		return judgeByMark(ctx, w)
 	}
-	if err == nil && !done {
-		err = insertStage(ctx, w, w.Plan.Target)
+	var found finding
+	if err == nil {
+		found, err = judgeInsert(ctx, resumed, intent)
 	}
-	return unlessReplicated(err)
+	switch {
+	case upstream.MayHaveReplicated(err):
+		return unlessReplicated(err)
+	case chsql.IsException(err) && !isTargetGone(err):
+		return attempt.Unfinished{Cause: err, Remedy: howToGoOn(w.Plan)}
+	case err != nil || found.added == all:
+		return err
+	case found.added == none && found.refusal != nil && !upstream.MayHaveReplicated(found.refusal):
+		return found.refusal
+	}
+	err = unlessReplicated(insertStage(ctx, resumed, resumed.Plan.Target))
+	if found.added == repeatable && chsql.IsException(err) && !upstream.MayHaveReplicated(err) {
+		return attempt.Unfinished{Cause: chsql.AsError(err), Remedy: howToGoOn(resumed.Plan)}
+	}
+	return err
 }
 
 // unlessReplicated keeps an append from failing whose rows another attempt might add again.
 func unlessReplicated(err error) error {
 	if upstream.MayHaveReplicated(err) {
-		return attempt.Unfinished{Cause: err}
+		return attempt.Unfinished{Cause: chsql.AsError(err)}
 	}
 	return err
 }
@@ -95,34 +120,23 @@ func insertStage(ctx context.Context, w *attempt.Work, target attempt.Target) er
 		return err
 	}
 	r := w.Insert(into, names, stage.SQL(), map[string]string{"max_threads": "1", "max_insert_threads": "1"})
-	if !w.Conn.Has(upstream.DeduplicationTokens) { // the server would take a slot that equals the last for a repeat
-		r.Settings["log_queries"] = "1"
-	} else if fitsLog(columns) {
+	maps.Copy(r.Settings, logged())
+	// The server looks for a client that has gone, and then ends the statement halfway, only this often.
+	r.Settings["interactive_delay"] = "2000000000000"
+	if w.Conn.Has(upstream.DeduplicationTokens) { // without one, the server would take a slot that equals the last for a repeat
 		delete(r.Settings, "deduplicate_insert_select")
 		r.Settings["insert_deduplicate"], r.Settings["deduplicate_insert"], r.Settings[string(upstream.NeedToken)] = "1", "enable", stage.Table
 		r.Needs = append(r.Needs, upstream.NeedToken, upstream.NeedOneReader, upstream.NeedOneWriter)
 	}
 	r.ID, r.HangUp = insertID(w.Plan), !w.Conn.Has(upstream.LoggedCancel)
-	return w.Decide(ctx, r)
-}
-
-// wasInserted errs toward a repeat, which doubles rows but loses none.
-func wasInserted(ctx context.Context, w *attempt.Work) (bool, error) {
-	id, target := insertID(w.Plan)+store.Decisive, w.Plan.Target
-	end, err := loggedEnd(ctx, w, id)
-	if errors.As(err, new(attempt.Unknown)) || err == nil && end.failed() && !end.lostClient() {
-		return false, nil
-	} else if err != nil {
-		return false, err
+	refusal := w.Decide(ctx, r)
+	if !chsql.IsException(refusal) || upstream.WasTurnedAway(refusal) || chsql.HasCode(refusal, chsql.AccessDenied) || isUndone(w, target) {
+		return refusal
 	}
-	// One that its connection took along has read only a part.
-	if staged, err := w.CountStage(ctx); err != nil || end.ReadRows < staged {
-		return false, err
+	if target.Shape().HasParts() {
+		if blocks, err := countBlocks(ctx, w, target); err == nil && blocks == w.Trail.Intent.Block {
+			return refusal
+		}
 	}
-	if !end.failed() || !(parser.Table{Engine: target.Engine}).HasParts() {
-		return true, nil
-	}
-	// It ran on without its client, and the broken connection hides any other failure.
-	return attempt.One[bool](ctx, w, w.Request(fmt.Sprintf("SELECT count() FROM system.parts WHERE %s AND modification_time >= %s",
-		upstream.Is("table", target.Name), "(SELECT min(query_start_time) FROM system.query_log WHERE "+upstream.QueryID(id)+")"), nil))
+	return attempt.Unfinished{Cause: refusal, Remedy: howToGoOn(w.Plan)}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -55,13 +56,13 @@ func (*job) Intent(_ context.Context, w *attempt.Work) (view.Intent, error) {
 
 func (j *job) Publish(ctx context.Context, w *attempt.Work) error {
 	r := w.Request(j.statement, map[string]string{
-		"log_queries": "1", "log_queries_min_query_duration_ms": "0", "log_queries_probability": "1",
 		"mutations_sync": "2", "lightweight_deletes_sync": "2", "alter_sync": "2", "distributed_foreground_insert": "1",
 	})
+	maps.Copy(r.Settings, logged())
 	r.ID, r.Database, r.Progress, r.Deadline = w.Trail.Intent.QueryID, w.Plan.Definition.Body.Job.Database, w.Owner.Progress, upstream.Endless
 	r.HangUp = !w.Conn.Has(upstream.LoggedCancel) // KILL ends it, which the log shows
 	err := w.Do(ctx, r)
-	if lost, ok := errors.AsType[*chsql.Lost](err); ok && lost.Unsent {
+	if lost, ok := errors.AsType[*chsql.Lost](err); ok && lost.Unsent || upstream.WasTurnedAway(err) {
 		return attempt.Again{Cause: err}
 	}
 	if j.succeeded = err == nil; j.succeeded {
@@ -96,10 +97,14 @@ func (j *job) masked(err error) error {
 
 func outcomeFromLog(ctx context.Context, w *attempt.Work, queryID string) error {
 	defer w.KillIfEnded(ctx, queryID)
-	end, err := loggedEnd(ctx, w, queryID)
+	ends, err := loggedEnds(ctx, w, queryID)
+	if err != nil || len(ends) == 0 {
+		return cmp.Or(err, error(ErrNotLogged))
+	}
+	end := ends[0]
 	switch {
-	case err != nil || !end.failed():
-		return err
+	case !end.failed():
+		return nil
 	case !w.Conn.Has(upstream.LoggedCancel) && end.lostClient(): // it may have run to its end all the same
 		return ErrNotLogged
 	}

@@ -1,9 +1,10 @@
 package publish
 
 import (
-	"cmp"
 	"context"
-	"time"
+	"errors"
+	"maps"
+	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -11,16 +12,11 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 )
 
-// moveTimeout is how long a half-published append insists against the
-// server's refusals, since failing it would add its first half twice.
-const moveTimeout = time.Minute
-
 // move appends by moving the stage's partitions into the target. What is left in the
 // stage is what is left to do.
 type move struct {
 	copied
 	partitions []string
-	giveUp     time.Time // from the first Recover on
 }
 
 // suitsMove is false where an INSERT would do more: feed views, or reach replicas.
@@ -35,24 +31,27 @@ func (m *move) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error)
 	if err != nil {
 		return intent, err
 	}
-	rows, err := attempt.Rows[counted](ctx, w, w.Look("SELECT partition_id, toInt64(count()) FROM system.parts WHERE active AND rows > 0 AND "+upstream.Is("table", p.Stage)+
-		" GROUP BY partition_id UNION ALL SELECT '', max(max_block_number) FROM system.parts WHERE active AND "+upstream.Is("table", p.Definition.Target())))
-	mayMerge := false
-	for _, row := range rows {
-		if row.Partition == "" {
-			intent.Block = row.N
-		} else {
-			m.partitions, mayMerge = append(m.partitions, row.Partition), mayMerge || row.N > 1
-		}
+	type row struct {
+		Partition    string
+		Staged, Rows int64
 	}
-	if mayMerge {
-		err = stopMerges(ctx, w, p.Stage)
+	rows, err := attempt.Rows[row](ctx, w, w.Look("SELECT partition_id, sum(staged) AS parts, sum(rows) FROM ("+
+		"SELECT partition_id, 1 AS staged, toUInt64(0) AS rows FROM (SELECT partition_id FROM system.parts WHERE "+HoldsRows+" AND "+upstream.Is("table", p.Stage)+
+		") UNION ALL SELECT partition_id, 0, rows FROM system.parts WHERE "+HoldsRows+" AND "+upstream.Is("table", p.Definition.Target())+
+		") GROUP BY partition_id HAVING parts > 0"))
+	intent.Block, intent.Rows = p.Mark.Before.Block, map[string]int64{}
+	for _, r := range rows {
+		intent.Rows[r.Partition] = r.Rows
+	}
+	if m.partitions = slices.Sorted(maps.Keys(intent.Rows)); slices.ContainsFunc(rows, func(r row) bool { return r.Staged > 1 }) {
+		intent.Mark.Part, err = "", keepParts(ctx, w, p.Stage) // it may have merged since
 	}
 	return intent, err
 }
 
+// Publish lets the server check the target's limits before the first partition.
 func (m *move) Publish(ctx context.Context, w *attempt.Work) error {
-	refusal := movePartitions(ctx, w, m.partitions)
+	refusal := movePartitions(ctx, w, w.Plan.Stage, m.partitions, nil)
 	if !chsql.IsException(refusal) {
 		return refusal
 	}
@@ -62,41 +61,48 @@ func (m *move) Publish(ctx context.Context, w *attempt.Work) error {
 	return refusal
 }
 
-func movePartitions(ctx context.Context, w *attempt.Work, ids []string) error {
-	return alter(ctx, w, w.Plan.Stage, ids, func(id string) string {
+func movePartitions(ctx context.Context, w *attempt.Work, from chsql.Name, ids []string, settings map[string]string) error {
+	return alter(ctx, w, from, ids, settings, func(id string) string {
 		return "MOVE PARTITION ID " + chsql.Literal(id) + " TO TABLE " + w.Plan.Definition.Target().SQL()
 	})
 }
 
-// Recover moves the remaining parts, skipping any that a crash left in both tables.
-func (m *move) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) error {
-	m.giveUp = cmp.Or(m.giveUp, time.Now().Add(moveTimeout))
-	err := moveRest(ctx, w, intent)
-	if chsql.IsException(err) && time.Now().Before(m.giveUp) && !chsql.HasCode(err, chsql.UnknownTable, chsql.TableAlreadyExists) {
-		return attempt.Unfinished{Cause: err}
+// Recover moves the remaining parts.
+func (*move) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) error {
+	resumed, err := resume(ctx, w)
+	if errors.Is(err, errStageGone) {
+		return judgeByMark(ctx, w)
+	}
+	if err == nil {
+		err = moveRest(ctx, resumed, w.Plan.Stage, intent.Block, intent.Rows)
+	}
+	if chsql.IsException(err) && !isTargetGone(err) {
+		remedy := "Insert the rows of " + w.Plan.Stage.String() + " by hand, and then run SYSTEM START VIEW"
+		if w.Plan.Definition.Body.Incremental {
+			remedy = howToGoOn(w.Plan)
+		}
+		return attempt.Unfinished{Cause: err, Remedy: remedy}
 	}
 	return err
 }
 
-func moveRest(ctx context.Context, w *attempt.Work, intent view.Intent) error {
-	w, err := resume(ctx, w)
-	if err != nil {
-		return err
-	}
-	var both []string
-	torn, err := mayBeTorn(ctx, w)
-	if torn {
-		both, err = attempt.Rows[string](ctx, w, w.Look(linkedParts(w.Plan, w.Plan.Stage, intent)))
+// moveRest skips the parts that a crash left in both tables. It passes the target's limit on parts,
+// since half a result is worse than one part too many.
+func moveRest(ctx context.Context, w *attempt.Work, from chsql.Name, block int64, before map[string]int64) error {
+	var both Parts
+	torn, err := hasRestarted(ctx, w)
+	if err == nil && torn {
+		both, err = linkedParts(ctx, w, from, block, before)
 	}
 	if err != nil {
 		return err
 	}
-	if err := alter(ctx, w, w.Plan.Stage, both, func(part string) string { return "DROP PART " + chsql.Literal(part) }); err != nil {
+	if err := alter(ctx, w, from, both.names(), nil, func(part string) string { return "DROP PART " + chsql.Literal(part) }); err != nil {
 		return err
 	}
-	left, err := w.Conn.Partitions(ctx, w.Plan.Stage)
+	left, err := w.Conn.Partitions(ctx, from)
 	if err != nil {
 		return err
 	}
-	return movePartitions(ctx, w, left)
+	return movePartitions(ctx, w, from, left, anyParts())
 }

@@ -2,11 +2,14 @@ package publish
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/changes"
 )
 
 // partitions replaces all rows of a Replicated table: it gets the stage's partitions, and
@@ -32,11 +35,12 @@ func (partitions) Publish(ctx context.Context, w *attempt.Work) error {
 	if err != nil {
 		return err
 	}
-	old, err := w.Conn.Partitions(ctx, p.Definition.Target())
+	old, err := changes.ReadPartitions(ctx, w.Conn, p.Definition.Target())
 	if err != nil {
 		return err
 	}
-	return replacePartitions(ctx, w, union(staged, old), p.Stage)
+	ids := union(staged, slices.Collect(maps.Keys(old)))
+	return unlessUntouched(ctx, w, replacePartitions(ctx, w, ids, p.Stage), old, ids)
 }
 
 // Recover publishes again, which changes nothing that is done.
@@ -45,5 +49,5 @@ func (r partitions) Recover(ctx context.Context, w *attempt.Work, _ view.Intent)
 	if err != nil {
 		return err
 	}
-	return r.Publish(ctx, w)
+	return halfReplaced(r.Publish(ctx, w))
 }

@@ -49,6 +49,7 @@ func ways() []way {
 		{"rollback", suitsRollback, rollback{}},
 		{"move", suitsMove, &move{}},
 		{"insert", suitsInsert, &insert{}},
+		{"swap", suitsSwap, &swap{}},
 		{"splice", suitsSplice, &splice{}},
 		{"partitions", suitsPartitions, partitions{}},
 		{"rename", suitsRename, rename{}},
@@ -69,5 +70,5 @@ func New(method view.Method) (Publisher, error) {
 			return w.publisher, nil
 		}
 	}
-	return nil, attempt.Unknown(fmt.Sprintf("it is unknown what was published, since this chrefresh does not have the method %q", method))
+	return nil, attempt.Unknown(fmt.Sprintf("It is unknown what was published, since this chrefresh does not have the method %q", method))
 }

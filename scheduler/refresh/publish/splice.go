@@ -1,8 +1,8 @@
 package publish
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -13,11 +13,12 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler/refresh/changes"
 )
 
-// spliceRounds is how often the partitions are rebuilt while others write to them.
-const spliceRounds = 3
+// rounds is how often the new rows are put together while others change the target.
+const rounds = 3
 
 // splice replaces a range. It builds the new content of the partitions that the range
 // touches, and replaces those. That can be done again at any point, with the same outcome.
+// It is for a table that is partitioned by its range, or cannot be swapped.
 type splice struct {
 	staged  []string // the stage's partitions
 	version *view.Version
@@ -28,8 +29,8 @@ type splice struct {
 type content struct {
 	table      chsql.Name
 	partitions []string
-	// read is the target before its rows were read; nil if none can lie outside the range.
-	read changes.Partitions
+	read       changes.Partitions // the target, before its rows were read
+	replaced   int64              // how many of those are in the range
 }
 
 func suitsSplice(p attempt.Plan, _ *upstream.Server) bool { return p.Mode == view.ReplacesRange }
@@ -41,31 +42,24 @@ func (s *splice) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err e
 	if s.staged, err = fill(ctx); err != nil {
 		return err
 	}
-	if w.Plan.KeepsVersion() {
-		err = patched(ctx, w, s.keepVersion)
-	}
-	if err == nil {
+	if s.version, err = keepRangeVersion(ctx, w); err == nil {
 		err = patched(ctx, w, s.build)
 	}
 	return unlessAltered(ctx, w, err)
 }
 
-func (s *splice) keepVersion(ctx context.Context, w *attempt.Work) (err error) {
-	if s.version, err = newVersion(ctx, w); err != nil {
-		return err
-	}
-	return linkVersion(ctx, w, s.version)
-}
-
 func (s *splice) build(ctx context.Context, w *attempt.Work) (err error) {
 	p, c := w.Plan, &s.built
-	if *c = (content{table: p.Stage, partitions: dailyPartitions(w)}); c.partitions != nil {
-		return nil
+	if *c = (content{table: p.Stage, partitions: dailyPartitions(w)}); c.partitions == nil {
+		err = catchUp(ctx, w)
 	}
-	if err := catchUp(ctx, w); err != nil {
-		return err
+	if err == nil {
+		c.read, err = changes.ReadPartitions(ctx, w.Conn, p.Definition.Target())
 	}
-	if c.read, err = changes.ReadPartitions(ctx, w.Conn, p.Definition.Target()); err != nil {
+	for _, id := range c.partitions {
+		c.replaced += c.read[id].Rows
+	}
+	if err != nil || c.partitions != nil {
 		return err
 	}
 	inside, err := findRange(ctx, w, c.read)
@@ -73,7 +67,7 @@ func (s *splice) build(ctx context.Context, w *attempt.Work) (err error) {
 		return err
 	}
 	// The target's partitions count too, or one that has become empty would stay.
-	c.partitions = union(s.staged, slices.Collect(maps.Keys(inside)))
+	c.partitions, c.replaced = union(s.staged, slices.Collect(maps.Keys(inside))), sum(inside)
 	mixed := slices.DeleteFunc(slices.Clone(c.partitions), func(id string) bool { return inside[id] >= c.read[id].Rows })
 	if len(mixed) == 0 {
 		return nil
@@ -81,10 +75,12 @@ func (s *splice) build(ctx context.Context, w *attempt.Work) (err error) {
 	if err := awaitMutations(ctx, w, c.partitions); err != nil {
 		return err
 	}
-	if c.table, err = copyOtherRows(ctx, w, mixed); err != nil {
+	old, err := snapshot(ctx, w, mixed)
+	if err != nil {
 		return err
 	}
-	if err := stopMerges(ctx, w, c.table); err != nil {
+	c.table = uniqueName(w, spliceInfix)
+	if err := copyRows(ctx, w, c.table, old, p.OutsideRange(w.Conn.Dialect())); err != nil {
 		return err
 	}
 	// The result goes in last, so that it wins in a ReplacingMergeTree.
@@ -94,31 +90,54 @@ func (s *splice) build(ctx context.Context, w *attempt.Work) (err error) {
 func (s *splice) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) {
 	intent := w.Plan.Intent()
 	intent.Version, intent.Block = s.version, s.built.read.LastBlock()
+	after := &intent.Mark.After
+	after.Rows = min(intent.Mark.Before.Rows, s.built.read.Rows()) - s.built.replaced + intent.Mark.Staged
+	if intent.Empty = after.Rows <= 0; intent.Mark.Staged == 0 { // the newest part may go
+		after.Block = 0
+	}
 	return intent, checkUnaltered(ctx, w)
 }
 
 // Publish replaces the partitions, once the content holds all that others have written.
 func (s *splice) Publish(ctx context.Context, w *attempt.Work) error {
-	for round := range spliceRounds {
+	if dailyPartitions(w) != nil {
+		return s.built.replace(ctx, w, nil)
+	}
+	for round := range rounds {
 		if round > 0 {
 			if err := patched(ctx, w, s.build); err != nil {
 				return err
 			}
 		}
+		known, err := ListParts(ctx, w, w.Plan.Definition.Target())
+		if err != nil {
+			return err
+		}
 		if current, err := s.built.isCurrent(ctx, w); err != nil {
 			return err
 		} else if current {
-			return replacePartitions(ctx, w, s.built.partitions, s.built.table)
+			return s.built.replace(ctx, w, func() error { return s.built.checkNoneLost(ctx, w, known) })
 		}
 	}
 	return chsql.Errorf(chsql.CannotAssignAlter, "Others keep writing to the partitions of %s that the range touches, "+
 		"and replacing those would lose their rows", w.Plan.Definition.Target())
 }
 
+func (c content) replace(ctx context.Context, w *attempt.Work, check func() error) error {
+	err := unlessUntouched(ctx, w, replacePartitions(ctx, w, c.partitions, c.table), c.read, c.partitions)
+	if err != nil || len(c.partitions) == 0 {
+		return err
+	}
+	if check != nil {
+		err = check()
+	}
+	return halfReplaced(cmp.Or(purgeReplaced(ctx, w), err))
+}
+
 // isCurrent reports whether the partitions are as they were when they were read.
 func (c content) isCurrent(ctx context.Context, w *attempt.Work) (bool, error) {
 	target := w.Plan.Definition.Target()
-	if c.read == nil || len(c.partitions) == 0 {
+	if len(c.partitions) == 0 {
 		return true, nil
 	}
 	if err := catchUp(ctx, w); err != nil {
@@ -137,43 +156,17 @@ func (c content) isCurrent(ctx context.Context, w *attempt.Work) (bool, error) {
 // Recover builds the content again from the target as it is, and publishes that.
 func (s *splice) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) error {
 	w, err := resume(ctx, w)
-	if err != nil {
-		return err
+	if err == nil {
+		err = mendSplice(ctx, w, intent)
 	}
-	if err := mendSplice(ctx, w, intent); err != nil {
-		return err
+	if err == nil {
+		s.staged, err = w.Conn.Partitions(ctx, w.Plan.Stage)
 	}
-	if s.staged, err = w.Conn.Partitions(ctx, w.Plan.Stage); err != nil {
-		return err
+	if err == nil {
+		err = patched(ctx, w, s.build)
 	}
-	if err := patched(ctx, w, s.build); err != nil {
-		return err
+	if err == nil {
+		err = s.Publish(ctx, w)
 	}
-	return s.Publish(ctx, w)
-}
-
-// mendSplice replaces a partition again that has both its old and its new parts,
-// or its rows outside the range would be kept twice.
-func mendSplice(ctx context.Context, w *attempt.Work, intent view.Intent) error {
-	p := w.Plan
-	torn, err := mayBeTorn(ctx, w)
-	if err != nil {
-		return err
-	}
-	built, err := attempt.Rows[string](ctx, w, w.Look(fmt.Sprintf("SELECT name FROM system.tables WHERE database = %s AND startsWith(name, %s) ORDER BY name",
-		chsql.Literal(p.Stage.Database), chsql.Literal(p.Stage.Table+spliceInfix))))
-	for _, name := range built {
-		table := w.Own(name)
-		if !torn || err != nil {
-			continue
-		}
-		var both []string
-		both, err = attempt.Rows[string](ctx, w, w.Look(fmt.Sprintf("SELECT DISTINCT partition_id FROM (%s) WHERE partition_id IN "+
-			"(SELECT partition_id FROM system.parts WHERE active AND rows > 0 AND min_block_number <= %d AND %s)",
-			linkedParts(p, table, intent), intent.Block, upstream.Is("table", p.Definition.Target()))))
-		if err == nil {
-			err = replacePartitions(ctx, w, both, table)
-		}
-	}
-	return err
+	return halfReplaced(err)
 }

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -25,33 +24,37 @@ const (
 	unappliedPatches chsql.Code = 344
 )
 
-// copyOtherRows makes a table of the partitions' rows outside the range.
-func copyOtherRows(ctx context.Context, w *attempt.Work, partitions []string) (table chsql.Name, err error) {
+// uniqueName is for a table that recovery finds by the stage's name and an infix.
+func uniqueName(w *attempt.Work, infix string) chsql.Name {
+	return w.Own(w.Plan.Stage.Table + infix + strconv.FormatInt(time.Now().UnixNano(), 10))
+}
+
+// copyRows makes a table of some rows of one of ours. They may be the only copy, so they are synced to disk.
+func copyRows(ctx context.Context, w *attempt.Work, table, from chsql.Name, condition string) error {
 	p := w.Plan
-	old, err := snapshot(ctx, w, partitions)
-	if err != nil {
-		return table, err
-	}
 	columns, err := w.Conn.Columns(ctx, p.Stage)
 	if err != nil {
-		return table, err
+		return err
 	}
-	table = w.Own(p.Stage.Table + spliceInfix + strconv.FormatInt(time.Now().UnixNano(), 10))
 	if _, err = w.Copy(ctx, table, p.Stage, ""); err != nil {
-		return table, err
+		return err
+	}
+	if err := keepParts(ctx, w, table, "fsync_after_insert = 1", "fsync_part_directory = 1"); err != nil {
+		return err
 	}
 	materialized := slices.ContainsFunc(columns, func(c upstream.Column) bool { return c.Default == "MATERIALIZED" })
 	_, names := upstream.Plain(slices.DeleteFunc(columns, func(c upstream.Column) bool { return c.Default == "ALIAS" || c.Default == "EPHEMERAL" }))
-	r := w.Insert(table, names, old.SQL()+" WHERE "+p.OutsideRange(w.Conn.Dialect()), map[string]string{
+	r := w.Insert(table, names, from.SQL()+" WHERE "+condition, map[string]string{
 		"insert_allow_materialized_columns": "1", "max_partitions_per_insert_block": "0", "max_threads": "1", "max_insert_threads": "1",
 	})
-	if p.Shape.Local().Engine != "MergeTree" { // the order of rows decides between equal keys
+	maps.Copy(r.Settings, anyParts())
+	if p.Target.Shape().Local().Engine != "MergeTree" { // the order of rows decides between equal keys
 		r.Needs = append(r.Needs, upstream.NeedOneReader, upstream.NeedOneWriter)
 	}
 	if materialized {
 		r.Needs = append(r.Needs, upstream.NeedMaterialized)
 	}
-	return table, w.Do(ctx, r)
+	return w.Do(ctx, r)
 }
 
 // snapshot links partitions of the target into a table of ours. No row policy
@@ -79,30 +82,34 @@ func attach(ctx context.Context, w *attempt.Work, to, from chsql.Name, partition
 // patched runs a step that links the target's parts, which the server refuses
 // while lightweight updates are not applied to them.
 func patched(ctx context.Context, w *attempt.Work, step func(context.Context, *attempt.Work) error) error {
-	refusal, target := step(ctx, w), w.Plan.Definition.Target()
-	if !chsql.HasCode(refusal, unappliedPatches) {
+	if refusal := step(ctx, w); !chsql.HasCode(refusal, unappliedPatches) {
 		return refusal
 	}
+	if err := applyPatches(ctx, w); err != nil {
+		return err
+	}
+	return step(ctx, w)
+}
+
+func applyPatches(ctx context.Context, w *attempt.Work) error {
+	target := w.Plan.Definition.Target()
 	all, err := changes.ReadPartitions(ctx, w.Conn, target)
 	maps.DeleteFunc(all, func(_ string, p changes.Partition) bool { return !p.Patched })
 	if len(all) == 0 {
-		return cmp.Or(err, refusal)
+		return err
 	}
 	// Any mutation applies them. APPLY PATCHES would need one more grant.
 	partitions := slices.Sorted(maps.Keys(all))
 	err = w.Do(ctx, w.Request("ALTER TABLE "+target.SQL()+" "+chsql.List(partitions, func(id string) string {
 		return "(DELETE IN PARTITION ID " + chsql.Literal(id) + " WHERE 0)"
 	}), map[string]string{"mutations_sync": "0"}))
-	if err == nil {
-		err = awaitMutations(ctx, w, partitions)
-	}
 	if err != nil {
 		return err
 	}
-	return step(ctx, w)
+	return awaitMutations(ctx, w, partitions)
 }
 
-// awaitMutations waits for those that a copy of the partitions would escape.
+// awaitMutations waits for those that a copy of the partitions, or without any of the table, would escape.
 func awaitMutations(ctx context.Context, w *attempt.Work, partitions []string) error {
 	target := w.Plan.Definition.Target()
 	err := loop.Until(ctx, loop.Pace{First: 50 * time.Millisecond, Limit: mutationTimeout}, func() (bool, error) {
@@ -112,6 +119,6 @@ func awaitMutations(ctx context.Context, w *attempt.Work, partitions []string) e
 	if !errors.Is(err, loop.ErrGaveUp) {
 		return err
 	}
-	return chsql.Errorf(chsql.CannotAssignAlter, "A mutation of %s has yet to reach the partitions that the range touches, "+
-		"and replacing those would undo it: see system.mutations", target)
+	return chsql.Errorf(chsql.CannotAssignAlter, "A mutation of %s has yet to finish, "+
+		"and publishing the range would undo it: see system.mutations", target)
 }

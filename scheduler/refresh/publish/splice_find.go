@@ -36,12 +36,7 @@ func dailyPartitions(w *attempt.Work) (ids []string) {
 
 // findRange counts the target's rows in the range, by partition.
 func findRange(ctx context.Context, w *attempt.Work, all changes.Partitions) (map[string]int64, error) {
-	target := w.Plan.Definition.Target()
-	inside, visible, err := countRows(ctx, w, target)
-	if chsql.IsException(err) && !w.Trusted() {
-		// Its owner may just have given it a column that quotes, as it fails, what only we may read.
-		err = chsql.Errorf(chsql.AsError(err).Code, "Cannot read range_column in %s", target)
-	}
+	inside, visible, err := countTarget(ctx, w)
 	if err != nil || visible >= all.Rows() {
 		return inside, err
 	}
@@ -52,6 +47,29 @@ func findRange(ctx context.Context, w *attempt.Work, all changes.Partitions) (ma
 	}
 	inside, _, err = countRows(ctx, w, whole)
 	return inside, err
+}
+
+// CountRange counts the target's rows in the range, and all that a row policy does not hide from us.
+func CountRange(ctx context.Context, w *attempt.Work) (inside, visible int64, err error) {
+	byPartition, visible, err := countTarget(ctx, w)
+	return sum(byPartition), visible, err
+}
+
+func sum(rows map[string]int64) (all int64) {
+	for _, n := range rows {
+		all += n
+	}
+	return all
+}
+
+func countTarget(ctx context.Context, w *attempt.Work) (inside map[string]int64, visible int64, err error) {
+	target := w.Plan.Definition.Target()
+	inside, visible, err = countRows(ctx, w, target)
+	if chsql.IsException(err) && !w.Trusted() {
+		// Its owner may just have given it a column that quotes, as it fails, what only we may read.
+		err = chsql.Errorf(chsql.AsError(err).Code, "Cannot read range_column in %s", target)
+	}
+	return inside, visible, err
 }
 
 // counted is a number for a partition, or with none for the whole table.

@@ -23,6 +23,18 @@ const (
 	ReplicaTimeout = 10 * time.Second
 )
 
+var errStageGone = attempt.RunAgain("its staged rows are gone") //nolint:gochecknoglobals // a sentinel
+
+// anyParts lifts a table's limits on its parts for one statement.
+func anyParts() map[string]string {
+	return map[string]string{"parts_to_delay_insert": "1000000000", "parts_to_throw_insert": "1000000000"}
+}
+
+// isTargetGone knows the refusals of FindTarget, after which nothing is left to finish.
+func isTargetGone(err error) bool {
+	return chsql.HasCode(err, chsql.UnknownTable, chsql.TableAlreadyExists)
+}
+
 // copyStage makes the stage an empty copy of the model, and gives its uuid.
 func copyStage(ctx context.Context, w *attempt.Work) (uuid string, err error) {
 	p := w.Plan
@@ -103,7 +115,7 @@ func resume(ctx context.Context, w *attempt.Work) (*attempt.Work, error) {
 	p := w.Plan
 	stage, err := w.Conn.Table(ctx, p.Stage)
 	if err != nil || stage.UUID == "" {
-		return nil, cmp.Or(err, attempt.RunAgain("its staged rows are gone"))
+		return nil, cmp.Or(err, errStageGone)
 	}
 	if p.Target, err = w.FindTarget(ctx); err == nil {
 		p.Policies, err = w.TargetPolicies(ctx)
@@ -120,41 +132,15 @@ func catchUp(ctx context.Context, w *attempt.Work) error {
 }
 
 // alter publishes by an action for each partition or part.
-func alter(ctx context.Context, w *attempt.Work, table chsql.Name, ids []string, action func(id string) string) error {
-	settings := map[string]string{"allow_replace_partition_from_empty_source": "1", "max_partition_size_to_drop": "0"}
+func alter(ctx context.Context, w *attempt.Work, table chsql.Name, ids []string, settings map[string]string, action func(id string) string) error {
 	for chunk := range slices.Chunk(ids, partitionsAtOnce) {
-		if err := w.Decide(ctx, w.Request("ALTER TABLE "+table.SQL()+" "+chsql.List(chunk, action), settings)); err != nil {
+		r := w.Request("ALTER TABLE "+table.SQL()+" "+chsql.List(chunk, action), settings)
+		r.Settings["allow_replace_partition_from_empty_source"], r.Settings["max_partition_size_to_drop"] = "1", "0"
+		if err := w.Decide(ctx, r); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func replacePartitions(ctx context.Context, w *attempt.Work, ids []string, from chsql.Name) error {
-	target := w.Plan.Definition.Target()
-	// A replica that has two replacements queued forgets the one without rows. A DROP does not
-	// name the staging database, so it is sent nowhere else.
-	if w.Plan.Target.Replicated && !w.Conn.Has(upstream.EmptyReplace) && !slices.Equal(ids, []string{"all"}) {
-		filled, err := w.Conn.Partitions(ctx, from)
-		if err != nil {
-			return err
-		}
-		emptied := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(filled, id) })
-		for _, id := range emptied { // one by one, since the server hands the whole statement to its leading replica for each
-			if err := alter(ctx, w, target, []string{id}, func(id string) string { return "DROP PARTITION ID " + chsql.Literal(id) }); err != nil {
-				return err
-			}
-		}
-		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(emptied, id) })
-	}
-	return alter(ctx, w, target, ids, func(id string) string {
-		action := "REPLACE PARTITION ID " + chsql.Literal(id) + " FROM " + from.SQL()
-		// Any DROP, also of a partition that cannot exist, takes the replaced parts off the disk at once.
-		if !w.Plan.Target.Replicated && !w.Conn.Has(upstream.DurableReplace) && id == ids[len(ids)-1] {
-			action += ", DROP PARTITION ID 'none'"
-		}
-		return action
-	})
 }
 
 func union(a, b []string) []string {

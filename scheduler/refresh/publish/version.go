@@ -17,6 +17,20 @@ func newVersion(ctx context.Context, w *attempt.Work) (*view.Version, error) {
 	return w.Plan.Version(kept, uuid), w.Close(ctx, kept)
 }
 
+// keepRangeVersion keeps the target as it is before a range, if the view's settings ask for that.
+func keepRangeVersion(ctx context.Context, w *attempt.Work) (version *view.Version, err error) {
+	if !w.Plan.KeepsVersion() {
+		return nil, nil //nolint:nilnil // none is asked for
+	}
+	err = patched(ctx, w, func(ctx context.Context, w *attempt.Work) (err error) {
+		if version, err = newVersion(ctx, w); err != nil {
+			return err
+		}
+		return linkVersion(ctx, w, version)
+	})
+	return version, err
+}
+
 // linkVersion copies the whole target into it, as hard links.
 func linkVersion(ctx context.Context, w *attempt.Work, version *view.Version) error {
 	target := w.Plan.Definition.Target()

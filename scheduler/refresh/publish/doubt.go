@@ -1,0 +1,47 @@
+package publish
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+)
+
+// An append is never repeated in doubt. These are its ways out.
+
+// howToGoOn is for an append of which any part may have been added.
+func howToGoOn(p attempt.Plan) string {
+	where := p.Definition.Target().String()
+	if p.Target.Feeds {
+		where += " and the views that it feeds"
+	}
+	if p.Definition.Body.Incremental {
+		return fmt.Sprintf("Delete the rows of the range from %s to %s UTC from %s, and then run SYSTEM START VIEW, which appends it again",
+			p.Range.From.Format(time.DateTime), p.Range.To.Format(time.DateTime), where)
+	}
+	return fmt.Sprintf("See that %s have the rows of the slot %s UTC once, and then run SYSTEM START VIEW: that slot does not run again",
+		where, p.State.Attempt.Slot.Format(time.DateTime))
+}
+
+func inDoubt(p attempt.Plan, cause string) error {
+	return attempt.Unknown("It is unknown which rows were appended, since " + cause + ". " + howToGoOn(p))
+}
+
+// judgeByMark is for an append whose stage is gone. So it has ended, and the store has lost how.
+func judgeByMark(ctx context.Context, w *attempt.Work) (err error) {
+	p := w.Plan
+	if p.Target, err = w.FindTarget(ctx); err != nil {
+		return err
+	}
+	switch now, err := Count(ctx, w); {
+	case err != nil:
+		return err
+	case p.Mark.Boot == "" || p.Target.Feeds:
+	case now == p.Mark.Before:
+		return errStageGone
+	case now.Rows == p.Mark.After.Rows && now.Block >= p.Mark.After.Block:
+		return nil
+	}
+	return inDoubt(p, "the store has lost its last writes, or the staged rows were dropped")
+}

@@ -1,0 +1,247 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/changes"
+)
+
+// These follow the stage's name in that of a twin, and the twin's in that of its base.
+const (
+	twinInfix  = "_twin_"
+	baseSuffix = "_base"
+)
+
+// swap replaces a range in partitions that others may write to. REPLACE PARTITION would drop
+// what they commit after our last look. So the target is exchanged with a twin, and stays
+// readable: its parts beyond the base, from which the twin was made, are carried over.
+type swap struct {
+	staged  []string // the stage's partitions
+	version *view.Version
+	twin    twin
+}
+
+// twin is the target with the range replaced. Most of it is hard links.
+type twin struct {
+	name  chsql.Name
+	uuid  string
+	tally view.Tally
+	base  Parts
+}
+
+func suitsSwap(p attempt.Plan, s *upstream.Server) bool {
+	return p.Mode == view.ReplacesRange && !p.OwnsPartitions() && !p.Target.Replicated && !p.Target.HasDetached &&
+		s.Has(upstream.AtomicDatabases) && s.Has(upstream.PartChecksums)
+}
+
+func (s *swap) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err error) {
+	if _, err = copyStage(ctx, w); err != nil {
+		return err
+	}
+	if s.staged, err = fill(ctx); err != nil {
+		return err
+	}
+	if s.version, err = keepRangeVersion(ctx, w); err == nil {
+		err = patched(ctx, w, s.build)
+	}
+	return unlessAltered(ctx, w, err)
+}
+
+// linkBase copies the whole target. No row policy holds there, and nobody can alter it.
+func linkBase(ctx context.Context, w *attempt.Work, base chsql.Name) (Parts, error) {
+	target := w.Plan.Definition.Target()
+	if _, err := w.Copy(ctx, base, w.Plan.Stage, ""); err != nil {
+		return nil, err
+	}
+	if err := keepParts(ctx, w, base); err != nil {
+		return nil, err
+	}
+	all, err := ListParts(ctx, w, target)
+	if err == nil {
+		err = attach(ctx, w, base, target, all.partitions())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ListParts(ctx, w, base)
+}
+
+func (s *swap) build(ctx context.Context, w *attempt.Work) (err error) {
+	p, t := w.Plan, &s.twin
+	t.name = uniqueName(w, twinInfix)
+	base := w.Own(t.name.Table + baseSuffix)
+	if t.base, err = linkBase(ctx, w, base); err != nil {
+		return err
+	}
+	inside, _, err := countRows(ctx, w, base)
+	if err != nil {
+		return err
+	}
+	// A partition without rows in the range only gains the stage's.
+	rows := t.base.rows()
+	kept := slices.DeleteFunc(t.base.partitions(), func(id string) bool { return inside[id] > 0 })
+	mixed := slices.DeleteFunc(slices.Sorted(maps.Keys(inside)), func(id string) bool { return inside[id] >= rows[id] })
+	if t.uuid, err = w.Copy(ctx, t.name, p.Stage, ""); err != nil {
+		return err
+	}
+	if err := attach(ctx, w, t.name, base, kept); err != nil {
+		return err
+	}
+	if len(mixed) > 0 {
+		others := w.Scratch("others")
+		if err := copyRows(ctx, w, others, base, p.OutsideRange(w.Conn.Dialect())+upstream.Among("_partition_id", mixed)); err != nil {
+			return err
+		}
+		if err := attach(ctx, w, t.name, others, mixed); err != nil {
+			return err
+		}
+	}
+	// The result goes in last, so that it wins in a ReplacingMergeTree.
+	if err := attach(ctx, w, t.name, p.Stage, s.staged); err != nil {
+		return err
+	}
+	parts, err := ListParts(ctx, w, t.name)
+	t.tally = parts.Tally()
+	return err
+}
+
+func (s *swap) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) {
+	p := w.Plan
+	intent := p.Intent()
+	intent.Version, intent.Twin, intent.Replaces, intent.Target = s.version, s.twin.name.Table, p.Target.UUID, s.twin.uuid
+	intent.Mark.After, intent.Empty = s.twin.tally, s.twin.tally.Rows == 0
+	p.Stage = s.twin.name // which gets a new comment
+	return intent, checkUnaltered(ctx, w.With(p))
+}
+
+func (s *swap) Publish(ctx context.Context, w *attempt.Work) error {
+	err := s.catchUp(ctx, w)
+	if err == nil {
+		if err = swapTables(ctx, w, s.twin.name); err == nil {
+			return settle(ctx, w, w.Trail.Intent, s.twin.base)
+		}
+	}
+	if chsql.IsLost(err) {
+		return err
+	}
+	return cmp.Or(switchMerges(ctx, w, "START"), unlessAltered(ctx, w, err))
+}
+
+// catchUp ends with the target's merges stopped, so that its new parts stay apart, and a twin that lacks only those.
+func (s *swap) catchUp(ctx context.Context, w *attempt.Work) error {
+	for round := range rounds + 1 {
+		if err := switchMerges(ctx, w, "STOP"); err != nil {
+			return err
+		}
+		var err error
+		if round > 0 {
+			err = s.rebuild(ctx, w)
+		}
+		var late Parts
+		if err == nil {
+			late, err = s.lookAtTarget(ctx, w)
+		}
+		// Rows that are carried over are out of sight for a moment, so they should be few and new.
+		switch isChanged := errors.Is(err, errChanged) || chsql.HasCode(err, unappliedPatches); {
+		case isChanged:
+			if err := finishChanges(ctx, w); err != nil {
+				return err
+			}
+		case err != nil || round > 0 || len(late) == 0:
+			return err
+		}
+	}
+	return chsql.Errorf(chsql.CannotAssignAlter, "Others keep changing the parts of %s, and publishing the range would undo that. "+
+		"If those are merges, GRANT SYSTEM MERGES ON *.* TO %s", w.Plan.Definition.Target(), chsql.ShortIdentifier(w.Conn.User()))
+}
+
+// finishChanges lets mutations and lightweight updates reach the target's parts.
+func finishChanges(ctx context.Context, w *attempt.Work) error {
+	if err := switchMerges(ctx, w, "START"); err != nil {
+		return err
+	}
+	if err := awaitMutations(ctx, w, nil); err != nil {
+		return err
+	}
+	return applyPatches(ctx, w)
+}
+
+func (s *swap) rebuild(ctx context.Context, w *attempt.Work) error {
+	if err := s.build(ctx, w); err != nil {
+		return err
+	}
+	if len(s.twin.base) == 0 && w.Plan.Mark.Before.Rows > 0 {
+		return attempt.RunAgain("the view's table was emptied meanwhile")
+	}
+	intent, err := s.Intent(ctx, w)
+	if err != nil {
+		return err
+	}
+	return w.Intend(intent)(ctx)
+}
+
+// lookAtTarget gives the parts that it has gained since the base was linked, or errChanged.
+func (s *swap) lookAtTarget(ctx context.Context, w *attempt.Work) (Parts, error) {
+	target := w.Plan.Definition.Target()
+	if err := awaitQueuedInserts(ctx, w); err != nil {
+		return nil, err
+	}
+	// Mutations go first: one that ends between the two looks shows in the second.
+	if busy, err := changes.Mutating(ctx, w.Conn, target); err != nil || busy {
+		return nil, cmp.Or(err, errChanged)
+	}
+	parts, err := ListParts(ctx, w, target)
+	if err != nil {
+		return nil, err
+	}
+	return beyond(parts, s.twin.base)
+}
+
+// switchMerges can do without the grant: a merge then costs a round, or has the swap taken back.
+func switchMerges(ctx context.Context, w *attempt.Work, verb string) error {
+	err := w.Conn.Exec(ctx, "SYSTEM "+verb+" MERGES "+w.Plan.Definition.Target().SQL())
+	if chsql.HasCode(err, chsql.AccessDenied) {
+		return nil
+	}
+	return err
+}
+
+func swapTables(ctx context.Context, w *attempt.Work, aside chsql.Name) error {
+	return w.Decide(ctx, w.Request("EXCHANGE TABLES "+aside.SQL()+" AND "+w.Plan.Definition.Target().SQL(), nil))
+}
+
+// Recover never begins a swap. It settles one that was made.
+func (*swap) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) error {
+	tables, err := attempt.Rows[string](ctx, w, w.Look("SELECT name FROM system.tables WHERE database = "+chsql.Literal(w.Plan.Stage.Database)+
+		" AND startsWith(name, "+chsql.Literal(w.Plan.Stage.Table)+")"))
+	for _, name := range tables {
+		w.Own(name)
+	}
+	resumed := w
+	if err == nil {
+		resumed, err = resume(ctx, w)
+	}
+	if errors.Is(err, errStageGone) { // it has ended, and the store has lost how
+		target, err := w.FindTarget(ctx)
+		if err != nil || target.UUID == intent.Target {
+			return err
+		}
+		return errStageGone
+	}
+	var base Parts
+	if err == nil {
+		base, err = ListParts(ctx, w, w.Own(intent.Twin+baseSuffix))
+	}
+	if err != nil {
+		return unsettled(w, intent, err)
+	}
+	return settle(ctx, resumed, intent, base)
+}
