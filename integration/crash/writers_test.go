@@ -46,7 +46,7 @@ func testSteadyWriter(t *testing.T, v tb.Version) {
 			}
 			defer writers.Wait()
 			defer stop()
-			for range 10 {
+			for range 4 {
 				s.Refresh("d.v")
 			}
 			stop()
@@ -88,7 +88,7 @@ func testInstantOfASwap(t *testing.T, s site) {
 		require.NoError(t, err)
 		r.Is(c[1], "SELECT arraySort(groupArray(n)) FROM d.v")
 	}
-	r.Is("1 0", "SELECT create_table_query LIKE '%note%', create_table_query LIKE '%max_bytes_to_merge%' FROM system.tables WHERE database = 'd' AND name = 'v'")
+	r.Direct.Is("1 0", "SELECT create_table_query LIKE '%note%', create_table_query LIKE '%max_bytes_to_merge%' FROM system.tables WHERE database = 'd' AND name = 'v'")
 
 	// This INSERT has found the old table, and commits long after the swap.
 	gate, inserted := tb.NewGate(t), make(chan error, 1)

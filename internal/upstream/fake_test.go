@@ -41,7 +41,7 @@ func TestOnlyTheUsersOwnQueryHasNoDeadline(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s, began := fake.New(t), time.Now()
 			s.On("OPTIMIZE", fake.Hang)
-			s.On("system.processes", fake.Row(1), fake.Refuse(chsql.TooManySimultaneous), fake.Hang, fake.Cut, fake.Row(1), fake.Row(0))
+			s.On("system.processes", fake.Row(1), fake.Refuse(chsql.CannotScheduleTask), fake.Hang, fake.Cut, fake.Row(1), fake.Row(0))
 			ctx, cancel := context.WithTimeout(t.Context(), 24*time.Hour)
 			defer cancel()
 			err := s.Conn.Do(ctx, upstream.Request{SQL: "OPTIMIZE", Deadline: deadline})
