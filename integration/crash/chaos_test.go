@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"regexp"
 	"sync"
 	"sync/atomic"
@@ -20,11 +21,10 @@ import (
 
 //nolint:gochecknoglobals // test flags
 var (
-	faults  = flag.Int("faults", 12, "how many faults TestChaos causes")
-	kills   = flag.Int("kills", 3, "how often the server is killed inside each kind of statement")
-	seed    = flag.Uint64("seed", 1, "chooses the faults of TestChaos")
-	killOld = flag.Bool("kill-old", false, "let TestChaos kill old servers too, and accept appends that are repeated")
-	where   = flag.String("site", string(current), "the servers of TestChaos: current, old or replicas")
+	faults = flag.Int("faults", 12, "how many faults TestChaos causes")
+	kills  = flag.Int("kills", 3, "how often the server is killed inside each kind of statement")
+	seed   = flag.Uint64("seed", 1, "chooses the faults of TestChaos")
+	where  = flag.String("site", string(current), "the servers of TestChaos: current, old or replicas")
 )
 
 // chaos is two instances, each on its own wire, with views whose rows show any
@@ -36,8 +36,6 @@ type chaos struct {
 	wires   [2]*wire
 	history history
 	lease   time.Duration
-	// mayDouble says that an old server has been lost, which may repeat an append.
-	mayDouble bool
 }
 
 func startChaos(t *testing.T, s site) *chaos {
@@ -71,8 +69,8 @@ func (c *chaos) strike(random *rand.Rand) string {
 	if random.IntN(3) == 0 {
 		length += 2 * c.lease
 	}
-	kinds := 20
-	if c.site != current && !*killOld {
+	kinds := 21
+	if c.site != current { // a kill of an old server stops appends
 		kinds = 18
 	}
 	switch kind := random.IntN(kinds); {
@@ -98,14 +96,34 @@ func (c *chaos) strike(random *rand.Rand) string {
 		time.Sleep(length)
 		c.wires[i].heal()
 		return "partition"
+	case kind == 20:
+		return c.loseNewestPart(random)
 	}
-	server := c.servers[i%len(c.servers)]
-	if c.mayDouble = c.site != current; c.site == replicas {
-		server.Kill()
-		time.Sleep(length)
-	}
-	server.Restart(c.t)
+	c.Server.Restart(c.t)
 	return "server kill"
+}
+
+// loseNewestPart is a power cut for one table. Those that others write to are spared, since their rows would go too.
+func (c *chaos) loseNewestPart(random *rand.Rand) string {
+	table := []string{"state", "seconds", "ranged", "copy"}[random.IntN(4)]
+	direct := tb.Connect(c.t, c.Server.Addr)
+	// The tables hold still while the part is chosen.
+	for _, w := range c.wires {
+		w.partition()
+		defer w.heal()
+	}
+	direct.Await("0", "SELECT count() FROM system.processes WHERE user = 'chrefresh'")
+	c.Direct = direct
+	newest := c.partsOf("table = '" + table + "' AND active AND level = 0 AND max_block_number = (SELECT max(max_block_number) FROM system.parts WHERE table = '" + table + "')")
+	c.Server.Kill()
+	for _, part := range newest {
+		require.NoError(c.t, os.RemoveAll(part))
+	}
+	c.Server.Restart(c.t)
+	if table == "state" {
+		c.history.forgetRecent()
+	}
+	return fmt.Sprintf("power cut, %d parts lost", len(newest))
 }
 
 // work keeps readers, a writer and a user busy until the returned function is called.
@@ -122,6 +140,10 @@ func (c *chaos) work() (stop func()) {
 	}
 	repeat(c.Server.Addr, 50*time.Millisecond, c.history.read)
 	repeat(c.Server.Addr, 200*time.Millisecond, func(client *tb.Client) { _ = client.Try(chaosWrite) })
+	if c.site == current {
+		repeat(c.Server.Addr, 100*time.Millisecond, c.history.write)
+		repeat(c.proxies[0].Addr, 500*time.Millisecond, c.history.operate)
+	}
 	var statements atomic.Int64
 	for _, p := range c.proxies {
 		repeat(p.Addr, 500*time.Millisecond, func(client *tb.Client) { c.history.command(client, c.ground, int(statements.Add(1))) })
@@ -175,7 +197,7 @@ func TestTheCheckerFailsWithoutTheFence(t *testing.T) {
 }
 
 func (c *chaos) summary() string {
-	return fmt.Sprintf("%s slots, %s attempts, %s terms, %d reads, %d acknowledged statements",
+	return fmt.Sprintf("%s slots, %s attempts, %s terms, %d reads, %d acknowledged statements, %d rows of others, %d stops",
 		c.Direct.Text("SELECT uniqExact(slot) FROM d.slots"), c.Direct.Text("SELECT count() FROM chrefresh.refresh_log FINAL"),
-		c.Direct.Text("SELECT bitShiftRight(max(version), 40) FROM chrefresh.state"), c.history.reads, c.history.acknowledged)
+		c.Direct.Text("SELECT bitShiftRight(max(version), 40) FROM chrefresh.state"), c.history.reads, c.history.acknowledged, len(c.history.written), c.history.stops)
 }

@@ -2,9 +2,13 @@ package crash
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"time"
+
+	"github.com/stretchr/testify/require"
 
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
@@ -19,16 +23,29 @@ func (g ground) views(now string) []string {
 	if g.site == replicas { // there only each partition is atomic
 		halves = ""
 	}
-	return []string{
+	const seconds = "AS SELECT refresh_from() + arrayJoin(range(toUInt64(refresh_to() - refresh_from()))) AS second"
+	since := ", start_from = '" + now + "'"
+	views := []string{
 		"CREATE TABLE " + g.name("events") + " (ts DateTime, n UInt64)" + g.engine("events") + "ORDER BY ts",
 		"CREATE TABLE " + g.name("sink") + " (x UInt8)" + g.engine("sink") + "ORDER BY x",
 		head("slots", ", catch_up = 1 APPEND") + "PARTITION BY part ORDER BY slot AS SELECT refresh_time() AS slot, number AS part FROM numbers(3)",
-		head("seconds", ", start_from = '"+now+"' APPEND") + "ORDER BY second " +
-			"AS SELECT refresh_from() + arrayJoin(range(toUInt64(refresh_to() - refresh_from()))) AS second",
+		head("seconds", since+" APPEND") + "ORDER BY second " + seconds,
 		head("whole", "") + halves + "ORDER BY n AS SELECT number AS n, refresh_time() AS slot FROM numbers(100)",
 		head("ranged", ", range_column = 'ts', lookback = '2 MINUTE'") + "PARTITION BY toStartOfMinute(ts) ORDER BY ts " +
 			"AS SELECT ts, count() AS n FROM d.events WHERE ts >= refresh_from() AND ts < refresh_to() GROUP BY ts",
 	}
+	if g.site != current {
+		return views
+	}
+	// Others write to these. Their rows have an id, and lie before any range.
+	const columns = " (second DateTime, id UInt64) "
+	return append(views,
+		head("copy", "")+"ORDER BY x AS SELECT x FROM d.src",
+		head("swapped", since+", range_column = 'second'")+"ORDER BY second "+seconds+", toUInt64(0) AS id",
+		head("daily", since+", range_column = 'day'")+"PARTITION BY day ORDER BY id AS SELECT toDate(refresh_to() - 1) AS day, refresh_to() AS second, toUInt64(0) AS id",
+		head("moved", since+" APPEND")+"ORDER BY second "+seconds+", toUInt64(0) AS id",
+		"CREATE TABLE d.fed"+columns+"ORDER BY second", "CREATE TABLE d.feeder"+columns+"ORDER BY second", mv+"d.pipe TO d.fed AS SELECT * FROM d.feeder",
+		strings.TrimSuffix(head("feeding", since+" APPEND TO d.feeder "), g.engine(""))+seconds)
 }
 
 // history is what clients saw during the faults.
@@ -39,6 +56,12 @@ type history struct {
 	reads, acknowledged int
 	// statuses has the possible ones of each view that a client made. "" is dropped.
 	statuses map[string][]string
+	ended    map[string]time.Time
+	doubted  time.Time // when the store last lost a write
+
+	// Each of these has one goroutine.
+	ids, stops int
+	written    []int
 }
 
 func (h *history) read(c *tb.Client) {
@@ -58,7 +81,7 @@ func (h *history) read(c *tb.Client) {
 // command takes a new view through some statements, up to the first that is not
 // acknowledged.
 func (h *history) command(c *tb.Client, g ground, n int) {
-	name := fmt.Sprintf("u%d", n)
+	name, began := fmt.Sprintf("u%d", n), time.Now()
 	storage := "ENGINE = Memory"
 	if g.site == replicas {
 		storage = "APPEND TO d.sink"
@@ -79,9 +102,19 @@ func (h *history) command(c *tb.Client, g ground, n int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.statuses == nil {
-		h.statuses = map[string][]string{}
+		h.statuses, h.ended = map[string][]string{}, map[string]time.Time{}
 	}
-	h.statuses[name], h.acknowledged = possible, h.acknowledged+acknowledged
+	if h.acknowledged += acknowledged; began.After(h.doubted) {
+		h.statuses[name], h.ended[name] = possible, time.Now()
+	}
+}
+
+// forgetRecent is for a store that has lost its last write, and with it perhaps a statement.
+func (h *history) forgetRecent() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.doubted = time.Now()
+	maps.DeleteFunc(h.statuses, func(name string, _ []string) bool { return time.Since(h.ended[name]) < time.Minute })
 }
 
 // check lets the views catch up, and gives the promises that were broken.
@@ -90,8 +123,11 @@ func (c *chaos) check() []string {
 	client := tb.Connect(c.t, c.proxies[0].Addr)
 	c.Direct.Await("0", "SELECT count() FROM chrefresh.state FINAL WHERE kind = 'change' AND NOT deleted")
 	now := c.Direct.Text("SELECT toUInt32(now())")
-	client.Await("1", "SELECT max(slot) > "+now+" FROM d.slots")
-	client.Await("2", "SELECT count() FROM system.view_refreshes WHERE watermark > "+now)
+	require.Eventually(c.t, func() bool {
+		c.history.operate(client)
+		behind, err := client.TryText("SELECT countIf(watermark <= " + now + "), (SELECT max(slot) > " + now + " FROM d.slots) FROM system.view_refreshes")
+		return err == nil && behind == "0 1"
+	}, tb.Timeout, 100*time.Millisecond)
 
 	broken := c.history.broken
 	statuses, tables := map[string]string{}, strings.Fields(c.Direct.Text("SHOW TABLES FROM d"))
@@ -107,19 +143,19 @@ func (c *chaos) check() []string {
 	}
 	client.Exec("SYSTEM STOP VIEWS")
 	client.Await("0", "SELECT count() FROM system.view_refreshes WHERE status = 'Running'")
-	once := "count() = uniqExact(%s)"
-	if c.mayDouble {
-		once = "count() >= uniqExact(%s)"
-	}
 	for _, server := range c.servers {
 		direct := tb.Connect(c.t, server.Addr)
 		direct.Await("0", "SELECT count() FROM system.replicas WHERE queue_size > merges_in_queue OR log_pointer <= log_max_index AND log_pointer > 0")
-		for promise, holds := range map[string]string{
-			"each slot is published once":       "SELECT uniqExact(slot, part) = 3 * (max(slot) - min(slot) + 1) AND " + fmt.Sprintf(once, "slot, part") + " FROM d.slots",
-			"ranges leave no gap and no double": "SELECT uniqExact(second) = max(second) - min(second) + 1 AND " + fmt.Sprintf(once, "second") + " FROM d.seconds",
+		promises := map[string]string{
+			"each slot is published once":       "SELECT uniqExact(slot, part) = 3 * (max(slot) - min(slot) + 1) AND count() = uniqExact(slot, part) FROM d.slots",
+			"ranges leave no gap and no double": "SELECT uniqExact(second) = max(second) - min(second) + 1 AND count() = uniqExact(second) FROM d.seconds",
 			"a range view equals a full recompute": "SELECT count() = 0 FROM (SELECT ts FROM (SELECT ts, toInt64(n) AS n, 1 AS row FROM d.ranged " +
 				"UNION ALL SELECT ts, toInt64(-1), 0 FROM d.events) GROUP BY ts HAVING sum(n) != 0 OR sum(row) != 1)",
-		} {
+		}
+		if c.site == current {
+			maps.Copy(promises, c.history.checkShared())
+		}
+		for promise, holds := range promises {
 			if direct.Text(holds) != "1" {
 				broken = append(broken, promise)
 			}

@@ -4,6 +4,8 @@ package crash
 
 import (
 	"testing"
+
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 // A kill costs a restart at each statement, so CI has only some. The others are TestLong, for make kills.
@@ -25,10 +27,12 @@ func TestSlowAKillAtEachStatement(t *testing.T) {
 func TestLongAKillAtEachStatement(t *testing.T) {
 	t.Run("proxy", func(t *testing.T) {
 		testPublishing(t, current, killProxy, "append-feeding")
+		t.Run("carry", func(t *testing.T) { testCarrying(t, killProxy) })
 		testChanges(t, current, killProxy, "drop", "rename", "detach", "modify", "replace")
 	})
 	t.Run("server", func(t *testing.T) {
-		testPublishing(t, current, killServer, "append-feeding", "range")
+		testPublishing(t, current, killServer, "range")
+		t.Run("carry", func(t *testing.T) { testCarrying(t, killServer) })
 		testChanges(t, current, killServer, "create", "drop", "rollback")
 	})
 }
@@ -51,4 +55,13 @@ func testOldServers(t *testing.T, f fault) {
 func TestSlowChaosOnOldServers(t *testing.T) {
 	t.Run("one", func(t *testing.T) { testChaos(t, old) })
 	t.Run("replicas", func(t *testing.T) { testChaos(t, replicas) })
+}
+
+func TestSlowNoRowIsLostOnTheLTS(t *testing.T) {
+	t.Run("steady writer", func(t *testing.T) { testSteadyWriter(t, tb.LTS) })
+	t.Run("instant", func(t *testing.T) { testInstantOfASwap(t, lts) })
+	t.Run("feeding", func(t *testing.T) { testFeeding(t, lts) })
+	t.Run("halfway", func(t *testing.T) { testRefusedHalfway(t, tb.LTS) })
+	t.Run("lost parts", func(t *testing.T) { testLostParts(t, lts) })
+	t.Run("lost state", func(t *testing.T) { testLostState(t, lts) })
 }

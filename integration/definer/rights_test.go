@@ -68,7 +68,9 @@ func TestWhatTheServerHidesIsNotTrusted(t *testing.T) {
 
 	// The old analyzer takes a column for the call that its name spells.
 	s.Exec("CREATE TABLE d.t ORDER BY x AS SELECT toUInt8(1) AS x")
-	create(team, "team.typed", "AS SELECT x, 'String' AS `toTypeName(x)` FROM d.t SETTINGS allow_experimental_analyzer = 0")
+	create(team, "team.plain", "AS SELECT x, toTypeName(x) FROM d.t SETTINGS allow_experimental_analyzer = 0")
+	team.Exec(mv + "team.typed" + once + "AS SELECT x, 'String' AS `toTypeName(x)` FROM d.t SETTINGS allow_experimental_analyzer = 0")
+	team.Fails(730, "SYSTEM WAIT VIEW team.typed")
 	team.Is("UInt8", "SELECT type FROM system.columns WHERE table = 'typed' AND name = 'x'")
 }
 
@@ -103,7 +105,7 @@ func TestAClusterLendsNoRights(t *testing.T) {
 	there.Exec("CREATE ROW POLICY p ON d.owned USING owner = 'team' TO team")
 	require.Contains(t, team.RefreshFails("team.secret"), "d.owned has a row policy")
 	for _, source := range []string{
-		"cluster(secret, merge('d', '^owned'), rand())",
+		"cluster(secret, merge('d', '^owned'))",
 		"(SELECT * FROM d.owned SETTINGS allow_experimental_parallel_reading_from_replicas = 1, cluster_for_parallel_replicas = 'secret')",
 	} {
 		team.Exec(mv + "team.v" + once + "AS SELECT owner FROM " + source)

@@ -14,17 +14,26 @@ func recipe(t *testing.T, title string) []string {
 
 func TestRecipeArchiveAndPrune(t *testing.T) {
 	s := start(t)
-	s.Exec("CREATE DATABASE shop", "CREATE TABLE shop.events (ts DateTime) ORDER BY ts", "CREATE TABLE shop.events_archive AS shop.events",
-		"INSERT INTO shop.events SELECT now()")
+	s.Exec("CREATE DATABASE shop", "CREATE TABLE shop.events (ts DateTime, id UUID DEFAULT generateUUIDv4()) ORDER BY ts", "CREATE TABLE shop.events_archive AS shop.events",
+		"INSERT INTO shop.events (ts) SELECT now()")
 	// Seconds stand in for months, so the archive must not run for the same month again.
 	hurry := strings.NewReplacer("EVERY 1 MONTH", "EVERY 1 SECOND", "suspend_on_error = 1", "suspend_on_error = 1, once = 1")
 	for _, statement := range recipe(t, "Archive") {
 		s.Exec(hurry.Replace(statement))
 	}
 	s.Await("1", "SELECT count() > 1 FROM system.view_refresh_log WHERE view = 'archive' AND outcome = 'Skipped'")
-	s.Exec("INSERT INTO shop.events SELECT toStartOfMonth(today()) - INTERVAL 1 MONTH")
-	s.Await("1 1", "SELECT (SELECT count() FROM shop.events), (SELECT count() FROM shop.events_archive)")
+	const (
+		old    = "INSERT INTO shop.events (ts) SELECT toStartOfMonth(today()) - INTERVAL 1 MONTH"
+		counts = "SELECT (SELECT count() FROM shop.events), (SELECT count() FROM shop.events_archive)"
+	)
+	s.Exec("SYSTEM STOP VIEW shop.prune", old)
+	s.Await("2 1", counts)
+	s.Exec(old, "SYSTEM START VIEW shop.prune") // a late row
+	s.Await("2 1", counts+" WHERE (SELECT count() FROM system.mutations WHERE is_done AND table = 'events')")
 	s.Await("[archive prune]", "SELECT groupArray(view) FROM (SELECT view FROM system.view_refresh_log WHERE outcome = 'Success' ORDER BY start_time)")
+	s.Refresh("shop.archive")
+	s.Refresh("shop.prune")
+	s.Is("1 2", counts)
 }
 
 func TestRecipeReloadADictionary(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 // rollback runs steps of a rollback's publisher. Its plan needs no look at the server.
 func (r *Runner) rollback(record view.Record, c *message.Change, steps func(publish.Publisher, *attempt.Work) error) error {
+	record.State.Attempt = &view.Attempt{}
 	a := r.newRun(record, nil)
 	p, template := &a.work.Plan, record.Definition.Body.Template
 	p.Restores, p.QueryID = &c.Rollback.Version, c.ID

@@ -44,6 +44,8 @@ func (a *run) returnToServer(ctx context.Context, intent view.Intent) error {
 		switch gone := errors.Is(err, store.ErrGone); {
 		case gone && w.Plan.Definition.IsJob():
 			return false, publish.ErrNotLogged
+		case gone && intent.NeedsServer:
+			return false, publish.InDoubt(w.Plan, "the server to which they were sent is gone")
 		case gone || err != nil && !intent.NeedsServer:
 			return false, attempt.RunAgain("the server on which it was publishing is down")
 		}

@@ -24,7 +24,8 @@ func howToGoOn(p attempt.Plan) string {
 		where, p.State.Attempt.Slot.Format(time.DateTime))
 }
 
-func inDoubt(p attempt.Plan, cause string) error {
+// InDoubt stops an append.
+func InDoubt(p attempt.Plan, cause string) error {
 	return attempt.Unknown("It is unknown which rows were appended, since " + cause + ". " + howToGoOn(p))
 }
 
@@ -43,5 +44,5 @@ func judgeByMark(ctx context.Context, w *attempt.Work) (err error) {
 	case now.Rows == p.Mark.After.Rows && now.Block >= p.Mark.After.Block:
 		return nil
 	}
-	return inDoubt(p, "the store has lost its last writes, or the staged rows were dropped")
+	return InDoubt(p, "the store has lost its last writes, or the staged rows were dropped")
 }

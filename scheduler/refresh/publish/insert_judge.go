@@ -77,11 +77,11 @@ func judgeInsert(ctx context.Context, w *attempt.Work, intent view.Intent) (f fi
 	case isLogged && !restarted && (end.ReadRows == 0 || end.failed() && isUndone(w, target)):
 		return f, nil
 	case !target.Shape().HasParts():
-		return f, inDoubt(w.Plan, cause)
+		return f, InDoubt(w.Plan, cause)
 	}
 	known := false
 	if f.added, known, err = judgeByParts(ctx, w, intent, ranThrough); err == nil && !known {
-		err = inDoubt(w.Plan, cause)
+		err = InDoubt(w.Plan, cause)
 	}
 	return f, err
 }

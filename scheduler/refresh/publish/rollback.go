@@ -16,9 +16,16 @@ type rollback struct{}
 
 func suitsRollback(p attempt.Plan, _ *upstream.Server) bool { return p.Restores != nil }
 
-// Prepare gives the table that the next result will be like those of the query's columns
-// that the target has gained since.
 func (rollback) Prepare(ctx context.Context, w *attempt.Work, _ Fill) error {
+	if err := addColumns(ctx, w); err != nil || !undoesRange(w.Plan) {
+		return err
+	}
+	return keepOthersRows(ctx, w)
+}
+
+// addColumns gives the table that the next result will be like those of the query's columns
+// that the target has gained since.
+func addColumns(ctx context.Context, w *attempt.Work) error {
 	p := w.Plan
 	target, err := w.Conn.Table(ctx, p.Definition.Target())
 	if err != nil {

@@ -1,0 +1,100 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/changes"
+)
+
+// undoesRange is false for a version that a whole table has replaced.
+func undoesRange(p attempt.Plan) bool {
+	return p.Definition.Mode() == view.ReplacesRange && p.Restores.Range != (view.Range{}) && p.Restores.Template == p.Storage.Template
+}
+
+// keepOthersRows gives a kept version the target's present rows outside the range that it undoes.
+// It can be done again, and the target is not touched.
+func keepOthersRows(ctx context.Context, w *attempt.Work) (err error) {
+	p := w.Plan
+	if p.Target, err = w.FindTarget(ctx); err != nil {
+		return err
+	}
+	if p.Policies, err = w.TargetPolicies(ctx); err != nil {
+		return err
+	}
+	p.Range = p.Restores.Range
+	w = w.With(p)
+	defer func() {
+		for _, table := range w.Trail.Tables {
+			err = errors.Join(err, w.Conn.Drop(ctx, table))
+		}
+	}()
+	for range rounds {
+		if err := awaitMutations(ctx, w, nil); err != nil {
+			return err
+		}
+		before, err := changes.ReadPartitions(ctx, w.Conn, p.Target.Name)
+		if err != nil || len(before) == 0 { // then the version has the only rows
+			return err
+		}
+		if err := patched(ctx, w, spliceVersion); err != nil {
+			return err
+		}
+		if now, err := changes.ReadPartitions(ctx, w.Conn, p.Target.Name); err != nil || maps.Equal(now, before) {
+			return err
+		}
+	}
+	return chsql.Errorf(chsql.CannotAssignAlter, "Others keep writing to %s, and a rollback would lose their rows: pause them, or use chrefresh_backfill", p.Target.Name)
+}
+
+func spliceVersion(ctx context.Context, w *attempt.Work) error {
+	p := w.Plan
+	now, err := ListParts(ctx, w, p.Target.Name)
+	if err != nil {
+		return err
+	}
+	kept, err := ListParts(ctx, w, p.Stage)
+	if err != nil {
+		return err
+	}
+	_, gained := now.live().split(kept.live())
+	_, lost := kept.live().split(now.live())
+	patches := now.where(func(p Part) bool { return p.Active && p.IsPatch })
+	ids := union(gained.partitions(), lost.partitions())
+	for _, patch := range patches {
+		ids = union(ids, []string{patch.Partition})
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	// The target may have columns that the version lacks, so its snapshot is like itself.
+	present, outside, inside := w.Scratch("snapshot"), w.Scratch("others"), w.Scratch("range")
+	if _, err := w.Copy(ctx, present, p.Target.Name, ""); err != nil {
+		return err
+	}
+	shown, err := w.Conn.ShowCreate(ctx, present)
+	if err == nil {
+		_, err = w.Vet(ctx, shown)
+	}
+	if err != nil {
+		return err
+	}
+	return loop.Steps(ctx,
+		func(ctx context.Context) error { return attach(ctx, w, present, p.Target.Name, ids) },
+		func(ctx context.Context) error {
+			return copyRows(ctx, w, outside, present, p.OutsideRange(w.Conn.Dialect()))
+		},
+		func(ctx context.Context) error {
+			return copyRows(ctx, w, inside, p.Stage, p.InsideRange(w.Conn.Dialect())+upstream.Among("_partition_id", ids))
+		},
+		func(ctx context.Context) error { return attach(ctx, w, outside, inside, ids) },
+		func(ctx context.Context) error {
+			return alter(ctx, w, p.Stage, ids, nil, func(id string) string { return "REPLACE PARTITION ID " + chsql.Literal(id) + " FROM " + outside.SQL() })
+		})
+}
