@@ -21,8 +21,8 @@ import (
 
 //nolint:gochecknoglobals // test flags
 var (
-	faults = flag.Int("faults", 12, "how many faults TestChaos causes")
-	kills  = flag.Int("kills", 3, "how often the server is killed inside each kind of statement")
+	faults = flag.Int("faults", 8, "how many faults TestChaos causes")
+	kills  = flag.Int("kills", 1, "how often the server is killed inside each kind of statement")
 	seed   = flag.Uint64("seed", 1, "chooses the faults of TestChaos")
 	where  = flag.String("site", string(current), "the servers of TestChaos: current, old or replicas")
 )

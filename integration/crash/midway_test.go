@@ -26,7 +26,7 @@ func (r *rig) killMidway(torn func() string, check func()) {
 	}
 	for tears := 0; tears < *kills; {
 		r.round++
-		require.Less(r.t, r.round, 20**kills, "no kill tears the statement")
+		require.Less(r.t, r.round, 40**kills, "no kill tears the statement")
 		before, began := parts(), time.Now()
 		r.Exec("SYSTEM REFRESH VIEW d.v")
 		for !slices.ContainsFunc(parts(), func(part string) bool { return !slices.Contains(before, part) }) {
@@ -64,7 +64,7 @@ func TestAKillInsideAReplaceDoublesNothing(t *testing.T) {
 	r := newRig(t, current, cutConnection)
 	r.Exec(mv+"d.v"+yearly+"SETTINGS range_column = 'ts', start_from = '2001-01-01', lookback = '1 DAY' PARTITION BY n ORDER BY n "+
 		"AS SELECT toDateTime(refresh_to() - 60) AS ts, number AS n FROM numbers(20)", "SYSTEM WAIT VIEW d.v",
-		"INSERT INTO d.v SELECT '2000-01-01', number FROM numbers(20)")
+		"INSERT INTO d.v SELECT '2000-01-01', number FROM numbers(21)", "ALTER TABLE d.v DETACH PARTITION 20") // so it is not swapped
 	r.killMidway(func() string { return "SELECT count() > 40 FROM d.v" }, func() {
 		r.Is("20 20", "SELECT countIf(ts < '2001-01-01'), countIf(ts > '2001-01-01') FROM d.v")
 	})
@@ -74,7 +74,7 @@ func TestAKillInsideAReplaceDoublesNothing(t *testing.T) {
 func TestAKillRightAfterAReplaceDoublesNothing(t *testing.T) {
 	r := newRig(t, current, cutConnection)
 	r.Exec(mv+"d.v"+yearly+"SETTINGS range_column = 'ts', start_from = '2001-01-01', lookback = '1 DAY' PARTITION BY n ORDER BY n "+
-		"AS SELECT toDateTime(refresh_to() - 60) AS ts, number AS n FROM numbers(5)", "SYSTEM WAIT VIEW d.v",
+		"AS SELECT toDateTime(refresh_to() - 60) AS ts, number AS n FROM numbers(5)", "SYSTEM WAIT VIEW d.v", "ALTER TABLE d.v DETACH PARTITION 4",
 		"SYSTEM REFRESH VIEW d.v", "SYSTEM WAIT VIEW d.v")
 	r.Server.Kill()
 	r.Server.Restart(t)

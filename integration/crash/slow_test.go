@@ -11,14 +11,14 @@ import (
 // A kill costs a restart at each statement, so CI has only some. The others are TestLong, for make kills.
 
 func TestSlowACutAtEachStatement(t *testing.T) {
-	testPublishing(t, current, cutConnection, "to", "append-feeding")
+	testPublishing(t, current, cutConnection, "replace", "range", "append-feeding")
 	testChanges(t, current, cutConnection, "drop", "rename", "detach", "modify", "replace", "rollback")
 	testChanges(t, lts, cutConnection, "replace-to") // which takes three statements there
 }
 
 func TestSlowAKillAtEachStatement(t *testing.T) {
 	t.Run("proxy", func(t *testing.T) {
-		testPublishing(t, current, killProxy, "replace", "append", "range")
+		testPublishing(t, current, killProxy, "replace", "append")
 		testChanges(t, current, killProxy, "create", "rollback")
 	})
 	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, "replace", "append") })
@@ -26,7 +26,7 @@ func TestSlowAKillAtEachStatement(t *testing.T) {
 
 func TestLongAKillAtEachStatement(t *testing.T) {
 	t.Run("proxy", func(t *testing.T) {
-		testPublishing(t, current, killProxy, "append-feeding")
+		testPublishing(t, current, killProxy, "to", "range", "append-feeding")
 		t.Run("carry", func(t *testing.T) { testCarrying(t, killProxy) })
 		testChanges(t, current, killProxy, "drop", "rename", "detach", "modify", "replace")
 	})

@@ -245,7 +245,7 @@ func testChanges(t *testing.T, s site, f fault, names ...string) {
 }
 
 func TestACutAtEachStatementOfARefresh(t *testing.T) {
-	testPublishing(t, current, cutConnection, "replace", "append", "range")
+	testPublishing(t, current, cutConnection, "append")
 }
 
 func TestACutAtEachStatementOfAChange(t *testing.T) {

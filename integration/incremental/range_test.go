@@ -49,7 +49,7 @@ func TestARangeReplacesExactlyItsRows(t *testing.T) {
 func TestARangeLeavesOtherPartitionsAlone(t *testing.T) {
 	b := start(t, tb.Config{})
 	b.create("d.v", byDay+" PARTITION BY toYYYYMM(day) ORDER BY k"+daily)
-	const january = "SELECT groupArray(name) FROM system.parts WHERE table = 'v' AND partition = '202401' AND active"
+	const january = "SELECT groupArray(hash_of_all_files) FROM system.parts WHERE table = 'v' AND partition = '202401' AND active"
 	before := b.Text(january)
 	b.Refresh("d.v")
 	b.Is(before, january)

@@ -6,6 +6,8 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
 ) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
 RENAME TABLE `chrefresh_stage…`.`…_stage…` TO `chrefresh_stage…`.`…_stage…_new`, `d`.`v` TO `chrefresh_stage…`.`…_stage…_old`, `chrefresh_stage…`.`…_stage…_new` TO `d`.`v`
@@ -20,6 +22,8 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
 ) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('t', '…_stage…')
+  -- max_threads=1
 EXISTS TABLE `d`.`t`
 SHOW CREATE TABLE `d`.`t`
 RENAME TABLE `chrefresh_stage…`.`…_stage…` TO `chrefresh_stage…`.`…_stage…_new`, `d`.`t` TO `chrefresh_stage…`.`…_stage…_old`, `chrefresh_stage…`.`…_stage…_new` TO `d`.`t`
@@ -34,6 +38,8 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
 SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (count() > (SELECT 0)
 ) AS `.holds` FROM `chrefresh_stage…`.`…_stage…`)
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
 RENAME TABLE `chrefresh_stage…`.`…_stage…` TO `chrefresh_stage…`.`…_stage…_new`, `d`.`v` TO `chrefresh_stage…`.`…_stage…_old`, `chrefresh_stage…`.`…_stage…_new` TO `d`.`v`
@@ -48,6 +54,8 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`) SELECT `ts` FROM (SELECT 
 ) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ''), '\\s', '') = replaceRegexpAll('DateTime', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
 RENAME TABLE `chrefresh_stage…`.`…_stage…` TO `chrefresh_stage…`.`…_stage…_new`, `d`.`v` TO `chrefresh_stage…`.`…_stage…_old`, `chrefresh_stage…`.`…_stage…_new` TO `d`.`v`
@@ -61,11 +69,16 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
 ) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
+SELECT max(last) FROM (SELECT max(max_block_number) AS last FROM system.parts WHERE active AND database = 'd' AND table = 'v' GROUP BY partition_id)
+  -- max_threads=1
+SELECT count() FROM `chrefresh_stage…`.`…_stage…`
 DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
 INSERT INTO `d`.`v` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…`
-  -- insert_deduplicate=0 log_queries=1 max_threads=1
+  -- insert_deduplicate=0 interactive_delay=128 log_queries=1 max_threads=1
 
 === append, TO a Log
 EXISTS TABLE `d`.`v`
@@ -82,7 +95,7 @@ EXISTS TABLE `d`.`t`
 SHOW CREATE TABLE `d`.`t`
 DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
 INSERT INTO `d`.`t` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…`
-  -- insert_deduplicate=0 log_queries=1 max_threads=1
+  -- insert_deduplicate=0 interactive_delay=128 log_queries=1 max_threads=1
 
 === range, beside other rows
 EXISTS TABLE `d`.`v`
@@ -107,13 +120,20 @@ CREATE TABLE `chrefresh_stage…`.`…_stage…_splice…` AS `chrefresh_stage�
 INSERT INTO `chrefresh_stage…`.`…_stage…_splice…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_snapshot…` WHERE (NOT (`ts` >= … AND `ts` < …) OR `ts` IS NULL)
   -- insert_allow_materialized_columns=1 insert_deduplicate=0 max_threads=1
 ALTER TABLE `chrefresh_stage…`.`…_stage…_splice…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString((rows, bytes_on_disk)), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+  -- max_threads=1
 SELECT count() FROM system.mutations WHERE NOT is_done AND database = 'd' AND table = 'v'
   -- max_threads=1
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 AND id IN ('all') GROUP BY id
   -- max_threads=1
-ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`, DROP PARTITION ID 'none'
+ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString((rows, bytes_on_disk)), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+  -- max_threads=1
+ALTER TABLE `d`.`v` DROP PARTITION ID 'none'
 
 === range, of whole days
 EXISTS TABLE `d`.`v`
@@ -129,11 +149,16 @@ SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 4
   -- max_threads=1
 SELECT toString(_partition_id), count() FROM `d`.`v` WHERE `day` >= '…' AND `day` <= '…' GROUP BY _partition_id UNION ALL SELECT '', count() FROM `d`.`v`
   -- max_threads=1
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString((rows, bytes_on_disk)), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+  -- max_threads=1
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 AND id IN ('…') GROUP BY id
   -- max_threads=1
-ALTER TABLE `d`.`v` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`, DROP PARTITION ID 'none'
+ALTER TABLE `d`.`v` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`
+ALTER TABLE `d`.`v` DROP PARTITION ID 'none'
 
 === job
 ALTER TABLE d.events DELETE WHERE ts > toDateTime(toUInt32(…))

@@ -16,9 +16,13 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFI
   -- flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh_stage…' AND name = '…_stage…'
+  -- max_threads=1
 
 === replace, TO
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
@@ -47,9 +51,13 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFI
   -- flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('t', '…_stage…')
+  -- max_threads=1
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`t`
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh_stage…' AND name = '…_stage…'
+  -- max_threads=1
 
 === replace, with checks
 SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
@@ -70,7 +78,7 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFI
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
 SELECT DISTINCT if(alias_to = '', name, alias_to) FROM system.functions WHERE has(arrayMap(n -> lower(n), ['count']), lower(name)) AND (origin = 'SQLUserDefined')
-CREATE VIEW `chrefresh_stage…`.`…_query…` (`chrefresh_types` Array(String)) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `chrefresh_types` FROM (SELECT [toTypeName(`chrefresh_row`)] AS chrefresh_types FROM (SELECT `chrefresh_row`, toUInt8(0) AS chrefresh_n FROM (SELECT `chrefresh_row` FROM (SELECT tuple(*) AS chrefresh_row FROM (SELECT 0
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`chrefresh_types` Array(String)) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `chrefresh_types` FROM (SELECT [toTypeName(chrefresh…)] AS chrefresh_types FROM (SELECT *, toUInt8(0) AS chrefresh_n FROM (SELECT `chrefresh_row` AS chrefresh… FROM (SELECT tuple(*) AS chrefresh_row FROM (SELECT 0
 )
 ) LIMIT 0) ORDER BY chrefresh_n WITH FILL FROM 0 TO 1)
 ) WHERE toUInt8(if(currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')) SETTINGS limit = 0, offset = 0)
@@ -82,9 +90,13 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`chrefresh_row` Tuple(UInt8)) D
   -- flatten_nested=0
 SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (count() > (SELECT untuple(chrefresh_row) FROM (SELECT * FROM `chrefresh_stage…`.`…_query…`))
 ) AS `.holds` FROM `chrefresh_stage…`.`…_stage…`)
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh_stage…' AND name = '…_stage…'
+  -- max_threads=1
 
 === replace, with new columns
 SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
@@ -106,10 +118,14 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime) DEFINER = ann SQ
   -- flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`) SELECT `ts` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 ALTER TABLE `chrefresh_stage…`.`…_stage…` MODIFY COMMENT ''
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…` AND `d`.`v`
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh_stage…' AND name = '…_stage…'
+  -- max_threads=1
 
 === append
 SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
@@ -129,10 +145,13 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFI
   -- flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
-SELECT partition_id, toInt64(count()) FROM system.parts WHERE active AND rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…' GROUP BY partition_id UNION ALL SELECT '', max(max_block_number) FROM system.parts WHERE active AND database = 'd' AND table = 'v'
+SELECT partition_id, sum(staged) AS parts, sum(rows) FROM (SELECT partition_id, 1 AS staged, toUInt64(0) AS rows FROM (SELECT partition_id FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…') UNION ALL SELECT partition_id, 0, rows FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'd' AND table = 'v') GROUP BY partition_id HAVING parts > 0
   -- max_threads=1
+ALTER TABLE `chrefresh`.`witness…` MODIFY COMMENT '{"state":{"status":"Running","attempt":{"serial":2,"number":1,"slot":"2026-12-29T22:13:50Z","started":"2026-12-29T22:13:50.01606417Z","forced":true,"request":1,"seen":18},"next_refresh":"2070-01-01T00:00:00Z","last_refresh":"2026-12-29T22:13:50.01606417Z","last_success":"2026-12-29T22:13:49.889153464Z","last_success_duration":105651066,"served":"2026-12-29T22:13:49.889153464Z","salt":8923459397525950785,"serial":2,"ended":1,"asked":1,"covered":"2026-12-29T22:13:49Z","confirmed":18,"changed":17,"seen":16},"storage":{"bound":"…","filled":true,"intent":{"serial":2,"method":"move","stage":"…_stage…","query_id":"chrefresh:d.v:…","block":2,"rows":{"…":1,"…":1},"target":"…","mark":{"boot":"1798582428117977306","at":"2026-12-29T22:13:50.074531718Z","slot":"2026-12-29T22:13:50Z","before":{"rows":2,"block":2},"after":{"rows":4,"block":4},"staged":2,"part":"… …"}},"marks":[{"boot":"1798582428117977306","at":"2026-12-29T22:13:49.966176308Z","slot":"2026-12-29T22:13:49Z","after":{"rows":2,"block":2},"staged":2,"part":"… …"}]}}'
 ALTER TABLE `chrefresh_stage…`.`…_stage…` MOVE PARTITION ID '…' TO TABLE `d`.`v`, MOVE PARTITION ID '…' TO TABLE `d`.`v`
   -- max_partition_size_to_drop=0
 
@@ -158,6 +177,7 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
   -- insert_deduplicate=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 't'
   -- max_threads=1
+ALTER TABLE `chrefresh`.`witness…` MODIFY COMMENT '{"state":{"status":"Running","attempt":{"serial":2,"number":1,"slot":"2026-12-29T22:13:50Z","started":"2026-12-29T22:13:50.285403193Z","forced":true,"request":1,"seen":22},"next_refresh":"2070-01-01T00:00:00Z","last_refresh":"2026-12-29T22:13:50.285403193Z","last_success":"2026-12-29T22:13:50.184472701Z","last_success_duration":90293839,"served":"2026-12-29T22:13:50.184472701Z","salt":13911783243629937732,"serial":2,"ended":1,"asked":1,"covered":"2026-12-29T22:13:50Z","confirmed":22,"changed":21,"seen":20},"storage":{"bound":"…","filled":true,"intent":{"serial":2,"method":"insert","stage":"…_stage…","query_id":"chrefresh:d.v:…","needs_server":true,"target":"…"}}}'
 DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
@@ -170,7 +190,7 @@ DESCRIBE TABLE `d`.`t`
 CREATE MATERIALIZED VIEW IF NOT EXISTS `chrefresh_stage…`.`…_stage…_passage` TO `d`.`t` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS SELECT defaultValueOfTypeName('DateTime') AS `ts`, defaultValueOfTypeName('Date') AS `day` WHERE 0
   -- flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…_passage` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…`
-  -- insert_deduplicate=1 insert_deduplication_token=…_stage… max_insert_threads=1 max_threads=1
+  -- insert_deduplicate=1 insert_deduplication_token=…_stage… interactive_delay=2000000000000 log_queries=1 log_queries_min_query_duration_ms=0 log_queries_min_type=QUERY_START log_queries_probability=1 max_insert_threads=1 max_threads=1
 
 === range, beside other rows
 SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
@@ -181,6 +201,7 @@ SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_rest
   -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'd' AND table = 'v'
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
@@ -192,31 +213,50 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
 SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
   -- max_threads=1
-SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 GROUP BY id
-  -- max_threads=1
-SELECT toString(_partition_id), count() FROM `d`.`v` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `d`.`v`
-  -- apply_deleted_mask=0 max_threads=1
-SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'd' AND table = 'v' AND splitByChar('_', part)[1] IN ('all')
-  -- max_threads=1
-CREATE TABLE `chrefresh_stage…`.`…_snapshot…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…30744813532_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
-ALTER TABLE `chrefresh_stage…`.`…_snapshot…` ATTACH PARTITION ID 'all' FROM `d`.`v`
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…30744813532_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+  -- max_threads=1
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…30744813532_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…30744813532_base' ORDER BY min_block_number, level
+  -- max_threads=1
+SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…30744813532_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…30744813532_base`
+  -- apply_deleted_mask=0 max_threads=1
+CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+  -- flatten_nested=0
 DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
-CREATE TABLE `chrefresh_stage…`.`…_stage…_splice…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+CREATE TABLE `chrefresh_stage…`.`…_others…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
-INSERT INTO `chrefresh_stage…`.`…_stage…_splice…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_snapshot…` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)
-  -- insert_allow_materialized_columns=1 insert_deduplicate=0 max_insert_threads=1 max_partitions_per_insert_block=0 max_threads=1
-ALTER TABLE `chrefresh_stage…`.`…_stage…_splice…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
-ALTER TABLE `chrefresh_stage…`.`…_stage…_splice…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`
+ALTER TABLE `chrefresh_stage…`.`…_others…` MODIFY SETTING fsync_after_insert = 1, max_bytes_to_merge_at_max_space_in_pool = 0
+INSERT INTO `chrefresh_stage…`.`…_others…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…_twin…30744813532_base` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL) AND _partition_id IN ('all')
+  -- insert_allow_materialized_columns=1 insert_deduplicate=0 max_insert_threads=1 max_partitions_per_insert_block=0 max_threads=1 parts_to_delay_insert=… parts_to_throw_insert=…
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_others…`
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…' ORDER BY min_block_number, level
+  -- max_threads=1
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'd' AND table = 'v' AND splitByChar('_', part)[1] IN ('all')
+SYSTEM STOP MERGES `d`.`v`
+SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
-SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 AND id IN ('all') GROUP BY id
+SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'd' AND table = 'v'
   -- max_threads=1
-ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`, DROP PARTITION ID 'none'
-  -- max_partition_size_to_drop=0
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+  -- max_threads=1
+EXCHANGE TABLES `chrefresh_stage…`.`…_stage…_twin…` AND `d`.`v`
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh_stage…' AND name = '…_stage…_twin…'
+  -- max_threads=1
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
+SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toIntervalMicrosecond(2))), assumeNotNull((SELECT count() FROM system.processes WHERE elapsed >= 0.000003 AND query_kind NOT IN ('Select', 'Show', 'Describe', 'Explain', 'Drop') AND NOT (user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive')) AND query_id != queryID()) + (SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled')))
+  -- max_threads=1
+SELECT create_table_query FROM system.tables WHERE database = 'chrefresh_stage…' AND name IN ('…_stage…_twin…', '…_stage…_twin…30744813532_base')
+  -- max_threads=1
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…' ORDER BY min_block_number, level
+  -- max_threads=1
 
 === range, of whole days
 SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
@@ -238,9 +278,15 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
 SELECT toString(_partition_id), countIf((NOT (`day` >= '…' AND `day` <= '…') OR `day` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
   -- max_threads=1
+SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 GROUP BY id
+  -- max_threads=1
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-ALTER TABLE `d`.`v` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`, REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`, DROP PARTITION ID 'none'
+ALTER TABLE `d`.`v` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`, REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`
+  -- max_partition_size_to_drop=0
+ALTER TABLE `d`.`v` DROP PARTITION ID 'none'
   -- max_partition_size_to_drop=0
 
 === range, keeping a version
@@ -252,6 +298,7 @@ SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_rest
   -- log_queries=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'd' AND table = 'v'
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
@@ -274,31 +321,50 @@ CREATE ROW POLICY OR REPLACE chrefresh… ON `chrefresh_stage…`.`…_version�
 ) TO ALL EXCEPT `default`
 SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND database = 'd' AND table = 'v'
 ALTER TABLE `chrefresh_stage…`.`…_version…` ATTACH PARTITION ID 'all' FROM `d`.`v`
-SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 GROUP BY id
-  -- max_threads=1
-SELECT toString(_partition_id), count() FROM `d`.`v` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `d`.`v`
-  -- apply_deleted_mask=0 max_threads=1
-SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'd' AND table = 'v' AND splitByChar('_', part)[1] IN ('all')
-  -- max_threads=1
-CREATE TABLE `chrefresh_stage…`.`…_snapshot…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…31566877599_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
-ALTER TABLE `chrefresh_stage…`.`…_snapshot…` ATTACH PARTITION ID 'all' FROM `d`.`v`
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…31566877599_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+  -- max_threads=1
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…31566877599_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…31566877599_base' ORDER BY min_block_number, level
+  -- max_threads=1
+SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…31566877599_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…31566877599_base`
+  -- apply_deleted_mask=0 max_threads=1
+CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+  -- flatten_nested=0
 DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
-CREATE TABLE `chrefresh_stage…`.`…_stage…_splice…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+CREATE TABLE `chrefresh_stage…`.`…_others…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
-INSERT INTO `chrefresh_stage…`.`…_stage…_splice…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_snapshot…` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)
-  -- insert_allow_materialized_columns=1 insert_deduplicate=0 max_insert_threads=1 max_partitions_per_insert_block=0 max_threads=1
-ALTER TABLE `chrefresh_stage…`.`…_stage…_splice…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
-ALTER TABLE `chrefresh_stage…`.`…_stage…_splice…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`
+ALTER TABLE `chrefresh_stage…`.`…_others…` MODIFY SETTING fsync_after_insert = 1, max_bytes_to_merge_at_max_space_in_pool = 0
+INSERT INTO `chrefresh_stage…`.`…_others…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…_twin…31566877599_base` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL) AND _partition_id IN ('all')
+  -- insert_allow_materialized_columns=1 insert_deduplicate=0 max_insert_threads=1 max_partitions_per_insert_block=0 max_threads=1 parts_to_delay_insert=… parts_to_throw_insert=…
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_others…`
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…' ORDER BY min_block_number, level
+  -- max_threads=1
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+  -- max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'd' AND table = 'v' AND splitByChar('_', part)[1] IN ('all')
+SYSTEM STOP MERGES `d`.`v`
+SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
-SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 AND id IN ('all') GROUP BY id
+SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'd' AND table = 'v'
   -- max_threads=1
-ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`, DROP PARTITION ID 'none'
-  -- max_partition_size_to_drop=0
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+  -- max_threads=1
+EXCHANGE TABLES `chrefresh_stage…`.`…_stage…_twin…` AND `d`.`v`
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh_stage…' AND name = '…_stage…_twin…'
+  -- max_threads=1
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
+SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toIntervalMicrosecond(2))), assumeNotNull((SELECT count() FROM system.processes WHERE elapsed >= 0.000003 AND query_kind NOT IN ('Select', 'Show', 'Describe', 'Explain', 'Drop') AND NOT (user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive')) AND query_id != queryID()) + (SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled')))
+  -- max_threads=1
+SELECT create_table_query FROM system.tables WHERE database = 'chrefresh_stage…' AND name IN ('…_stage…_twin…', '…_stage…_twin…31566877599_base')
+  -- max_threads=1
+SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…' ORDER BY min_block_number, level
+  -- max_threads=1
 
 === rollback
 SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v', 'v')
@@ -314,7 +380,9 @@ SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependenc
   -- max_threads=1
 
 === job
+ALTER TABLE `chrefresh`.`witness…` MODIFY COMMENT '{"state":{"status":"Running","attempt":{"serial":1,"number":1,"slot":"2026-12-29T22:13:52Z","started":"2026-12-29T22:13:52.12278845Z","forced":true,"request":1,"seen":41},"next_refresh":"2070-01-01T00:00:00Z","last_refresh":"2026-12-29T22:13:52.12278845Z","served":"2026-12-29T22:13:52.101998401Z","salt":5512868693353199289,"serial":1,"asked":1,"seen":41},"storage":{"intent":{"serial":1,"method":"statement","stage":"","query_id":"job:chrefresh:d.v:…","needs_server":true,"target":""}}}'
+CREATE TABLE `chrefresh`.`witness…` (none UInt8) ENGINE = Null COMMENT '{"state":{"status":"Running","attempt":{"serial":1,"number":1,"slot":"2026-12-29T22:13:52Z","started":"2026-12-29T22:13:52.12278845Z","forced":true,"request":1,"seen":41},"next_refresh":"2070-01-01T00:00:00Z","last_refresh":"2026-12-29T22:13:52.12278845Z","served":"2026-12-29T22:13:52.101998401Z","salt":5512868693353199289,"serial":1,"asked":1,"seen":41},"storage":{"intent":{"serial":1,"method":"statement","stage":"","query_id":"job:chrefresh:d.v:…","needs_server":true,"target":""}}}'
 ALTER TABLE d.events DELETE WHERE ts > toDateTime64(toUInt32(…), 0)
-  -- alter_sync=2 distributed_foreground_insert=1 lightweight_deletes_sync=2 log_queries=1 log_queries_min_query_duration_ms=0 log_queries_probability=1 mutations_sync=2
+  -- alter_sync=2 distributed_foreground_insert=1 lightweight_deletes_sync=2 log_queries=1 log_queries_min_query_duration_ms=0 log_queries_min_type=QUERY_START log_queries_probability=1 mutations_sync=2
 SELECT latest_fail_reason AS failure FROM system.mutations WHERE NOT is_done AND database = 'd' AND table = 'events' ORDER BY failure DESC
 

@@ -39,7 +39,7 @@ func copyRows(ctx context.Context, w *attempt.Work, table, from chsql.Name, cond
 	if _, err = w.Copy(ctx, table, p.Stage, ""); err != nil {
 		return err
 	}
-	if err := keepParts(ctx, w, table, "fsync_after_insert = 1", "fsync_part_directory = 1"); err != nil {
+	if err := keepParts(ctx, w, table, "fsync_after_insert = 1"); err != nil {
 		return err
 	}
 	materialized := slices.ContainsFunc(columns, func(c upstream.Column) bool { return c.Default == "MATERIALIZED" })
