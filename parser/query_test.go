@@ -47,6 +47,9 @@ func TestReaches(t *testing.T) {
 		"`Distributed`('{c}', 'a.b', 't', rand())":        {Name: chsql.Name{Database: "a.b", Table: "t"}, Remote: true, IsCluster: true, Cluster: "{c}"},
 		"CREATE TABLE x (a UInt8) AS cluster(c, 'd.t')":   {Name: chsql.Name{Database: "d", Table: "t"}, Remote: true, IsCluster: true, Cluster: "c"},
 		"SELECT 1 FROM cluster(c, view(SELECT 1))":        {Remote: true, IsCluster: true, Cluster: "c"},
+		"SELECT 1 FROM remote(c, d, t)":                   {Name: chsql.Name{Database: "d", Table: "t"}, Remote: true, IsCluster: true, Cluster: "c"},
+		"SELECT 1 FROM cluster(c, merge('^t'), k)":        {Remote: true, IsCluster: true, Cluster: "c"},
+		"SELECT 1 FROM s3Cluster('c', 'url')":             {Name: oneRow(), Remote: true, IsCluster: true, Cluster: "c"},
 		"Buffer('d', 't', 1)":                             {Name: chsql.Name{Database: "d", Table: "t"}},
 	} {
 		found, ok := Reaches(sql)

@@ -36,11 +36,13 @@ type chaos struct {
 	wires   [2]*wire
 	history history
 	lease   time.Duration
+	shared  bool
 }
 
-func startChaos(t *testing.T, s site) *chaos {
+// startChaos leaves out the tables that others write to, unless they are shared.
+func startChaos(t *testing.T, s site, shared bool) *chaos {
 	t.Helper()
-	c := &chaos{ground: s.start(t), t: t, lease: 2 * time.Second}
+	c := &chaos{ground: s.start(t), t: t, lease: 2 * time.Second, shared: shared}
 	if s == replicas { // a write may wait two seconds for the other
 		c.lease = 4 * time.Second
 	}
@@ -54,7 +56,7 @@ func startChaos(t *testing.T, s site) *chaos {
 		c.restart(i)
 	}
 	c.Await("0", "SELECT count() FROM system.view_refresh_log")
-	c.Exec(c.views(c.Text("SELECT now()"))...)
+	c.Exec(c.views(c.Text("SELECT now()"), shared)...)
 	return c
 }
 
@@ -140,7 +142,7 @@ func (c *chaos) work() (stop func()) {
 	}
 	repeat(c.Server.Addr, 50*time.Millisecond, c.history.read)
 	repeat(c.Server.Addr, 200*time.Millisecond, func(client *tb.Client) { _ = client.Try(chaosWrite) })
-	if c.site == current {
+	if c.shared {
 		repeat(c.Server.Addr, 100*time.Millisecond, c.history.write)
 		repeat(c.proxies[0].Addr, 500*time.Millisecond, c.history.operate)
 	}
@@ -157,7 +159,7 @@ func (c *chaos) work() (stop func()) {
 func TestChaos(t *testing.T) { testChaos(t, site(*where)) }
 
 func testChaos(t *testing.T, s site) {
-	c := startChaos(t, s)
+	c := startChaos(t, s, s == current)
 	stop := c.work()
 	random, kinds := rand.New(rand.NewPCG(*seed, 0)), map[string]int{}
 	for range *faults {
@@ -173,7 +175,7 @@ func testChaos(t *testing.T, s site) {
 // The fence is the staging database's name. Here the wire keeps renaming it in a
 // deposed leader's statements, which then go through.
 func TestTheCheckerFailsWithoutTheFence(t *testing.T) {
-	c := startChaos(t, current)
+	c := startChaos(t, current, false)
 	deposed := 0
 	if leads(t, c.proxies[1]) {
 		deposed = 1

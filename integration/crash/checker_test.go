@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
@@ -15,9 +16,10 @@ import (
 
 const chaosWrite = "INSERT INTO d.events SELECT now() - rand() % 30, number FROM numbers(3)"
 
-func (g ground) views(now string) []string {
+func (g ground) views(now string, shared bool) []string {
+	period := "1"
 	head := func(name, settings string) string {
-		return mv + g.name(name) + " REFRESH EVERY 1 SECOND SETTINGS max_retries = -1, backoff_max_timeout = 0.5" + settings + g.engine(name)
+		return mv + g.name(name) + " REFRESH EVERY " + period + " SECOND SETTINGS max_retries = -1, backoff_max_timeout = 0.5" + settings + g.engine(name)
 	}
 	halves := "PARTITION BY n % 2 "
 	if g.site == replicas { // there only each partition is atomic
@@ -34,10 +36,11 @@ func (g ground) views(now string) []string {
 		head("ranged", ", range_column = 'ts', lookback = '2 MINUTE'") + "PARTITION BY toStartOfMinute(ts) ORDER BY ts " +
 			"AS SELECT ts, count() AS n FROM d.events WHERE ts >= refresh_from() AND ts < refresh_to() GROUP BY ts",
 	}
-	if g.site != current {
+	if !shared {
 		return views
 	}
 	// Others write to these. Their rows have an id, and lie before any range.
+	period = "2" // or two cores could not keep up
 	const columns = " (second DateTime, id UInt64) "
 	return append(views,
 		head("copy", "")+"ORDER BY x AS SELECT x FROM d.src",
@@ -123,10 +126,12 @@ func (c *chaos) check() []string {
 	client := tb.Connect(c.t, c.proxies[0].Addr)
 	c.Direct.Await("0", "SELECT count() FROM chrefresh.state FINAL WHERE kind = 'change' AND NOT deleted")
 	now := c.Direct.Text("SELECT toUInt32(now())")
-	require.Eventually(c.t, func() bool {
+	require.EventuallyWithT(c.t, func(t *assert.CollectT) {
 		c.history.operate(client)
-		behind, err := client.TryText("SELECT countIf(watermark <= " + now + "), (SELECT max(slot) > " + now + " FROM d.slots) FROM system.view_refreshes")
-		return err == nil && behind == "0 1"
+		behind, err := client.TryText("SELECT view, status, reason FROM system.view_refreshes WHERE watermark <= " + now +
+			" OR view = 'slots' AND (SELECT max(slot) <= " + now + " FROM d.slots) OR status = 'Disabled' AND view NOT LIKE 'u%'")
+		assert.NoError(t, err)
+		assert.Empty(t, behind)
 	}, tb.Timeout, 100*time.Millisecond)
 
 	broken := c.history.broken
@@ -152,7 +157,7 @@ func (c *chaos) check() []string {
 			"a range view equals a full recompute": "SELECT count() = 0 FROM (SELECT ts FROM (SELECT ts, toInt64(n) AS n, 1 AS row FROM d.ranged " +
 				"UNION ALL SELECT ts, toInt64(-1), 0 FROM d.events) GROUP BY ts HAVING sum(n) != 0 OR sum(row) != 1)",
 		}
-		if c.site == current {
+		if c.shared {
 			maps.Copy(promises, c.history.checkShared())
 		}
 		for promise, holds := range promises {

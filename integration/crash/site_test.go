@@ -73,6 +73,6 @@ func (g ground) engine(table string) string {
 func (g ground) awaitNoStage(t *testing.T) {
 	t.Helper()
 	for _, server := range g.servers {
-		tb.Connect(t, server.Addr).Await("0", tb.Staged)
+		tb.Connect(t, server.Addr).Await("[]", strings.Replace(tb.Staged, "count()", "groupArray(name)", 1))
 	}
 }

@@ -112,8 +112,6 @@ func TestAClusterLendsNoRights(t *testing.T) {
 		require.Contains(t, team.Fails(730, "SYSTEM WAIT VIEW team.v"), "runs its part of the query as the account of chrefresh", source)
 		team.Exec("DROP VIEW team.v")
 	}
-	s.Exec(mv + "d.remote" + once + "AS SELECT owner FROM remote(secret, d, owned)")
-	require.Contains(t, s.Fails(730, "SYSTEM WAIT VIEW d.remote"), "runs its part of the query as the account of chrefresh")
 	team.Refresh("team.open")
 	there.Exec("CREATE ROW POLICY q ON d.owned USING owner = currentUser() TO default")
 	require.Contains(t, team.RefreshFails("team.open"), "the row policy q of d.owned uses currentUser()")

@@ -55,12 +55,15 @@ func TestARangeLeavesOtherPartitionsAlone(t *testing.T) {
 	b.Is(before, january)
 	b.current("d.v")
 
-	// With a partition for each day, the table is not even read.
+	// With a partition for each day, the table is neither swapped nor read.
 	b.create("d.days", byDay+", start_from = '2024-01-28' PARTITION BY day ORDER BY k"+daily)
+	const table = "SELECT uuid FROM system.tables WHERE name = 'days'"
+	uuid := b.Text(table)
 	b.Refresh("d.days")
+	b.Is(uuid, table)
 	b.Direct.Exec("SYSTEM FLUSH LOGS")
-	b.Is("[d.v]", "SELECT groupUniqArray(t) FROM system.query_log ARRAY JOIN tables AS t "+
-		"WHERE user = 'chrefresh' AND query_kind = 'Select' AND t IN ('d.v', 'd.days')")
+	b.Is("[]", "SELECT groupUniqArray(t) FROM system.query_log ARRAY JOIN tables AS t "+
+		"WHERE user = 'chrefresh' AND query_kind = 'Select' AND t = 'd.days'")
 	b.current("d.days")
 }
 

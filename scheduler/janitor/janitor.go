@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -61,6 +62,8 @@ type Janitor struct {
 	began, due time.Time
 	returns    uint64
 
+	asked atomic.Bool // for a sweep before it is due
+
 	mu     sync.Mutex
 	queued []chsql.Name
 }
@@ -84,6 +87,9 @@ func (j *Janitor) Drop(names []chsql.Name) {
 		j.wake.Send()
 	}
 }
+
+// Sweep has the next one come soon.
+func (j *Janitor) Sweep() { j.asked.Store(true) }
 
 func (j *Janitor) queue(names ...chsql.Name) {
 	j.mu.Lock()
@@ -136,7 +142,7 @@ func (j *Janitor) sweepIfDue(ctx context.Context) error {
 	for _, conn := range j.options.Servers {
 		j.returns += conn.Returns()
 	}
-	if j.returns == before && time.Now().Before(j.due) {
+	if !j.asked.Swap(false) && j.returns == before && time.Now().Before(j.due) {
 		return nil
 	}
 	var errs []error

@@ -23,12 +23,15 @@ type running struct {
 	// disturbed says that a change had the view meanwhile, so a failure may be
 	// no more than a table that was between two names.
 	disturbed bool
-	counters  view.Progress
+	// frees says that it takes the place of an intent in doubt, whose tables were kept.
+	frees    bool
+	counters view.Progress
 }
 
 func (s *state) launch(record view.Record, run func(term, abortable context.Context, r view.Record, owner refresh.Owner) refresh.Report) *running {
 	ctx, abort := context.WithCancel(s.lasting)
 	a := &running{state: s, definition: record.Definition, serial: record.State.Attempt.Serial, abort: abort, permitted: make(chan struct{})}
+	a.frees = record.Storage.Intent != nil && record.Storage.Intent.Serial != a.serial
 	s.attempts[record.Definition.ID] = a
 	s.workers.Go(func() {
 		defer abort()
@@ -77,7 +80,9 @@ func (a *running) finish(report refresh.Report) {
 		})
 	})
 	s.entry.Unneeded = append(s.entry.Unneeded, report.Leftovers...)
-	s.discardHidden(a.definition)
+	if s.discardHidden(a.definition); a.frees {
+		s.sweep()
+	}
 	if a := s.records[id].State.Attempt; a != nil && a.Ending != view.Disowned {
 		s.mend(id, report.Mend)
 	}

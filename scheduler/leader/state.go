@@ -36,6 +36,7 @@ type state struct {
 	term    Term
 	runner  Runner
 	journal *journal.Journal
+	sweep   func()
 	lasting context.Context //nolint:containedctx // the term's: commands start attempts that outlive them
 	workers sync.WaitGroup
 	rewake  loop.Signal // the core's next wake may have changed

@@ -76,7 +76,7 @@ func parts(all ...string) fake.Answer {
 	}
 }
 
-func partsOf(table string) string { return "active, patch FROM .*table = '" + table + "'" }
+func partsOf(table string) string { return "active, 0 FROM .*table = '" + table + "'" }
 
 func (b *bed) stageHas(uuid string) { b.On(stageLookUp, fake.Row(uuid, "MergeTree", "", "", 0)) }
 

@@ -124,14 +124,14 @@ SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT 
   -- max_threads=1
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString((rows, bytes_on_disk)), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+SELECT name, partition_id, toString((rows, bytes_on_disk)), min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
 SELECT count() FROM system.mutations WHERE NOT is_done AND database = 'd' AND table = 'v'
   -- max_threads=1
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 AND id IN ('all') GROUP BY id
   -- max_threads=1
 ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString((rows, bytes_on_disk)), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+SELECT name, partition_id, toString((rows, bytes_on_disk)), min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
 ALTER TABLE `d`.`v` DROP PARTITION ID 'none'
 
@@ -153,7 +153,7 @@ SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT 
   -- max_threads=1
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString((rows, bytes_on_disk)), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+SELECT name, partition_id, toString((rows, bytes_on_disk)), min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 AND id IN ('…') GROUP BY id
   -- max_threads=1

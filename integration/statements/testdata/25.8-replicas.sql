@@ -126,7 +126,7 @@ SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT 
   -- max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
 SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'd' AND table = 'v' AND splitByChar('_', part)[1] IN ('all')
   -- max_threads=1
@@ -134,6 +134,6 @@ SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 4
   -- max_threads=1
 ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`
   -- max_partition_size_to_drop=0
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
 

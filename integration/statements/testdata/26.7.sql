@@ -151,7 +151,7 @@ SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependenc
   -- max_threads=1
 SELECT partition_id, sum(staged) AS parts, sum(rows) FROM (SELECT partition_id, 1 AS staged, toUInt64(0) AS rows FROM (SELECT partition_id FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…') UNION ALL SELECT partition_id, 0, rows FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'd' AND table = 'v') GROUP BY partition_id HAVING parts > 0
   -- max_threads=1
-ALTER TABLE `chrefresh`.`witness…` MODIFY COMMENT '{"state":{"status":"Running","attempt":{"serial":2,"number":1,"slot":"2026-12-29T22:13:43Z","started":"2026-12-29T22:13:43.123718668Z","forced":true,"request":1,"seen":18},"next_refresh":"2070-01-01T00:00:00Z","last_refresh":"2026-12-29T22:13:43.123718668Z","last_success":"2026-12-29T22:13:43.015221001Z","last_success_duration":101261132,"served":"2026-12-29T22:13:43.015221001Z","salt":11755727327716186368,"serial":2,"ended":1,"asked":1,"covered":"2026-12-29T22:13:43Z","confirmed":18,"changed":17,"seen":16},"storage":{"bound":"…","filled":true,"intent":{"serial":2,"method":"move","stage":"…_stage…","query_id":"chrefresh:d.v:…","block":2,"rows":{"…":1,"…":1},"target":"…","mark":{"boot":"1798582421258347423","at":"2026-12-29T22:13:43.184200633Z","slot":"2026-12-29T22:13:43Z","before":{"rows":2,"block":2},"after":{"rows":4,"block":4},"staged":2,"part":"… …"}},"marks":[{"boot":"1798582421258347423","at":"2026-12-29T22:13:43.080311682Z","slot":"2026-12-29T22:13:43Z","after":{"rows":2,"block":2},"staged":2,"part":"… …"}]}}'
+ALTER TABLE `chrefresh`.`witness…` MODIFY COMMENT '…'
 ALTER TABLE `chrefresh_stage…`.`…_stage…` MOVE PARTITION ID '…' TO TABLE `d`.`v`, MOVE PARTITION ID '…' TO TABLE `d`.`v`
   -- allow_replace_partition_from_empty_source=1 max_partition_size_to_drop=0
 
@@ -177,7 +177,7 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
   -- allow_introspection_functions=1 deduplicate_insert=disable deduplicate_insert_select=disable enable_producing_buckets_out_of_order_in_aggregation=1 implicit_select=1 insert_deduplicate=0 output_format_arrow_use_native_writer=0 storage_file_read_method=mmap
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 't'
   -- max_threads=1
-ALTER TABLE `chrefresh`.`witness…` MODIFY COMMENT '{"state":{"status":"Running","attempt":{"serial":2,"number":1,"slot":"2026-12-29T22:13:43Z","started":"2026-12-29T22:13:43.450560888Z","forced":true,"request":1,"seen":22},"next_refresh":"2070-01-01T00:00:00Z","last_refresh":"2026-12-29T22:13:43.450560888Z","last_success":"2026-12-29T22:13:43.33446607Z","last_success_duration":100770882,"served":"2026-12-29T22:13:43.33446607Z","salt":6445967845204931521,"serial":2,"ended":1,"asked":1,"covered":"2026-12-29T22:13:43Z","confirmed":22,"changed":21,"seen":20},"storage":{"bound":"…","filled":true,"intent":{"serial":2,"method":"insert","stage":"…_stage…","query_id":"chrefresh:d.v:…","needs_server":true,"target":"…"}}}'
+ALTER TABLE `chrefresh`.`witness…` MODIFY COMMENT '…'
 DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 CREATE MATERIALIZED VIEW IF NOT EXISTS `chrefresh_stage…`.`…_stage…_passage` TO `d`.`t` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS SELECT defaultValueOfTypeName('DateTime') AS `ts`, defaultValueOfTypeName('Date') AS `day` WHERE 0
@@ -206,15 +206,15 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
   -- allow_introspection_functions=1 deduplicate_insert=disable deduplicate_insert_select=disable enable_producing_buckets_out_of_order_in_aggregation=1 implicit_select=1 insert_deduplicate=0 max_partitions_per_insert_block=0 output_format_arrow_use_native_writer=0 storage_file_read_method=mmap
 SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
   -- max_threads=1
-CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…23983238006_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
-ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…23983238006_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
-ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…23983238006_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…23983238006_base' ORDER BY min_block_number, level
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…_base'
   -- max_threads=1
-SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…23983238006_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…23983238006_base`
+SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…_base`
   -- apply_deleted_mask=0 apply_patch_parts=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
@@ -223,11 +223,11 @@ DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
 CREATE TABLE `chrefresh_stage…`.`…_others…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
 ALTER TABLE `chrefresh_stage…`.`…_others…` MODIFY SETTING fsync_after_insert = 1, max_bytes_to_merge_at_max_space_in_pool = 0
-INSERT INTO `chrefresh_stage…`.`…_others…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…_twin…23983238006_base` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL) AND _partition_id IN ('all')
+INSERT INTO `chrefresh_stage…`.`…_others…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL) AND _partition_id IN ('all')
   -- deduplicate_insert=disable deduplicate_insert_select=disable insert_allow_materialized_columns=1 insert_deduplicate=0 max_insert_threads=1 max_partitions_per_insert_block=0 max_threads=1 parts_to_delay_insert=… parts_to_throw_insert=…
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_others…`
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…' ORDER BY min_block_number, level
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
   -- max_threads=1
 SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
   -- max_threads=1
@@ -238,17 +238,17 @@ SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table =
   -- max_threads=1
 SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'd' AND table = 'v'
   -- max_threads=1
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…_twin…` AND `d`.`v`
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh_stage…' AND name = '…_stage…_twin…'
   -- max_threads=1
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
-SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toIntervalMicrosecond(1))), assumeNotNull((SELECT count() FROM system.processes WHERE elapsed >= 0.000002 AND query_kind NOT IN ('Select', 'Show', 'Describe', 'Explain', 'Drop') AND NOT (user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive')) AND query_id != queryID()) + (SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled')))
+SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT count() FROM system.processes WHERE … AND query_kind NOT IN ('Select', 'Show', 'Describe', 'Explain', 'Drop') AND NOT (user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive')) AND query_id != queryID()) + (SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled')))
   -- max_threads=1
-SELECT create_table_query FROM system.tables WHERE database = 'chrefresh_stage…' AND name IN ('…_stage…_twin…', '…_stage…_twin…23983238006_base')
+SELECT create_table_query FROM system.tables WHERE database = 'chrefresh_stage…' AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
   -- max_threads=1
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…' ORDER BY min_block_number, level
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
   -- max_threads=1
 
 === range, of whole days
@@ -308,15 +308,15 @@ SELECT enabledRoles()
 CREATE ROW POLICY OR REPLACE chrefresh_own ON `chrefresh_stage…`.`…_version…`, chrefresh_own ON `chrefresh_stage…`.`…_version…` USING 1 TO `default`
 SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND database = 'd' AND table = 'v'
 ALTER TABLE `chrefresh_stage…`.`…_version…` ATTACH PARTITION ID 'all' FROM `d`.`v`
-CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…25016488268_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
-ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…25016488268_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
-ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…25016488268_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…25016488268_base' ORDER BY min_block_number, level
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…_base'
   -- max_threads=1
-SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…25016488268_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…25016488268_base`
+SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…_base`
   -- apply_deleted_mask=0 apply_patch_parts=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
@@ -325,11 +325,11 @@ DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
 CREATE TABLE `chrefresh_stage…`.`…_others…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
 ALTER TABLE `chrefresh_stage…`.`…_others…` MODIFY SETTING fsync_after_insert = 1, max_bytes_to_merge_at_max_space_in_pool = 0
-INSERT INTO `chrefresh_stage…`.`…_others…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…_twin…25016488268_base` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL) AND _partition_id IN ('all')
+INSERT INTO `chrefresh_stage…`.`…_others…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL) AND _partition_id IN ('all')
   -- deduplicate_insert=disable deduplicate_insert_select=disable insert_allow_materialized_columns=1 insert_deduplicate=0 max_insert_threads=1 max_partitions_per_insert_block=0 max_threads=1 parts_to_delay_insert=… parts_to_throw_insert=…
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_others…`
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…' ORDER BY min_block_number, level
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
   -- max_threads=1
 SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
   -- max_threads=1
@@ -340,17 +340,17 @@ SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table =
   -- max_threads=1
 SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'd' AND table = 'v'
   -- max_threads=1
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'd' AND table = 'v' ORDER BY min_block_number, level
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
 EXCHANGE TABLES `chrefresh_stage…`.`…_stage…_twin…` AND `d`.`v`
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh_stage…' AND name = '…_stage…_twin…'
   -- max_threads=1
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
-SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toIntervalMicrosecond(4))), assumeNotNull((SELECT count() FROM system.processes WHERE elapsed >= 0.000004 AND query_kind NOT IN ('Select', 'Show', 'Describe', 'Explain', 'Drop') AND NOT (user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive')) AND query_id != queryID()) + (SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled')))
+SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT count() FROM system.processes WHERE … AND query_kind NOT IN ('Select', 'Show', 'Describe', 'Explain', 'Drop') AND NOT (user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive')) AND query_id != queryID()) + (SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled')))
   -- max_threads=1
-SELECT create_table_query FROM system.tables WHERE database = 'chrefresh_stage…' AND name IN ('…_stage…_twin…', '…_stage…_twin…25016488268_base')
+SELECT create_table_query FROM system.tables WHERE database = 'chrefresh_stage…' AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
   -- max_threads=1
-SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), toString(hash_of_all_files), min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…' ORDER BY min_block_number, level
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
   -- max_threads=1
 
 === rollback
@@ -367,8 +367,8 @@ SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependenc
   -- max_threads=1
 
 === job
-ALTER TABLE `chrefresh`.`witness…` MODIFY COMMENT '{"state":{"status":"Running","attempt":{"serial":1,"number":1,"slot":"2026-12-29T22:13:45Z","started":"2026-12-29T22:13:45.828573345Z","forced":true,"request":1,"seen":41},"next_refresh":"2070-01-01T00:00:00Z","last_refresh":"2026-12-29T22:13:45.828573345Z","served":"2026-12-29T22:13:45.803960245Z","salt":13350471744756615180,"serial":1,"asked":1,"seen":41},"storage":{"intent":{"serial":1,"method":"statement","stage":"","query_id":"job:chrefresh:d.v:…","needs_server":true,"target":""}}}'
-CREATE TABLE `chrefresh`.`witness…` (none UInt8) ENGINE = Null COMMENT '{"state":{"status":"Running","attempt":{"serial":1,"number":1,"slot":"2026-12-29T22:13:45Z","started":"2026-12-29T22:13:45.828573345Z","forced":true,"request":1,"seen":41},"next_refresh":"2070-01-01T00:00:00Z","last_refresh":"2026-12-29T22:13:45.828573345Z","served":"2026-12-29T22:13:45.803960245Z","salt":13350471744756615180,"serial":1,"asked":1,"seen":41},"storage":{"intent":{"serial":1,"method":"statement","stage":"","query_id":"job:chrefresh:d.v:…","needs_server":true,"target":""}}}'
+ALTER TABLE `chrefresh`.`witness…` MODIFY COMMENT '…'
+CREATE TABLE `chrefresh`.`witness…` (none UInt8) ENGINE = Null COMMENT '…'
 ALTER TABLE d.events DELETE WHERE ts > toDateTime64(toUInt32(…), 0)
   -- alter_sync=2 distributed_foreground_insert=1 lightweight_deletes_sync=2 log_queries=1 log_queries_min_query_duration_ms=0 log_queries_min_type=QUERY_START log_queries_probability=1 mutations_sync=2
 SELECT latest_fail_reason AS failure FROM system.mutations WHERE NOT is_done AND database = 'd' AND table = 'events' ORDER BY failure DESC

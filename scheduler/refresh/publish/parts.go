@@ -1,8 +1,10 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -28,13 +30,20 @@ type Parts []Part
 
 // ListParts looks at a table.
 func ListParts(ctx context.Context, w *attempt.Work, table chsql.Name) (Parts, error) {
-	hash := "toString(hash_of_all_files)"
+	hash := "hash_of_all_files"
 	if !w.Conn.Has(upstream.PartChecksums) {
 		hash = "toString((rows, bytes_on_disk))"
 	}
-	return attempt.Rows[Part](ctx, w, w.Look("SELECT name, if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id), "+hash+
-		", min_block_number, max_block_number, data_version, rows, active, patch FROM system.parts WHERE rows > 0 AND "+upstream.Is("table", table)+
-		" ORDER BY min_block_number, level"))
+	parts, err := attempt.Rows[Part](ctx, w, w.Look("SELECT name, partition_id, "+hash+", min_block_number, max_block_number, data_version, rows, active, 0 "+
+		"FROM system.parts WHERE "+upstream.Is("table", table)))
+	const patchPrefix = len("patch--") + 32
+	for i, p := range parts {
+		if strings.HasPrefix(p.Partition, "patch-") && len(p.Partition) > patchPrefix {
+			parts[i].Partition, parts[i].IsPatch = p.Partition[patchPrefix:], true
+		}
+	}
+	slices.SortFunc(parts, func(a, b Part) int { return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(a.Last, b.Last)) })
+	return Parts(parts).where(func(p Part) bool { return p.Rows > 0 }), err
 }
 
 // Count tallies the target.
