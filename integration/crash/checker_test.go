@@ -163,6 +163,8 @@ func (c *chaos) check() []string {
 		for promise, holds := range promises {
 			if direct.Text(holds) != "1" {
 				broken = append(broken, promise)
+				c.t.Log(client.Text("SELECT view, scheduled_time, range_from, range_to, outcome, reason, exception FROM system.view_refresh_log " +
+					"WHERE outcome != 'Success' AND reason NOT LIKE '%runs again%' AND reason NOT LIKE '%no new range%' ORDER BY finish_time"))
 			}
 		}
 	}

@@ -33,6 +33,8 @@ type Mend struct {
 	Rewind *time.Time
 	// Slot is one to append again.
 	Slot time.Time
+	// Sound counts the marks that still hold.
+	Sound int
 	// Stop says that only a person can put the rest right, and Cause says how.
 	Stop bool
 }

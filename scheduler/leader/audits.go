@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -41,7 +42,7 @@ func (a *audits) pass(ctx context.Context) error {
 	for _, r := range unchecked {
 		mend, failure := s.runner.Audit(ctx, r)
 		if failure == nil || chsql.HasCode(failure, chsql.UnknownTable, chsql.TableAlreadyExists) { // which its next refresh says
-			s.audited(r, mend)
+			s.audited(r, boot, mend)
 		} else {
 			err = errors.Join(err, fmt.Errorf("%s: %w", r.Definition.Name, failure))
 		}
@@ -70,11 +71,14 @@ func (s *state) sortMarks(boot string, restarted bool) (unchecked []view.Record)
 }
 
 // audited applies what was found, unless the view has moved on.
-func (s *state) audited(before view.Record, mend *view.Mend) {
+func (s *state) audited(before view.Record, boot string, mend *view.Mend) {
 	defer s.lock()()
 	id := before.Definition.ID
 	if now := s.records[id]; now.Definition == before.Definition && now.State.Serial == before.State.Serial && len(now.Storage.Marks) > 0 {
-		s.update(id, func(r *view.Record) { r.Storage.Marks = nil })
+		s.update(id, func(r *view.Record) { // they may still not be on disk
+			r.Storage.Marks = slices.Clone(r.Storage.Marks)
+			r.Storage.Marks[len(r.Storage.Marks)-1].Boot = boot
+		})
 		s.mend(id, mend)
 	}
 }
@@ -84,7 +88,7 @@ func (s *state) mend(id view.ID, mend *view.Mend) {
 		return
 	}
 	s.update(id, func(r *view.Record) {
-		r.Storage.Marks, r.Storage.Fingerprint = nil, ""
+		r.Storage.Marks, r.Storage.Fingerprint = slices.Clone(r.Storage.Marks[:min(mend.Sound, len(r.Storage.Marks))]), ""
 		r.Storage.Empty = r.Storage.Empty || mend.Rewind != nil
 	})
 	s.step(scheduler.Mend{View: id, Mend: *mend})

@@ -24,6 +24,14 @@ func TestAfterARestartOfTheServer(t *testing.T) {
 		require.Equal(t, view.HaltUnknown, b.stored.Records[id].State.Halt)
 		require.NotNil(t, b.stored.Definitions[id])
 	})
+	test(t, "and again after the next, if it was sound", func(t *testing.T, b *bed) {
+		b.sound = true
+		b.create("EVERY 1 YEAR")
+		b.after(time.Minute)
+		require.Equal(t, []string{"audited"}, restart(b))
+		b.server.On(`min\(id\)`, fake.Row("latest"))
+		require.Equal(t, []string{"audited"}, b.after(5*time.Second))
+	})
 	test(t, "an old one is on disk", func(t *testing.T, b *bed) {
 		b.create("EVERY 1 YEAR")
 		b.after(11 * time.Minute)

@@ -40,6 +40,7 @@ type bed struct {
 	catalog    *catalog.Catalog
 	stop       func() error
 	cannotTell bool // what a recovery finds
+	sound      bool // what an audit finds
 
 	mu        sync.Mutex
 	stored    store.Batch
@@ -189,7 +190,9 @@ func (r runner) Recover(_, _ context.Context, record view.Record, _ refresh.Owne
 }
 
 func (r runner) Audit(context.Context, view.Record) (*view.Mend, error) {
-	r.note("audited")
+	if r.note("audited"); r.sound {
+		return nil, nil //nolint:nilnil // nothing to mend
+	}
 	return &view.Mend{Cause: "rows are gone", Stop: true}, nil
 }
 

@@ -73,9 +73,9 @@ func mendAppends(p attempt.Plan, now view.Tally) error {
 	switch {
 	case i < 0 || p.Target.Feeds:
 	case p.Definition.Body.Incremental:
-		return attempt.Mend{Cause: lacksRows + ", so its last ranges are appended again", Rewind: &marks[i].Range.From}
+		return attempt.Mend{Cause: lacksRows + ", so its last ranges are appended again", Rewind: &marks[i].Range.From, Sound: i}
 	case i == len(marks)-1:
-		return attempt.Mend{Cause: lacksRows + ", so its last slot is appended again", Slot: marks[i].Slot}
+		return attempt.Mend{Cause: lacksRows + ", so its last slot is appended again", Slot: marks[i].Slot, Sound: i}
 	}
 	last := marks[len(marks)-1]
 	return attempt.Mend{Stop: true, Cause: fmt.Sprintf("Since the server restarted, %s lacks rows of the appends up to the slot %s UTC, after which it had %d. "+
