@@ -74,6 +74,10 @@ func (c *Core) passRepair(e *entry, a *view.Attempt) {
 		c.carry(e, stale.Range, true)
 		c.outdate(e, stale.Range)
 	}
+	if r := e.Refill; r != nil && (e.planner == nil || !e.Watermark.Before(r.To)) {
+		e.Refill = nil
+		c.outdate(e, *r)
+	}
 }
 
 func (c *Core) rewind(e *entry, event Rewind) {
@@ -82,16 +86,21 @@ func (c *Core) rewind(e *entry, event Rewind) {
 	set(c, e, &e.Changed, c.nextStamp())
 	c.pruneBackfills(e)
 	r := event.Range
-	if r == (view.Range{}) {
-		r = allTime()
+	switch {
+	case r != (view.Range{}):
+	case e.planner != nil: // all time could cost a child rows that its parent no longer has
+		r = view.Range{From: e.planner.From(e.Watermark), To: allTime().To}
+	default:
+		r = c.Unbuilt(e.def.ID)
 	}
 	c.carry(e, r, true)
 	c.outdate(e, r)
 }
 
 // Unbuilt is the time for which a view's incremental descendants have yet to read its rows,
-// and so all that its next result can put wrong. It is zero if none has read any.
-func (c *Core) Unbuilt(id view.ID) (r view.Range) {
+// and so all that its next result can put wrong.
+func (c *Core) Unbuilt(id view.ID) view.Range {
+	var from time.Time
 	seen := map[*entry]bool{}
 	for pending := []*entry{c.find(id)}; len(pending) > 0 && pending[0] != nil; pending = pending[1:] {
 		for _, child := range pending[0].node.children {
@@ -100,11 +109,11 @@ func (c *Core) Unbuilt(id view.ID) (r view.Range) {
 			case child.planner == nil:
 				seen[child], pending = true, append(pending, child)
 			case !child.Watermark.IsZero():
-				r = view.Range{From: earliest(r.From, child.planner.From(child.Watermark)), To: allTime().To}
+				from = earliest(from, child.planner.From(child.Watermark))
 			}
 		}
 	}
-	return r
+	return view.Range{From: latest(from, allTime().From), To: allTime().To}
 }
 
 func (c *Core) mend(e *entry, m view.Mend) {
@@ -113,7 +122,11 @@ func (c *Core) mend(e *entry, m view.Mend) {
 		c.markStale(e, *m.Redo)
 	}
 	slot := m.Slot
+	if !slot.IsZero() {
+		set(c, e, &e.Refill, new(c.Unbuilt(e.def.ID)))
+	}
 	if m.Rewind != nil {
+		set(c, e, &e.Refill, &view.Range{From: latest(m.Rewind.UTC(), allTime().From), To: e.Watermark})
 		set(c, e, &e.Watermark, m.Rewind.UTC())
 		c.pruneBackfills(e)
 		if e.Halt == "" && (e.Attempt == nil || e.Attempt.Backfill) { // any other attempt runs again by itself

@@ -82,12 +82,14 @@ func testInstantOfASwap(t *testing.T, s site) {
 		{"ALTER TABLE d.v DELETE WHERE n = 2 SETTINGS mutations_sync = 0", "[0 1 3 11 21]"},
 		{"ALTER TABLE d.v DROP PARTITION 1", "[0 1 3 21]"},
 		{"ALTER TABLE d.v ADD COLUMN note String", "[0 1 3 21]"},
+		{"ALTER TABLE d.v DETACH PARTITION 2", "[0 1 3]"},
 	} {
 		var err error
 		r.atTheSwap(func() { err = r.Direct.Try(c[0]) })
 		require.NoError(t, err)
 		r.Is(c[1], "SELECT arraySort(groupArray(n)) FROM d.v")
 	}
+	r.Direct.Exec("ALTER TABLE d.v ATTACH PARTITION 2")
 	r.Direct.Is("1 0", "SELECT create_table_query LIKE '%note%', create_table_query LIKE '%max_bytes_to_merge%' FROM system.tables WHERE database = 'd' AND name = 'v'")
 
 	// This INSERT has found the old table, and commits long after the swap.
@@ -103,6 +105,25 @@ func testInstantOfASwap(t *testing.T, s site) {
 	r.Exec("SYSTEM WAIT VIEW d.v")
 	r.Is("[0 1 3 4 21]", "SELECT arraySort(groupArray(n)) FROM d.v")
 	r.awaitNoStage(t)
+}
+
+func TestADeleteThatMissesCarriedRowsStopsTheView(t *testing.T) {
+	r := newRig(t, current, cutConnection)
+	r.Exec(fmt.Sprintf(ranged, ""), "SYSTEM WAIT VIEW d.v")
+	var failures []error
+	r.wire.with(func() {
+		r.wire.rewrite = func(request []byte) []byte {
+			for before, sql := range map[string]string{"EXCHANGE TABLES": "INSERT INTO d.v SELECT " + outside + ", 1", "MOVE PARTITION": "DELETE FROM d.v WHERE n = 1"} {
+				if strings.Contains(string(request), before) {
+					err := r.Direct.Try(sql)
+					r.wire.with(func() { failures = append(failures, err) })
+				}
+			}
+			return request
+		}
+	})
+	require.Contains(t, r.RefreshFails("d.v"), "while the last inserts were being carried over")
+	r.wire.with(func() { require.Equal(t, []error{nil, nil}, failures) })
 }
 
 func TestACutAtEachStatementOfACarry(t *testing.T) { testCarrying(t, cutConnection) }

@@ -26,8 +26,10 @@ func TestRepairsReachEveryDescendant(t *testing.T) {
 	require.Contains(t, b.Text(tb.State("d.appended", "reason")), "2024-01-29 00:00:00 UTC to 2024-01-30 00:00:00 UTC are stale")
 
 	// The rollback keeps what others did outside the range since.
-	b.Exec("INSERT INTO d.a VALUES ('2024-01-01', 9, 7)", "DELETE FROM d.a WHERE day = '2024-01-28' AND k = 0")
+	b.Exec("INSERT INTO d.a VALUES ('2024-01-01', 9, 7)", "DELETE FROM d.a WHERE day = '2024-01-28' AND k = 0",
+		"ALTER TABLE d.a ADD COLUMN note String DEFAULT 'none'", "ALTER TABLE d.a UPDATE note = 'mine' WHERE k = 9 SETTINGS mutations_sync = 1")
 	b.rollback("d.a")
+	b.Is("mine", "SELECT note FROM d.a WHERE k = 9")
 	b.Await("52 55 55", sums)
 	b.Direct.Await("0", tb.Staged)
 }

@@ -71,7 +71,7 @@ func (c *Conn) whenAdmitted(ctx context.Context, r Request, send func() error) (
 	waited := loop.Until(ctx, loop.Pace{First: 10 * time.Millisecond, Longest: 250 * time.Millisecond, Limit: callTimeout / 2}, func() (bool, error) {
 		if r.Before != nil {
 			if err = r.Before(ctx); err != nil {
-				return true, nil //nolint:nilerr // it is returned below
+				return true, nil
 			}
 		}
 		defer c.Server().enterLane(ctx, r)()

@@ -55,7 +55,7 @@ type Version struct {
 	UUID      string    `json:"uuid"`
 	Template  string    `json:"template,omitempty"` // the one whose shape it has
 	Watermark time.Time `json:"watermark,omitzero"`
-	// Range is what going back to it changes, for the view's descendants. Zero is all time.
+	// Range is what going back to it changes, for the view's descendants. Format 1 lacks it.
 	Range Range `json:"range,omitzero"`
 }
 
@@ -86,6 +86,7 @@ type Intent struct {
 	Replaces string `json:"replaces,omitempty"`
 	// Twin is the table that a swap puts in the target's place.
 	Twin string `json:"twin,omitempty"`
+	Base int64  `json:"base,omitempty"` // the rows from which it was made
 
 	// What holds once it has published.
 	Target      string   `json:"target"` // the target's uuid
@@ -96,6 +97,15 @@ type Intent struct {
 	Version     *Version `json:"version,omitempty"`
 	Mark        Mark     `json:"mark,omitzero"`
 	Empty       bool     `json:"empty,omitempty"`
+}
+
+// Reaching gives a result that has no range the one that its view's descendants may build on it.
+func (i Intent) Reaching(r Range) *Intent {
+	if i.Mark.Range = r; i.Version != nil {
+		i.Version = new(*i.Version)
+		i.Version.Range = r
+	}
+	return &i
 }
 
 // maxMarks bounds how many appends can be done again after a server has lost them.

@@ -91,7 +91,9 @@ type State struct {
 	Backfills    []Backfill    `json:"backfills,omitempty"` // those not finished, oldest first
 	LastBackfill uint64        `json:"last_backfill,omitempty"`
 	Lost         *LostBackfill `json:"lost_backfill,omitempty"`
-	Stale        *Stale        `json:"stale,omitempty"`
+	// Refill is a range whose rows the table has lost, until it has them again.
+	Refill *Range `json:"refill,omitempty"`
+	Stale  *Stale `json:"stale,omitempty"`
 }
 
 // Stale is a repair that the rows of a view without range_column do not have.

@@ -69,9 +69,8 @@ func (a *running) finish(report refresh.Report) {
 			s.entry.Hurry()
 		}
 		var expired []view.Version
-		if intent := *r.Storage.Intent; intent.Version != nil && r.Definition.Mode() == view.ReplacesAll {
-			intent.Version = new(*intent.Version)
-			intent.Version.Range, r.Storage.Intent = s.core.Unbuilt(id), &intent
+		if r.Definition.Mode() == view.ReplacesAll {
+			r.Storage.Intent = r.Storage.Intent.Reaching(s.core.Unbuilt(id))
 		}
 		r.Storage, expired = r.Published()
 		s.discardVersions(expired...)

@@ -151,6 +151,11 @@ func TestMove(t *testing.T) {
 		require.Equal(t, view.Success, b.recover(view.Intent{Method: "move", Block: 9}).Outcome)
 		require.Equal(t, []string{"DROP PART 'a_1_1'", "MOVE PARTITION ID 'b'"}, b.Sent(publishes))
 	})
+	test(t, "a table that is away leaves it in doubt", func(t *testing.T, b *bed) {
+		prepare(b)
+		b.On("create_table_query.*name = 'v'", fake.Row())
+		require.True(t, b.recover(view.Intent{Method: "move"}).Unknown)
+	})
 	for rows, want := range map[string][]string{"14": {"DROP PART 'a_1_1'"}, "15": nil} {
 		test(t, "once that has merged, the rows must add up: "+rows, func(t *testing.T, b *bed) {
 			prepare(b)

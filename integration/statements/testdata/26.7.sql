@@ -244,10 +244,11 @@ EXCHANGE TABLES `chrefresh_stage…`.`…_stage…_twin…` AND `d`.`v`
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh_stage…' AND name = '…_stage…_twin…'
   -- max_threads=1
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
-SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT count() FROM system.processes WHERE … AND query_kind NOT IN ('Select', 'Show', 'Describe', 'Explain', 'Drop') AND NOT (user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive')) AND query_id != queryID()) + (SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled')))
+SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled'))) + countIf(NOT (query_kind IN ('Select', 'Show', 'Describe', 'Explain') OR user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive') AS reads)), countIf(reads) FROM system.processes WHERE … AND query_kind != 'Drop' AND query_id != queryID()
   -- max_threads=1
-SELECT create_table_query FROM system.tables WHERE database = 'chrefresh_stage…' AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
+SELECT create_table_query FROM system.tables WHERE database IN ('chrefresh_stage…', 'chrefresh_stage…') AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
   -- max_threads=1
+SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
   -- max_threads=1
 
@@ -346,10 +347,11 @@ EXCHANGE TABLES `chrefresh_stage…`.`…_stage…_twin…` AND `d`.`v`
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh_stage…' AND name = '…_stage…_twin…'
   -- max_threads=1
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
-SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT count() FROM system.processes WHERE … AND query_kind NOT IN ('Select', 'Show', 'Describe', 'Explain', 'Drop') AND NOT (user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive')) AND query_id != queryID()) + (SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled')))
+SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled'))) + countIf(NOT (query_kind IN ('Select', 'Show', 'Describe', 'Explain') OR user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive') AS reads)), countIf(reads) FROM system.processes WHERE … AND query_kind != 'Drop' AND query_id != queryID()
   -- max_threads=1
-SELECT create_table_query FROM system.tables WHERE database = 'chrefresh_stage…' AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
+SELECT create_table_query FROM system.tables WHERE database IN ('chrefresh_stage…', 'chrefresh_stage…') AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
   -- max_threads=1
+SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
   -- max_threads=1
 

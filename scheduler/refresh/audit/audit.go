@@ -71,13 +71,19 @@ func Mark(ctx context.Context, w *attempt.Work, boot string) (view.Mark, error) 
 
 func checkEarlier(ctx context.Context, w *attempt.Work, l look) error {
 	p := w.Plan
-	if p.Mode == view.ReplacesRange && l.Target.Rows == 0 && p.Storage.Filled && !p.Storage.Empty && !p.State.Watermark.IsZero() {
+	if p.Mode == view.ReplacesRange && l.Target.Rows == 0 && hadRows(p) {
 		return checkEmptied(ctx, w)
 	}
 	if marks := p.Storage.Marks; len(marks) > 0 && marks[len(marks)-1].Boot != l.Boot {
 		return Restarted(ctx, w)
 	}
 	return nil
+}
+
+// hadRows is false while steps bring rows that a TTL may remove at once, or the view would start over for ever.
+func hadRows(p attempt.Plan) bool {
+	expiring := p.Target.Shape().Clause("TTL") != "" && p.State.Open != nil && p.State.Open.Stepping
+	return p.Storage.Filled && !p.Storage.Empty && !p.State.Watermark.IsZero() && !expiring
 }
 
 func checkEmptied(ctx context.Context, w *attempt.Work) error {

@@ -29,14 +29,15 @@ func Restarted(ctx context.Context, w *attempt.Work) error {
 	})
 	lacks := now.Block < last.After.Block || counts && now.Rows < last.After.Rows
 	switch mode := p.Definition.Mode(); {
-	case mode == view.ReplacesRange && now.Rows == 0 && last.After.Rows > 0:
+	case mode == view.ReplacesRange && now.Rows == 0 && hadRows(p):
 		return startOver()
 	case mode == view.ReplacesRange:
 		return checkRange(ctx, w, last, now, counts)
+	case mode == view.Appends && p.Target.UUID != p.Storage.Bound: // another view has swapped it, and its parts have other numbers
 	case mode == view.Appends && (lacks || lacksPart(parts, last)):
 		return mendAppends(p, now)
 	case lacks:
-		return attempt.Mend{Cause: lacksRows + ", so it is refreshed again", Redo: &view.Range{}}
+		return attempt.Mend{Cause: lacksRows + ", so it is refreshed again", Redo: &last.Range}
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 )
 
@@ -27,6 +29,19 @@ func howToGoOn(p attempt.Plan) string {
 // InDoubt stops an append.
 func InDoubt(p attempt.Plan, cause string) error {
 	return attempt.Unknown("It is unknown which rows were appended, since " + cause + ". " + howToGoOn(p))
+}
+
+// unlessSure keeps a refusal during an append's recovery from passing for a failure, which would be retried.
+func unlessSure(p attempt.Plan, err error, remedy string) error {
+	switch {
+	case isTargetGone(err):
+		return InDoubt(p, "the view's table was away when chrefresh came to look")
+	case upstream.MayHaveReplicated(err):
+		return unlessReplicated(err)
+	case chsql.IsException(err):
+		return attempt.Unfinished{Cause: chsql.AsError(err), Remedy: remedy}
+	}
+	return err
 }
 
 // judgeByMark is for an append whose stage is gone. So it has ended, and the store has lost how.

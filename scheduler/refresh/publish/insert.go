@@ -75,27 +75,22 @@ func (*insert) Recover(ctx context.Context, w *attempt.Work, intent view.Intent)
 	w.Own(w.Plan.Stage.Table + forwardingSuffix)
 	resumed, err := resume(ctx, w)
 	if errors.Is(err, errStageGone) {
-		return judgeByMark(ctx, w)
+		return unlessSure(w.Plan, judgeByMark(ctx, w), howToGoOn(w.Plan))
 	}
 	var found finding
 	if err == nil {
 		found, err = judgeInsert(ctx, resumed, intent)
 	}
 	switch {
-	case upstream.MayHaveReplicated(err):
-		return unlessReplicated(err)
-	case chsql.IsException(err) && !isTargetGone(err):
-		return attempt.Unfinished{Cause: err, Remedy: howToGoOn(w.Plan)}
 	case err != nil || found.added == all:
-		return err
+		return unlessSure(w.Plan, err, howToGoOn(w.Plan))
 	case found.added == none && found.refusal != nil && !upstream.MayHaveReplicated(found.refusal):
 		return found.refusal
 	}
-	err = unlessReplicated(insertStage(ctx, resumed, resumed.Plan.Target))
-	if found.added == repeatable && chsql.IsException(err) && !upstream.MayHaveReplicated(err) {
-		return attempt.Unfinished{Cause: chsql.AsError(err), Remedy: howToGoOn(resumed.Plan)}
+	if err = insertStage(ctx, resumed, resumed.Plan.Target); found.added == repeatable {
+		return unlessSure(resumed.Plan, err, howToGoOn(resumed.Plan))
 	}
-	return err
+	return unlessReplicated(err)
 }
 
 // unlessReplicated keeps an append from failing whose rows another attempt might add again.
@@ -130,7 +125,7 @@ func insertStage(ctx context.Context, w *attempt.Work, target attempt.Target) er
 	}
 	r.ID, r.HangUp = insertID(w.Plan), !w.Conn.Has(upstream.LoggedCancel)
 	refusal := w.Decide(ctx, r)
-	if !chsql.IsException(refusal) || upstream.WasTurnedAway(refusal) || chsql.HasCode(refusal, chsql.AccessDenied) || isUndone(w, target) {
+	if !chsql.IsException(refusal) || upstream.WasTurnedAway(refusal) || chsql.HasCode(refusal, chsql.AccessDenied, chsql.UnknownTable) || isUndone(w, target) {
 		return refusal
 	}
 	if target.Shape().HasParts() {

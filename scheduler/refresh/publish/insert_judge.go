@@ -76,7 +76,7 @@ func judgeInsert(ctx context.Context, w *attempt.Work, intent view.Intent) (f fi
 		return finding{added: all}, nil
 	case isLogged && !restarted && (end.ReadRows == 0 || end.failed() && isUndone(w, target)):
 		return f, nil
-	case !target.Shape().HasParts():
+	case !target.Shape().HasParts(), restarted && target.Feeds: // whose views may have kept what a power cut took from it
 		return f, InDoubt(w.Plan, cause)
 	}
 	known := false

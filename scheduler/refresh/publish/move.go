@@ -71,19 +71,15 @@ func movePartitions(ctx context.Context, w *attempt.Work, from chsql.Name, ids [
 func (*move) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) error {
 	resumed, err := resume(ctx, w)
 	if errors.Is(err, errStageGone) {
-		return judgeByMark(ctx, w)
-	}
-	if err == nil {
+		err = judgeByMark(ctx, w)
+	} else if err == nil {
 		err = moveRest(ctx, resumed, w.Plan.Stage, intent.Block, intent.Rows)
 	}
-	if chsql.IsException(err) && !isTargetGone(err) {
-		remedy := "Insert the rows of " + w.Plan.Stage.String() + " by hand, and then run SYSTEM START VIEW"
-		if w.Plan.Definition.Body.Incremental {
-			remedy = howToGoOn(w.Plan)
-		}
-		return attempt.Unfinished{Cause: err, Remedy: remedy}
+	remedy := "Insert the rows of " + w.Plan.Stage.String() + " by hand, and then run SYSTEM START VIEW"
+	if w.Plan.Definition.Body.Incremental {
+		remedy = howToGoOn(w.Plan)
 	}
-	return err
+	return unlessSure(w.Plan, err, remedy)
 }
 
 // moveRest skips the parts that a crash left in both tables. It passes the target's limit on parts,

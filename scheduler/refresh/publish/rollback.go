@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -24,7 +25,7 @@ func (rollback) Prepare(ctx context.Context, w *attempt.Work, _ Fill) error {
 }
 
 // addColumns gives the table that the next result will be like those of the query's columns
-// that the target has gained since.
+// that the target has gained since. Rows outside a range keep all of theirs.
 func addColumns(ctx context.Context, w *attempt.Work) error {
 	p := w.Plan
 	target, err := w.Conn.Table(ctx, p.Definition.Target())
@@ -41,12 +42,17 @@ func addColumns(ctx context.Context, w *attempt.Work) error {
 	current, err := w.Conn.Columns(ctx, target.Name)
 	_, present := upstream.Plain(old)
 	missing := slices.DeleteFunc(current, func(c upstream.Column) bool {
-		return slices.Contains(present, c.Name) || !slices.Contains(p.Definition.Body.Columns, c.Name)
+		return slices.Contains(present, c.Name) || !undoesRange(p) && !slices.Contains(p.Definition.Body.Columns, c.Name)
 	})
+	if err == nil && len(missing) > 0 {
+		_, err = w.Vet(ctx, target)
+	}
 	if err != nil || len(missing) == 0 {
 		return err
 	}
-	return w.Create(ctx, "ALTER TABLE "+p.Model.SQL()+" "+chsql.List(missing, func(c upstream.Column) string { return "ADD COLUMN " + c.SQL() }))
+	return w.Create(ctx, "ALTER TABLE "+p.Model.SQL()+" "+chsql.List(missing, func(c upstream.Column) string {
+		return strings.TrimSpace("ADD COLUMN " + c.SQL() + " " + c.Default + " " + c.Expression)
+	}))
 }
 
 func (rollback) Intent(context.Context, *attempt.Work) (view.Intent, error) {

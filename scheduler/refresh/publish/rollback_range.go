@@ -46,7 +46,12 @@ func keepOthersRows(ctx context.Context, w *attempt.Work) (err error) {
 		if err := patched(ctx, w, spliceVersion); err != nil {
 			return err
 		}
-		if now, err := changes.ReadPartitions(ctx, w.Conn, p.Target.Name); err != nil || maps.Equal(now, before) {
+		// Mutations go first: one that ends between the two looks shows in the second.
+		busy, err := changes.Mutating(ctx, w.Conn, p.Target.Name)
+		if err != nil {
+			return err
+		}
+		if now, err := changes.ReadPartitions(ctx, w.Conn, p.Target.Name); err != nil || !busy && maps.Equal(now, before) {
 			return err
 		}
 	}

@@ -23,7 +23,7 @@ const (
 	ReplicaTimeout = 10 * time.Second
 )
 
-var errStageGone = attempt.RunAgain("its staged rows are gone") //nolint:gochecknoglobals // a sentinel
+var errStageGone = attempt.RunAgain("its staged rows are gone")
 
 // anyParts lifts a table's limits on its parts for one statement.
 func anyParts() map[string]string {

@@ -117,7 +117,7 @@ func (s *swap) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error)
 	p := w.Plan
 	intent := p.Intent()
 	intent.Version, intent.Twin, intent.Replaces, intent.Target = s.version, s.twin.name.Table, p.Target.UUID, s.twin.uuid
-	intent.Mark.After, intent.Empty = s.twin.tally, s.twin.tally.Rows == 0
+	intent.Mark.After, intent.Empty, intent.Base = s.twin.tally, s.twin.tally.Rows == 0, s.twin.base.Tally().Rows
 	p.Stage = s.twin.name // which gets a new comment
 	return intent, checkUnaltered(ctx, w.With(p))
 }
@@ -126,7 +126,7 @@ func (s *swap) Publish(ctx context.Context, w *attempt.Work) error {
 	err := s.catchUp(ctx, w)
 	if err == nil {
 		if err = swapTables(ctx, w, s.twin.name); err == nil {
-			return settle(ctx, w, w.Trail.Intent, s.twin.base)
+			return settle(ctx, w, w.Trail.Intent, s.twin.base, false)
 		}
 	}
 	if chsql.IsLost(err) {
@@ -240,8 +240,12 @@ func (*swap) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) e
 	if err == nil {
 		base, err = ListParts(ctx, w, w.Own(intent.Twin+baseSuffix))
 	}
+	var restarted bool
+	if err == nil {
+		restarted, err = hasRestarted(ctx, w)
+	}
 	if err != nil {
 		return unsettled(w, intent, err)
 	}
-	return settle(ctx, resumed, intent, base)
+	return settle(ctx, resumed, intent, base, restarted)
 }

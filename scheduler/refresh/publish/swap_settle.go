@@ -10,13 +10,18 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
-	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 )
 
 // After a swap, the table that is set aside may have got more from others. Inserts are carried
 // over. Anything else is kept by swapping back, and carrying over what the twin got meanwhile.
 // The names of the tables tell how far that has come, so it can be done again at any point.
+
+// These follow the twin's name in that of the rows to carry over: from the old table, and from the twin.
+const (
+	lateSuffix = "_late"
+	backSuffix = "_back"
+)
 
 // errChanged says that more has happened to a table than inserts.
 var errChanged = errors.New("others have changed the view's table")
@@ -30,26 +35,26 @@ func beyond(parts, base Parts) (Parts, error) {
 	return late, nil
 }
 
-// beyondTally is beyond for a twin, all of whose own parts have numbers up to its tally's.
-func beyondTally(parts Parts, own view.Tally, keepsRows bool) (Parts, error) {
-	late := parts.live().after(own.Block)
+// beyondBlock is beyond for a twin, all of whose own parts have numbers up to the block.
+func beyondBlock(parts Parts, block int64) (Parts, error) {
 	mixed := slices.ContainsFunc(parts.live(), func(p Part) bool {
-		return p.First <= own.Block && p.Last > own.Block || p.Version != p.First && p.Version > own.Block
+		return p.First <= block && p.Last > block || p.Version != p.First && p.Version > block
 	})
-	if mixed || parts.isPatched() || keepsRows && parts.Tally().Rows-late.Tally().Rows != own.Rows {
+	if mixed || parts.isPatched() {
 		return nil, errChanged
 	}
-	return late, nil
+	return parts.live().after(block), nil
 }
 
 type settling struct {
 	*attempt.Work
-	intent view.Intent
-	aside  chsql.Name
+	intent    view.Intent
+	aside     chsql.Name
+	restarted bool // the server, since the twin was made
 }
 
-func settle(ctx context.Context, w *attempt.Work, intent view.Intent, base Parts) error {
-	return unsettled(w, intent, settling{w, intent, w.Own(intent.Twin)}.settle(ctx, base))
+func settle(ctx context.Context, w *attempt.Work, intent view.Intent, base Parts, restarted bool) error {
+	return unsettled(w, intent, settling{w, intent, w.Own(intent.Twin), restarted}.settle(ctx, base))
 }
 
 // unsettled keeps the table that is set aside from being dropped.
@@ -58,7 +63,7 @@ func unsettled(w *attempt.Work, intent view.Intent, err error) error {
 		w.Own(intent.Twin), w.Plan.Definition.Target())
 	switch {
 	case errors.Is(err, errChanged):
-		return attempt.Unknown("Others changed the view's table just before and after it was swapped, in ways that cannot be joined. " + remedy)
+		return attempt.Unknown("The view's table was changed both just before and after it was swapped, in ways that cannot be joined. " + remedy)
 	case chsql.IsException(err):
 		return attempt.Unfinished{Cause: err, Remedy: remedy}
 	}
@@ -77,7 +82,9 @@ func (s settling) settle(ctx context.Context, base Parts) error {
 	}
 	if aside.UUID != s.intent.Target {
 		if aside.UUID == s.intent.Replaces {
-			if err := s.carry(ctx, "_late", s.intent.Mark.After.Block, func() (Parts, error) { return s.lateInOld(ctx, base) }); !errors.Is(err, errChanged) {
+			if err := s.carry(ctx, lateSuffix, s.intent.Mark.After.Block, func() (Parts, error) { return s.lateInOld(ctx, base) }); err == nil {
+				return s.checkOrder(ctx)
+			} else if !errors.Is(err, errChanged) {
 				return err
 			}
 		}
@@ -88,50 +95,14 @@ func (s settling) settle(ctx context.Context, base Parts) error {
 	if err := switchMerges(ctx, s.Work, "START"); err != nil {
 		return err
 	}
-	err = s.carry(ctx, "_back", s.intent.Mark.Before.Block, func() (Parts, error) {
+	err = s.carry(ctx, backSuffix, s.intent.Mark.Before.Block, func() (Parts, error) {
 		if err := awaitWriters(ctx, s.Work, s.aside); err != nil {
 			return nil, err
 		}
-		return s.lateInTwin(ctx, s.aside)
+		_, late, err := s.lookAtTwin(ctx, s.aside)
+		return late, err
 	})
 	return cmp.Or(err, attempt.RunAgain("it was interrupted, or others changed the view's table, as it published"))
-}
-
-func (s settling) lateInOld(ctx context.Context, base Parts) (Parts, error) {
-	if err := keepParts(ctx, s.Work, s.aside); err != nil {
-		return nil, err
-	}
-	if err := awaitWriters(ctx, s.Work, s.aside); err != nil {
-		return nil, err
-	}
-	// Their definitions follow their names, and are equal unless the old table was altered.
-	shapes, err := attempt.Rows[string](ctx, s.Work, s.Look("SELECT create_table_query FROM system.tables WHERE database = "+chsql.Literal(s.aside.Database)+
-		upstream.Among("name", []string{s.aside.Table, s.aside.Table + baseSuffix})))
-	if err != nil {
-		return nil, err
-	}
-	if len(shapes) != 2 || !sameShape(shapes[0], shapes[1]) {
-		return nil, errChanged
-	}
-	parts, err := ListParts(ctx, s.Work, s.aside)
-	if err != nil {
-		return nil, err
-	}
-	return beyond(parts, base)
-}
-
-func sameShape(create, other string) bool {
-	a, errA := parser.ParseTable(create)
-	b, errB := parser.ParseTable(other)
-	return errA == nil && errB == nil && a.Storage == b.Storage && slices.Equal(a.Elements, b.Elements)
-}
-
-func (s settling) lateInTwin(ctx context.Context, name chsql.Name) (Parts, error) {
-	parts, err := ListParts(ctx, s.Work, name)
-	if err != nil {
-		return nil, err
-	}
-	return beyondTally(parts, s.intent.Mark.After, s.Plan.Target.Shape().KeepsRows())
 }
 
 // swapBack does nothing if what the twin has got could not be carried over either.
@@ -140,8 +111,12 @@ func (s settling) swapBack(ctx context.Context, old upstream.Table) error {
 	if err != nil || target.UUID != s.intent.Target {
 		return cmp.Or(err, errChanged)
 	}
-	if _, err := s.lateInTwin(ctx, target.Name); err != nil {
+	parts, late, err := s.lookAtTwin(ctx, target.Name)
+	if err != nil {
 		return err
+	}
+	if s.Plan.Target.Shape().KeepsRows() && parts.Tally().Rows-late.Tally().Rows != s.intent.Mark.After.Rows {
+		return errChanged
 	}
 	if old.UUID == s.intent.Replaces { // it gets its merges back
 		action := "RESET SETTING " + noMerges

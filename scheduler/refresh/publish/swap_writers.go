@@ -17,7 +17,8 @@ import (
 
 // A statement that began before a swap goes on writing to the table that it found.
 
-// writersTimeout is how long those may take before the table itself is asked.
+// writersTimeout is how long those may take before the table itself is asked. That waits for its
+// readers too, so it is not done while a query from before the swap runs.
 const writersTimeout = 300 * time.Millisecond
 
 func queuedInserts(w *attempt.Work) string {
@@ -43,18 +44,18 @@ func awaitWriters(ctx context.Context, w *attempt.Work, table chsql.Name) error 
 	// These run inserts that are no statement of their own: of Buffer, Kafka and their kin.
 	const background = "SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', " +
 		"'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled')"
-	var seen struct{ Mutations, Queued, Others bool }
-	err := loop.Until(ctx, loop.Pace{First: 2 * time.Millisecond, Longest: 50 * time.Millisecond}, func() (bool, error) {
+	type activity struct{ Mutations, Queued, Others, Readers bool }
+	var seen activity
+	err := loop.Until(ctx, loop.Pace{First: 2 * time.Millisecond, Longest: 50 * time.Millisecond}, func() (done bool, err error) {
 		age := time.Since(began)
-		// Of our own statements, only those that publish can be meant.
-		statements := fmt.Sprintf("SELECT count() FROM system.processes WHERE elapsed >= %f AND query_kind NOT IN ('Select', 'Show', 'Describe', 'Explain', 'Drop') "+
-			"AND NOT (user = %s AND %s AND NOT endsWith(query_id, '%s')) AND query_id != queryID()",
-			age.Seconds(), chsql.Literal(w.Conn.User()), upstream.QueryIDs(w.Store.QueryPrefix()), store.Decisive)
-		var err error
-		seen, err = attempt.One[struct{ Mutations, Queued, Others bool }](ctx, w, w.Look(fmt.Sprintf(
-			"SELECT assumeNotNull((%s)), assumeNotNull((%s AND first_update <= now64(6) - toIntervalMicrosecond(%d))), assumeNotNull((%s) + (%s))",
-			w.Conn.Dialect().PendingMutations(table, nil), queuedInserts(w), age.Microseconds(), statements, background)))
-		return seen.Mutations || !seen.Queued && (!seen.Others || age > writersTimeout), err
+		// Of our own statements, only those that publish can write there.
+		seen, err = attempt.One[activity](ctx, w, w.Look(fmt.Sprintf(
+			"SELECT assumeNotNull((%s)), assumeNotNull((%s AND first_update <= now64(6) - toIntervalMicrosecond(%d))), assumeNotNull((%s)) + "+
+				"countIf(NOT (query_kind IN ('Select', 'Show', 'Describe', 'Explain') OR user = %s AND %s AND NOT endsWith(query_id, '%s') AS reads)), countIf(reads) "+
+				"FROM system.processes WHERE elapsed >= %f AND query_kind != 'Drop' AND query_id != queryID()",
+			w.Conn.Dialect().PendingMutations(table, nil), queuedInserts(w), age.Microseconds(), background,
+			chsql.Literal(w.Conn.User()), upstream.QueryIDs(w.Store.QueryPrefix()), store.Decisive, age.Seconds())))
+		return seen.Mutations || !seen.Queued && (!seen.Others || !seen.Readers && age > writersTimeout), err
 	})
 	switch {
 	case err != nil || seen.Mutations:
