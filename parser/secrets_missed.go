@@ -21,7 +21,7 @@ func HasSecret(sql string) bool {
 	s := tokenize(sql, nil)
 	return len(s.secrets(func(i int) bool {
 		name := s.token(i).value()
-		return (missesSecrets(name) || listed(name, "mysql remote remoteSecure cluster clusterAllReplicas")) && !s.isShortCall(i)
+		return (missesSecrets(name) || listed(name, ciphers) || listed(name, "mysql remote remoteSecure cluster clusterAllReplicas")) && !s.isShortCall(i)
 	})) > 0
 }
 

@@ -26,6 +26,9 @@ func DefinerOf(createTableQuery string) string {
 	return s.Definer
 }
 
+// ciphers are the functions that take a key.
+const ciphers = "encrypt decrypt tryDecrypt aes_encrypt_mysql aes_decrypt_mysql HMAC"
+
 // HidesExpression reports whether the server has masked arguments that may be any expression, a subquery too.
 func HidesExpression(shown string) bool {
 	s := tokenize(shown, nil)
@@ -38,7 +41,7 @@ func HidesExpression(shown string) bool {
 }
 
 func (s *source) hidesExpression(i int) bool {
-	if t := s.token(i); !t.isName() || !s.token(i+1).is("(") || !listed(t.value(), "encrypt decrypt tryDecrypt aes_encrypt_mysql aes_decrypt_mysql HMAC") {
+	if t := s.token(i); !t.isName() || !s.token(i+1).is("(") || !listed(t.value(), ciphers) {
 		return false
 	}
 	end := s.partner[i+1]

@@ -3,6 +3,10 @@
 package crash
 
 import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
@@ -13,43 +17,47 @@ import (
 func TestSlowACutAtEachStatement(t *testing.T) {
 	testPublishing(t, current, cutConnection, "replace", "range", "append-feeding")
 	testChanges(t, current, cutConnection, "drop", "rename", "detach", "modify", "replace", "rollback")
+	t.Run("carry", func(t *testing.T) { testCarrying(t, cutConnection) })
 	testChanges(t, lts, cutConnection, "replace-to") // which takes three statements there
 }
 
 func TestSlowAKillAtEachStatement(t *testing.T) {
 	t.Run("proxy", func(t *testing.T) {
 		testPublishing(t, current, killProxy, "replace", "append")
-		testChanges(t, current, killProxy, "create", "rollback")
+		testChanges(t, current, killProxy, "create")
 	})
-	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, "replace", "append") })
+	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, "append") })
 }
 
 func TestLongAKillAtEachStatement(t *testing.T) {
 	t.Run("proxy", func(t *testing.T) {
 		testPublishing(t, current, killProxy, "to", "range", "append-feeding")
 		t.Run("carry", func(t *testing.T) { testCarrying(t, killProxy) })
-		testChanges(t, current, killProxy, "drop", "rename", "detach", "modify", "replace")
+		testChanges(t, current, killProxy, "rollback", "drop", "rename", "detach", "modify", "replace")
 	})
 	t.Run("server", func(t *testing.T) {
-		testPublishing(t, current, killServer, "range")
+		testPublishing(t, current, killServer, "replace", "range")
 		t.Run("carry", func(t *testing.T) { testCarrying(t, killServer) })
 		testChanges(t, current, killServer, "create", "drop", "rollback")
 	})
 }
 
-func TestSlowACutAtEachStatementOnOldServers(t *testing.T) { testOldServers(t, cutConnection) }
+func TestSlowACutAtEachStatementOnOldServers(t *testing.T) {
+	testOldServers(t, cutConnection, "append")
+}
 
 func TestLongAKillAtEachStatementOnOldServers(t *testing.T) {
-	t.Run("proxy", func(t *testing.T) { testOldServers(t, killProxy) })
+	t.Run("cut", func(t *testing.T) { testPublishing(t, replicas, cutConnection, "replace", "range") })
+	t.Run("proxy", func(t *testing.T) { testOldServers(t, killProxy, "replace", "append", "range") })
 	t.Run("server", func(t *testing.T) { testPublishing(t, old, killServer, "replace") })
 }
 
-func testOldServers(t *testing.T, f fault) {
+func testOldServers(t *testing.T, f fault, onReplicas ...string) {
 	t.Run("one", func(t *testing.T) {
 		testPublishing(t, old, f, "replace", "append", "range")
 		testChanges(t, old, f, "create", "drop", "rename")
 	})
-	t.Run("replicas", func(t *testing.T) { testPublishing(t, replicas, f, "replace", "append", "range") })
+	t.Run("replicas", func(t *testing.T) { testPublishing(t, replicas, f, onReplicas...) })
 }
 
 func TestSlowChaosOnOldServers(t *testing.T) {
@@ -64,4 +72,30 @@ func TestSlowNoRowIsLostOnTheLTS(t *testing.T) {
 	t.Run("halfway", func(t *testing.T) { testRefusedHalfway(t, tb.LTS) })
 	t.Run("lost parts", func(t *testing.T) { testLostParts(t, lts) })
 	t.Run("lost state", func(t *testing.T) { testLostState(t, lts) })
+}
+
+// testCarrying has a row land in the old table at each swap, and strikes from there on.
+func testCarrying(t *testing.T, f fault) {
+	r := newRig(t, current, f)
+	r.Exec(fmt.Sprintf(ranged, ""), "SYSTEM WAIT VIEW d.v")
+	var late atomic.Int64
+	var swapped atomic.Bool
+	r.wire.with(func() {
+		r.wire.rewrite = func(request []byte) []byte {
+			if strings.Contains(string(request), "EXCHANGE TABLES") && !swapped.Swap(true) {
+				if tb.Connect(t, r.Server.Addr).Try(fmt.Sprintf("INSERT INTO d.v SELECT %s, %d", outside, late.Load()+1)) == nil {
+					late.Add(1)
+				}
+			}
+			return request
+		}
+	})
+	r.only = swapped.Load
+	r.atEachStatement(func() { swapped.Store(false) }, func(c *tb.Client) error {
+		return cmp.Or(c.Try("SYSTEM REFRESH VIEW d.v"), c.Try("SYSTEM WAIT VIEW d.v"))
+	}, func(bool) {
+		r.Exec("SYSTEM WAIT VIEW d.v")
+		r.Is(fmt.Sprint(late.Load()+1, late.Load()+1), "SELECT count(), uniqExact(n) FROM d.v")
+	}, "MOVE PARTITION", "RENAME TABLE")
+	r.awaitNoStage(t)
 }

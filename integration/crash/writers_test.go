@@ -1,7 +1,6 @@
 package crash
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -124,32 +123,4 @@ func TestADeleteThatMissesCarriedRowsStopsTheView(t *testing.T) {
 	})
 	require.Contains(t, r.RefreshFails("d.v"), "while the last inserts were being carried over")
 	r.wire.with(func() { require.Equal(t, []error{nil, nil}, failures) })
-}
-
-func TestACutAtEachStatementOfACarry(t *testing.T) { testCarrying(t, cutConnection) }
-
-// testCarrying has a row land in the old table at each swap, and strikes from there on.
-func testCarrying(t *testing.T, f fault) {
-	r := newRig(t, current, f)
-	r.Exec(fmt.Sprintf(ranged, ""), "SYSTEM WAIT VIEW d.v")
-	var late atomic.Int64
-	var swapped atomic.Bool
-	r.wire.with(func() {
-		r.wire.rewrite = func(request []byte) []byte {
-			if strings.Contains(string(request), "EXCHANGE TABLES") && !swapped.Swap(true) {
-				if tb.Connect(t, r.Server.Addr).Try(fmt.Sprintf("INSERT INTO d.v SELECT %s, %d", outside, late.Load()+1)) == nil {
-					late.Add(1)
-				}
-			}
-			return request
-		}
-	})
-	r.only = swapped.Load
-	r.atEachStatement(func() { swapped.Store(false) }, func(c *tb.Client) error {
-		return cmp.Or(c.Try("SYSTEM REFRESH VIEW d.v"), c.Try("SYSTEM WAIT VIEW d.v"))
-	}, func(bool) {
-		r.Exec("SYSTEM WAIT VIEW d.v")
-		r.Is(fmt.Sprint(late.Load()+1, late.Load()+1), "SELECT count(), uniqExact(n) FROM d.v")
-	}, "MOVE PARTITION", "RENAME TABLE")
-	r.awaitNoStage(t)
 }

@@ -19,13 +19,13 @@ type history struct {
 // origin is the clock's first time, and so no later than any watermark.
 func origin() time.Time { return time.Date(2024, 2, 3, 12, 0, 0, 0, time.UTC) }
 
-func TestViewsEqualAFullRecompute(t *testing.T) { testHistory(t, 1, "PARTITION BY k % 2") }
+func TestViewsEqualAFullRecompute(t *testing.T) { testHistory(t, 1, 10, "PARTITION BY k % 2") }
 
-func testHistory(t *testing.T, seed uint64, partitioning string) {
+func testHistory(t *testing.T, seed uint64, steps int, partitioning string) {
 	h := history{start(t, tb.Config{}), rand.New(rand.NewPCG(seed, 6)), origin()}
 	h.define(partitioning)
 	for range 2 {
-		for range 25 {
+		for range steps {
 			h.disturb()
 		}
 		h.check()

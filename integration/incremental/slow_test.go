@@ -12,8 +12,8 @@ import (
 )
 
 func TestSlowViewsEqualAFullRecompute(t *testing.T) {
-	t.Run("by day", func(t *testing.T) { testHistory(t, 0, "PARTITION BY toDate(hour)") })
-	t.Run("unpartitioned", func(t *testing.T) { testHistory(t, 2, "") })
+	t.Run("by day", func(t *testing.T) { testHistory(t, 0, 25, "PARTITION BY toDate(hour)") })
+	t.Run("unpartitioned", func(t *testing.T) { testHistory(t, 2, 25, "") })
 }
 
 func TestSlowBucketsOnTheOtherVersions(t *testing.T) {
