@@ -22,7 +22,7 @@ func (h *history) write(c *tb.Client) {
 
 // operate does what reason says to an append that was stopped in doubt. No other view may stop.
 func (h *history) operate(c *tb.Client) {
-	stopped, err := c.TryText("SELECT view, toUInt32(ifNull(watermark, 0)), reason FROM system.view_refreshes WHERE status = 'Disabled' AND view NOT LIKE 'u%' LIMIT 1")
+	stopped, err := c.TryText("SELECT view, ifNull(toUInt32(watermark), 0), reason FROM system.view_refreshes WHERE status = 'Disabled' AND view NOT LIKE 'u%' LIMIT 1")
 	fields := strings.SplitN(stopped, " ", 3)
 	if err != nil || len(fields) < 3 {
 		return

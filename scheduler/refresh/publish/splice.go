@@ -20,9 +20,8 @@ const rounds = 3
 // touches, and replaces those. That can be done again at any point, with the same outcome.
 // It is for a table that is partitioned by its range, or cannot be swapped.
 type splice struct {
-	staged  []string // the stage's partitions
-	version *view.Version
-	built   content
+	ranged
+	built content
 }
 
 // content is the result, and the target's rows outside the range.
@@ -35,17 +34,8 @@ type content struct {
 
 func suitsSplice(p attempt.Plan, _ *upstream.Server) bool { return p.Mode == view.ReplacesRange }
 
-func (s *splice) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err error) {
-	if _, err = copyStage(ctx, w); err != nil {
-		return err
-	}
-	if s.staged, err = fill(ctx); err != nil {
-		return err
-	}
-	if s.version, err = keepRangeVersion(ctx, w); err == nil {
-		err = patched(ctx, w, s.build)
-	}
-	return unlessAltered(ctx, w, err)
+func (s *splice) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error {
+	return s.prepare(ctx, w, fill, s.build)
 }
 
 func (s *splice) build(ctx context.Context, w *attempt.Work) (err error) {

@@ -71,6 +71,26 @@ func (copied) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) 
 	return w.Plan.Intent(), checkUnaltered(ctx, w)
 }
 
+// ranged is what the ways to replace a range have in common.
+type ranged struct {
+	staged  []string // the stage's partitions
+	version *view.Version
+}
+
+// prepare ends with build, which joins the result with the target's other rows.
+func (r *ranged) prepare(ctx context.Context, w *attempt.Work, fill Fill, build func(context.Context, *attempt.Work) error) (err error) {
+	if _, err = copyStage(ctx, w); err != nil {
+		return err
+	}
+	if r.staged, err = fill(ctx); err != nil {
+		return err
+	}
+	if r.version, err = keepRangeVersion(ctx, w); err == nil {
+		err = patched(ctx, w, build)
+	}
+	return unlessAltered(ctx, w, err)
+}
+
 // checkUnaltered makes sure that publishing a copy undoes nothing that was done to the
 // target while the rows were staged.
 func checkUnaltered(ctx context.Context, w *attempt.Work) error {

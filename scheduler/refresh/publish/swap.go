@@ -24,9 +24,8 @@ const (
 // what they commit after our last look. So the target is exchanged with a twin, and stays
 // readable: its parts beyond the base, from which the twin was made, are carried over.
 type swap struct {
-	staged  []string // the stage's partitions
-	version *view.Version
-	twin    twin
+	ranged
+	twin twin
 }
 
 // twin is the target with the range replaced. Most of it is hard links.
@@ -42,17 +41,8 @@ func suitsSwap(p attempt.Plan, s *upstream.Server) bool {
 		s.Has(upstream.AtomicDatabases) && s.Has(upstream.PartChecksums)
 }
 
-func (s *swap) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err error) {
-	if _, err = copyStage(ctx, w); err != nil {
-		return err
-	}
-	if s.staged, err = fill(ctx); err != nil {
-		return err
-	}
-	if s.version, err = keepRangeVersion(ctx, w); err == nil {
-		err = patched(ctx, w, s.build)
-	}
-	return unlessAltered(ctx, w, err)
+func (s *swap) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error {
+	return s.prepare(ctx, w, fill, s.build)
 }
 
 // linkBase copies the whole target. No row policy holds there, and nobody can alter it.
