@@ -43,21 +43,19 @@ func lts(t *testing.T, e endpoint, input string, args ...string) string {
 	return out
 }
 
-func TestLTSClient(t *testing.T) {
-	for version := range map[testbed.Version]bool{testbed.LTS: true, testbed.Chosen(): true} {
-		t.Run(string(version), func(t *testing.T) {
-			s := startWith(t, testbed.Config{Version: version, ConfigXML: validating})
-			t.Run("data", func(t *testing.T) { ltsBringsData(t, s) })
-			t.Run("statements", func(t *testing.T) { check(t, s, ltsScript, asItIs) })
-			t.Run("newer grammar", func(t *testing.T) { ltsWrapsNewerGrammar(t, s) })
-			t.Run("definitions", func(t *testing.T) { ltsTakesDefinitionsBack(t, s) })
-			t.Run("cancel", func(t *testing.T) { ltsCancels(t, s) })
-			t.Run("dashboard", func(t *testing.T) {
-				s.proxy.Restart(t, "--http-listen=", "--http-upstream=") // so it logs in over the native protocol
-				require.Equal(t, http.StatusOK, visit(t, s.proxy, "127.0.0.1", "default"))
-			})
-		})
-	}
+func TestLTSClient(t *testing.T) { testLTSClient(t, testbed.Standalone()) }
+
+func testLTSClient(t *testing.T, version testbed.Version) {
+	s := startWith(t, testbed.Config{Version: version, ConfigXML: validating})
+	t.Run("data", func(t *testing.T) { ltsBringsData(t, s) })
+	t.Run("statements", func(t *testing.T) { check(t, s, ltsScript, asItIs) })
+	t.Run("newer grammar", func(t *testing.T) { ltsWrapsNewerGrammar(t, s) })
+	t.Run("definitions", func(t *testing.T) { ltsTakesDefinitionsBack(t, s) })
+	t.Run("cancel", func(t *testing.T) { ltsCancels(t, s) })
+	t.Run("dashboard", func(t *testing.T) {
+		s.proxy.Restart(t, "--http-listen=", "--http-upstream=") // so it logs in over the native protocol
+		require.Equal(t, http.StatusOK, visit(t, s.proxy, "127.0.0.1", "default"))
+	})
 }
 
 // insertFile is for a build that refuses an INSERT whose rows are on standard input alone.

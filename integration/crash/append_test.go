@@ -55,25 +55,27 @@ func testRefusedHalfway(t *testing.T, v tb.Version) {
 func TestABusyServerCostsNoSlot(t *testing.T) {
 	s := tb.Start(t, tb.Config{Version: tb.Standalone(), ConfigXML: "<max_concurrent_queries>4</max_concurrent_queries>"})
 	const views = 12
-	for i := range views {
-		s.Exec(fmt.Sprintf("%sd.v%d%sSETTINGS max_retries = 0 APPEND TO d.src AS SELECT toUInt64(100 + sleep(0.05)) AS x", mv, i, yearly))
+	// patiently is a user who tries again when the server is full.
+	patiently := func(c *tb.Client, sql string) error {
+		err := c.Try(sql)
+		for tb.Code(err) == 202 {
+			err = c.Try(sql)
+		}
+		return err
 	}
-	// Users find room while the views run, and the views wait while users take all of it.
-	s.Direct.Await(fmt.Sprint(3+views), "SELECT count() FROM d.src")
-	gate, ended := tb.NewGate(t), make(chan error)
-	s.Exec("SYSTEM STOP VIEWS")
 	for i := range views {
-		s.Exec(fmt.Sprintf("SYSTEM REFRESH VIEW d.v%d", i))
+		require.NoError(t, patiently(s.Client, fmt.Sprintf("%sd.v%d%sSETTINGS max_retries = 0 APPEND TO d.src AS SELECT toUInt64(100 + sleep(0.05)) AS x", mv, i, yearly)))
+	}
+	s.Direct.Await(fmt.Sprint(3+views), "SELECT count() FROM d.src")
+
+	// The views wait while users take all places.
+	gate, ended := tb.NewGate(t), make(chan error)
+	for i := range views {
+		require.NoError(t, patiently(s.Client, fmt.Sprintf("SYSTEM REFRESH VIEW d.v%d", i)))
 	}
 	for range 4 {
 		client := tb.Connect(t, s.Server.Addr)
-		go func() {
-			err := client.Try("SELECT * FROM " + gate.Table)
-			for tb.Code(err) == 202 {
-				err = client.Try("SELECT * FROM " + gate.Table)
-			}
-			ended <- err
-		}()
+		go func() { ended <- patiently(client, "SELECT * FROM "+gate.Table) }()
 	}
 	gate.AwaitReads(4)
 	s.Direct.Fails(202, "SELECT 1")
@@ -82,5 +84,6 @@ func TestABusyServerCostsNoSlot(t *testing.T) {
 		require.NoError(t, <-ended)
 	}
 	s.Await(fmt.Sprint(2*views, 2*views), "SELECT count(), countIf(outcome = 'Success') FROM system.view_refresh_log")
-	s.Is(fmt.Sprint(3+2*views), "SELECT count() FROM d.src")
+	s.Await(fmt.Sprint(3+2*views), "SELECT count() FROM d.src")
+	s.Await("0", "SELECT count() FROM system.view_refresh_log AS a, system.view_refresh_log AS b WHERE a.start_time > b.start_time AND a.start_time < b.finish_time")
 }

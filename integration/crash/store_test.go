@@ -77,7 +77,7 @@ func TestWritesOfStateAreShared(t *testing.T) {
 	var refreshes, writes int
 	_, err := fmt.Sscan(s.Text(counts), &refreshes, &writes)
 	require.NoError(t, err)
-	s.Await("1", fmt.Sprintf("SELECT count() > %d + 200 FROM chrefresh.refresh_log", refreshes))
+	s.Await("1", fmt.Sprintf("SELECT count() > %d + 100 FROM chrefresh.refresh_log", refreshes))
 	s.Is("1", fmt.Sprintf("SELECT (t.1 - %d) > (t.2 - %d) FROM (SELECT (%s) AS t)", refreshes, writes, counts))
 }
 

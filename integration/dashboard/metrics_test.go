@@ -41,7 +41,7 @@ func TestMetrics(t *testing.T) {
 		`view_attempts_total{database="d",outcome="success",view="good"}`: 1,
 		`view_attempts_total{database="d",outcome="failed",view="bad"}`:   3,
 		"view_written_rows_total" + good:                                  3, "view_staleness_seconds" + good: 0,
-		"view_failing" + good: 0, "view_failing" + bad: 1, "view_stopped" + good: 0, "view_stopped" + bad: 1,
+		"view_failing" + good: 0, "view_failing" + bad: 1, "view_stopped" + good: 0, "view_stopped" + bad: 1, "view_lacks_repair" + good: 0,
 		`group_running{group="heavy"}`: 1, `group_queued{group="heavy"}`: 1, `group_queued{group=""}`: 0,
 	} {
 		assert.Contains(t, series, name)

@@ -1,6 +1,7 @@
 package incremental
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,6 +25,9 @@ func TestRepairsReachEveryDescendant(t *testing.T) {
 	b.backfill("d.a", "2024-01-29", "2024-01-30")
 	b.Await("1052 1052 1052", sums)
 	require.Contains(t, b.Text(tb.State("d.appended", "reason")), "2024-01-29 00:00:00 UTC to 2024-01-30 00:00:00 UTC are stale")
+	scrape, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+b.Proxy.AdminAddr+"/metrics", nil)
+	require.NoError(t, err)
+	require.Contains(t, tb.Send(t, scrape), `chrefresh_view_lacks_repair{database="d",view="appended"} 1`)
 
 	// The rollback keeps what others did outside the range since.
 	b.Exec("INSERT INTO d.a VALUES ('2024-01-01', 9, 7)", "DELETE FROM d.a WHERE day = '2024-01-28' AND k = 0",

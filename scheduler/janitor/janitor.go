@@ -104,7 +104,11 @@ func (j *Janitor) dropQueued(ctx context.Context) error {
 	j.queued = nil
 	j.mu.Unlock()
 	var drops errgroup.Group
-	drops.SetLimit(dropsAtOnce)
+	limit := dropsAtOnce
+	if room := j.options.Servers[0].Server().Room(); room > 0 { // users need the server's few places more
+		limit = min(limit, (room+3)/4)
+	}
+	drops.SetLimit(limit)
 	for _, conn := range j.options.Servers.Up() {
 		for _, name := range names {
 			drops.Go(func() error { return j.drop(ctx, conn, name) })
