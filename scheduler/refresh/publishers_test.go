@@ -151,6 +151,26 @@ func TestMove(t *testing.T) {
 		require.Equal(t, view.Success, b.recover(view.Intent{Method: "move", Block: 9}).Outcome)
 		require.Equal(t, []string{"DROP PART 'a_1_1'", "MOVE PARTITION ID 'b'"}, b.Sent(publishes))
 	})
+	test(t, "after a restart, one that has not begun is not carried out", func(t *testing.T, b *bed) {
+		prepare(b)
+		b.On("uptime", fake.Row(1))
+		b.On(partitionsOfStage, column("a"))
+		require.Equal(t, view.Interrupted, b.recover(view.Intent{Method: "move", Block: 9, Rows: map[string]int64{"a": 9}}).Outcome)
+		require.Empty(t, b.Sent(publishes))
+	})
+	test(t, "a part with the number and the size of a lost one is not taken for it", func(t *testing.T, b *bed) {
+		prepare(b)
+		b.record.Definition.Body.Incremental, b.record.Storage.Bound = true, id
+		b.record.Storage.Marks = []view.Mark{
+			{After: view.Tally{Rows: 1, Block: 1}, Part: "a x"}, {Before: view.Tally{Rows: 1, Block: 1}, After: view.Tally{Rows: 2, Block: 2}, Part: "a y"},
+		}
+		b.On(partsOf("v"), parts("a x 1 1 1"), parts("a y 1 1 1"))
+		for _, stops := range []bool{false, true} {
+			mend, err := b.runner().Audit(t.Context(), b.record)
+			require.NoError(t, err)
+			require.Equal(t, stops, mend.Stop)
+		}
+	})
 	test(t, "a table that is away leaves it in doubt", func(t *testing.T, b *bed) {
 		prepare(b)
 		b.On("create_table_query.*name = 'v'", fake.Row())
@@ -192,7 +212,7 @@ func TestInsert(t *testing.T) {
 		"it was refused, and undone":        {log, logged(241, 3), false, 0, "failed"},
 		"the log may have lost it":          {log, nothing, true, 0, "stopped"},
 		"there is no log":                   {log, noLog, false, 0, "stopped"},
-		"the table has no new part":         {plain, nothing, true, 9, "repeated"},
+		"the table has no new part":         {plain, noLog, false, 9, "repeated"},
 		"the table has one":                 {plain, nothing, true, 10, "stopped"},
 		"it was refused halfway":            {plain, logged(241, 3), false, 10, "stopped"},
 		"the table knows its token":         {deduplicating, noLog, true, 19, "repeated"},

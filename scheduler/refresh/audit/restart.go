@@ -35,7 +35,7 @@ func Restarted(ctx context.Context, w *attempt.Work) error {
 		return checkRange(ctx, w, last, now, counts)
 	case mode == view.Appends && p.Target.UUID != p.Storage.Bound: // another view has swapped it, and its parts have other numbers
 	case mode == view.Appends && (lacks || lacksPart(parts, last)):
-		return mendAppends(p, now)
+		return mendAppends(p, parts)
 	case lacks:
 		return attempt.Mend{Cause: lacksRows + ", so it is refreshed again", Redo: &last.Range}
 	}
@@ -68,11 +68,12 @@ func checkRange(ctx context.Context, w *attempt.Work, m view.Mark, now view.Tall
 }
 
 // mendAppends goes back only if the table is exactly as it was before some append, and feeds no view that may still have it.
-func mendAppends(p attempt.Plan, now view.Tally) error {
-	marks := p.Storage.Marks
+func mendAppends(p attempt.Plan, parts publish.Parts) error {
+	marks, now := p.Storage.Marks, parts.Tally()
 	i := slices.IndexFunc(marks, func(m view.Mark) bool { return m.Before == now && m.After != now })
 	switch {
 	case i < 0 || p.Target.Feeds:
+	case i > 0 && lacksPart(parts, marks[i-1]), marks[i].Part != "" && !lacksPart(parts, marks[i]): // a later part has taken a lost one's number
 	case p.Definition.Body.Incremental:
 		return attempt.Mend{Cause: lacksRows + ", so its last ranges are appended again", Rewind: &marks[i].Range.From, Sound: i}
 	case i == len(marks)-1:

@@ -12,6 +12,10 @@ import (
 
 // An append is never repeated in doubt. These are its ways out.
 
+// errRestarted is for an append that has added nothing. Its stage or its table may have lost
+// parts, and the next attempt looks at the table before its new parts take those numbers.
+var errRestarted = attempt.RunAgain("the server restarted before it published")
+
 // howToGoOn is for an append of which any part may have been added.
 func howToGoOn(p attempt.Plan) string {
 	where := p.Definition.Target().String()

@@ -82,6 +82,8 @@ func judgeInsert(ctx context.Context, w *attempt.Work, intent view.Intent) (f fi
 	known := false
 	if f.added, known, err = judgeByParts(ctx, w, intent, ranThrough); err == nil && !known {
 		err = InDoubt(w.Plan, cause)
+	} else if err == nil && restarted && f.added == none && !target.Replicated {
+		err = errRestarted
 	}
 	return f, err
 }

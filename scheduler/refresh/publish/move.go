@@ -100,5 +100,8 @@ func moveRest(ctx context.Context, w *attempt.Work, from chsql.Name, block int64
 	if err != nil {
 		return err
 	}
+	if torn && len(both) == 0 && len(before) > 0 && len(left) == len(before) {
+		return errRestarted
+	}
 	return movePartitions(ctx, w, from, left, anyParts())
 }
