@@ -183,7 +183,7 @@ func TestTheCheckerFailsWithoutTheFence(t *testing.T) {
 	c.proxies[deposed].Signal(t, syscall.SIGSTOP)
 	awaitLead(t, c.proxies[1-deposed], true)
 	staging := c.Direct.Text("SELECT name FROM system.databases WHERE name LIKE 'chrefresh_stage%'")
-	c.Direct.Await("1", "SELECT max(slot) >= now() - 1 FROM d.slots")
+	c.Direct.Await("1", "SELECT count() >= "+c.Direct.Text("SELECT count() + 9 FROM d.slots")+" FROM d.slots") // which the deposed one takes for its own to do
 	state := c.Direct.Text("SELECT name FROM system.tables WHERE database = '" + staging + "' AND name LIKE 'state%'")
 	c.wires[deposed].with(func() {
 		c.wires[deposed].rewrite = func(request []byte) []byte {

@@ -33,14 +33,15 @@ func (g ground) views(now string, shared bool) []string {
 		head("slots", ", catch_up = 1 APPEND") + "PARTITION BY part ORDER BY slot AS SELECT refresh_time() AS slot, number AS part FROM numbers(3)",
 		head("seconds", since+" APPEND") + "ORDER BY second " + seconds,
 		head("whole", "") + halves + "ORDER BY n AS SELECT number AS n, refresh_time() AS slot FROM numbers(100)",
-		head("ranged", ", range_column = 'ts', lookback = '2 MINUTE'") + "PARTITION BY toStartOfMinute(ts) ORDER BY ts " +
-			"AS SELECT ts, count() AS n FROM d.events WHERE ts >= refresh_from() AND ts < refresh_to() GROUP BY ts",
 	}
+	period = "2" // or two cores could not keep up
+	views = append(views,
+		head("ranged", ", range_column = 'ts', lookback = '2 MINUTE'")+"PARTITION BY toStartOfMinute(ts) ORDER BY ts "+
+			"AS SELECT ts, count() AS n FROM d.events WHERE ts >= refresh_from() AND ts < refresh_to() GROUP BY ts")
 	if !shared {
 		return views
 	}
 	// Others write to these. Their rows have an id, and lie before any range.
-	period = "2" // or two cores could not keep up
 	const columns = " (second DateTime, id UInt64) "
 	return append(views,
 		head("copy", "")+"ORDER BY x AS SELECT x FROM d.src",
