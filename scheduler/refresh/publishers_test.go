@@ -171,6 +171,14 @@ func TestMove(t *testing.T) {
 			require.Equal(t, stops, mend.Stop)
 		}
 	})
+	test(t, "a leader whose staging database is gone leaves the verdict to the next", func(t *testing.T, b *bed) {
+		b.On("system.databases", fake.Row(""))
+		term, end := context.WithTimeout(t.Context(), time.Minute)
+		defer end()
+		b.record.Storage.Intent = &view.Intent{Serial: 3, Stage: "s", Method: "move"}
+		require.Equal(t, view.Interrupted, b.runner().Recover(term, term, b.record, b).Outcome)
+		require.Error(t, term.Err())
+	})
 	test(t, "a table that is away leaves it in doubt", func(t *testing.T, b *bed) {
 		prepare(b)
 		b.On("create_table_query.*name = 'v'", fake.Row())

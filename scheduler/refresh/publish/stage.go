@@ -12,6 +12,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
+	"github.com/chrefresh/chrefresh/store"
 )
 
 // These are the steps that several ways share.
@@ -134,13 +135,25 @@ func setComment(ctx context.Context, w *attempt.Work, text string) error {
 func resume(ctx context.Context, w *attempt.Work) (*attempt.Work, error) {
 	p := w.Plan
 	stage, err := w.Conn.Table(ctx, p.Stage)
-	if err != nil || stage.UUID == "" {
-		return nil, cmp.Or(err, errStageGone)
+	if err != nil {
+		return nil, err
+	}
+	if stage.UUID == "" {
+		return nil, whyGone(ctx, w)
 	}
 	if p.Target, err = w.FindTarget(ctx); err == nil {
 		p.Policies, err = w.TargetPolicies(ctx)
 	}
 	return w.With(p), err
+}
+
+// whyGone keeps a deposed leader from judging, and logging, an attempt that its successor has taken over.
+func whyGone(ctx context.Context, w *attempt.Work) error {
+	engine, err := w.Conn.DatabaseEngine(ctx, w.Plan.Stage.Database)
+	if err == nil && engine == "" {
+		return store.ErrDeposed
+	}
+	return cmp.Or(err, errStageGone)
 }
 
 // catchUp lets the server's replica of the target stand for all of them.
