@@ -89,8 +89,7 @@ func (p Plan) Day(t time.Time) time.Time {
 
 // OwnsPartitions reports whether each partition is one day of range_column, so that a range replaces it whole.
 func (p Plan) OwnsPartitions() bool {
-	table, err := parser.ParseTable(p.Target.Create)
-	return err == nil && p.Definition.Body.RangeOfDays && table.IsPartitionedByDay(p.Definition.Refresh.Settings.RangeColumn)
+	return p.Definition.Body.RangeOfDays && p.Target.Shape().IsPartitionedByDay(p.Definition.Refresh.Settings.RangeColumn)
 }
 
 // InsideRange is the condition for the rows that the attempt replaces.

@@ -46,7 +46,7 @@ func Restarted(ctx context.Context, w *attempt.Work) error {
 func lacksPart(parts publish.Parts, m view.Mark) bool {
 	partition, hash, known := strings.Cut(m.Part, " ")
 	return known && !slices.ContainsFunc(parts, func(p publish.Part) bool {
-		return p.Partition == partition && p.Last > m.Before.Block && (p.Hash == hash || p.First != p.Last || p.Version != p.First)
+		return p.Partition == partition && p.Last > m.Before.Block && (p.Hash == hash || p.IsRewritten())
 	})
 }
 

@@ -46,14 +46,19 @@ func (e *exchange) Intent(ctx context.Context, w *attempt.Work) (view.Intent, er
 func (e *exchange) Publish(ctx context.Context, w *attempt.Work) error {
 	e.intent.Mark = w.Plan.Mark
 	w.Intend(e.intent)
-	if err := w.Decide(ctx, w.Request(exchangeSQL(w.Plan), nil)); err != nil {
+	if err := exchangeWith(ctx, w, w.Plan.Stage); err != nil {
 		return err
 	}
 	return e.Recover(ctx, w, e.intent)
 }
 
-func exchangeSQL(p attempt.Plan) string {
-	return "EXCHANGE TABLES " + p.Stage.SQL() + " AND " + p.Definition.Target().SQL()
+// exchangeWith has a table of ours and the target change places.
+func exchangeWith(ctx context.Context, w *attempt.Work, table chsql.Name) error {
+	return w.Decide(ctx, w.Request(exchangeSQL(w.Plan, table), nil))
+}
+
+func exchangeSQL(p attempt.Plan, table chsql.Name) string {
+	return "EXCHANGE TABLES " + table.SQL() + " AND " + p.Definition.Target().SQL()
 }
 
 // Recover sees which table has the stage's name. A second exchange undoes the first, and is only
@@ -67,7 +72,7 @@ func (*exchange) Recover(ctx context.Context, w *attempt.Work, intent view.Inten
 	case intent.Replaces == "" || stage.UUID == intent.Replaces:
 		return nil
 	default:
-		err = cmp.Or(w.Decide(ctx, w.Request(exchangeSQL(w.Plan), nil)), attempt.RunAgain("the view's table was replaced meanwhile"))
+		err = cmp.Or(exchangeWith(ctx, w, w.Plan.Stage), attempt.RunAgain("the view's table was replaced meanwhile"))
 	}
 	if chsql.IsException(err) {
 		return attempt.Unfinished{Cause: err, Remedy: "Put " + w.Plan.Stage.String() + " back if it is needed, and then run SYSTEM START VIEW"}

@@ -25,6 +25,9 @@ type Part struct {
 	Active, IsPatch            bool
 }
 
+// IsRewritten reports whether a merge or a mutation has made the part, so that its hash is no longer the one that came.
+func (p Part) IsRewritten() bool { return p.First != p.Last || p.Version != p.First }
+
 // Parts are those of one table, oldest first. One that has merged or was dropped is listed for a while.
 type Parts []Part
 

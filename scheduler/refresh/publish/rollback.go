@@ -60,7 +60,7 @@ func (rollback) Intent(context.Context, *attempt.Work) (view.Intent, error) {
 }
 
 func (rollback) Publish(ctx context.Context, w *attempt.Work) error {
-	return w.Conn.Do(ctx, upstream.Request{SQL: exchangeSQL(w.Plan), ID: w.Plan.QueryID, Deadline: upstream.WhileRunning})
+	return w.Conn.Do(ctx, upstream.Request{SQL: exchangeSQL(w.Plan, w.Plan.Stage), ID: w.Plan.QueryID, Deadline: upstream.WhileRunning})
 }
 
 // Recover sees whether the kept table has the target's name.

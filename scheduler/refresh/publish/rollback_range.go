@@ -83,11 +83,7 @@ func spliceVersion(ctx context.Context, w *attempt.Work) error {
 	if _, err := w.Copy(ctx, present, p.Target.Name, ""); err != nil {
 		return err
 	}
-	shown, err := w.Conn.ShowCreate(ctx, present)
-	if err == nil {
-		_, err = w.Vet(ctx, shown)
-	}
-	if err != nil {
+	if err := vetCopy(ctx, w, present); err != nil {
 		return err
 	}
 	return loop.Steps(ctx,

@@ -32,15 +32,11 @@ func (c content) checkNoneLost(ctx context.Context, w *attempt.Work, known Parts
 // or its rows outside the range would be kept twice.
 func mendSplice(ctx context.Context, w *attempt.Work, intent view.Intent) error {
 	p := w.Plan
-	built, err := attempt.Rows[string](ctx, w, w.Look(fmt.Sprintf("SELECT name FROM system.tables WHERE database = %s AND startsWith(name, %s) ORDER BY name",
-		chsql.Literal(p.Stage.Database), chsql.Literal(p.Stage.Table+spliceInfix))))
-	var last chsql.Name
-	for _, name := range built {
-		last = w.Own(name)
-	}
-	if err != nil || last.IsZero() || p.Target.Replicated { // which goes by its Keeper's list of parts
+	built, err := ownTables(ctx, w, spliceInfix)
+	if err != nil || len(built) == 0 || p.Target.Replicated { // which goes by its Keeper's list of parts
 		return err
 	}
+	last := built[len(built)-1]
 	if torn, err := hasRestarted(ctx, w); err != nil || !torn {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -49,12 +50,16 @@ func copyStage(ctx context.Context, w *attempt.Work) (uuid string, err error) {
 	if uuid, err = w.Copy(ctx, w.Own(p.Stage.Table), p.Model, storage); err != nil || !w.Conn.Has(upstream.Definers) {
 		return uuid, err
 	}
-	// The target may have been altered between our look at it and the copy.
-	stage, err := w.Conn.ShowCreate(ctx, p.Stage)
+	return uuid, vetCopy(ctx, w, p.Stage)
+}
+
+// vetCopy is for a copy of the target, which may have been altered between our look at it and the copy.
+func vetCopy(ctx context.Context, w *attempt.Work, name chsql.Name) error {
+	table, err := w.Conn.ShowCreate(ctx, name)
 	if err == nil {
-		_, err = w.Vet(ctx, stage)
+		_, err = w.Vet(ctx, table)
 	}
-	return uuid, err
+	return err
 }
 
 // copied is the Prepare and the Intent of a way whose stage is a copy, and which needs no more.
@@ -108,10 +113,14 @@ func checkUnaltered(ctx context.Context, w *attempt.Work) error {
 		return nil
 	}
 	is, unreadable := parser.ParseTable(now.Create)
-	if unreadable != nil || is.Storage != p.Shape.Storage || !slices.Equal(is.Elements, p.Shape.Elements) || now.Feeds != before.Feeds {
+	if unreadable != nil || !sameShape(is, p.Shape) || now.Feeds != before.Feeds {
 		return attempt.RunAgain("the view's table was altered meanwhile")
 	}
 	return setComment(ctx, w, is.Comment)
+}
+
+func sameShape(a, b parser.Table) bool {
+	return a.Storage == b.Storage && slices.Equal(a.Elements, b.Elements)
 }
 
 // unlessAltered is for a step that links the target's parts, which fit no copy once it was altered.
@@ -145,6 +154,17 @@ func resume(ctx context.Context, w *attempt.Work) (*attempt.Work, error) {
 		p.Policies, err = w.TargetPolicies(ctx)
 	}
 	return w.With(p), err
+}
+
+// ownTables finds those whose names begin with the stage's and an infix, and has them go with the attempt.
+func ownTables(ctx context.Context, w *attempt.Work, infix string) (tables []chsql.Name, err error) {
+	stage := w.Plan.Stage
+	names, err := attempt.Rows[string](ctx, w, w.Look(fmt.Sprintf("SELECT name FROM system.tables WHERE database = %s AND startsWith(name, %s) ORDER BY name",
+		chsql.Literal(stage.Database), chsql.Literal(stage.Table+infix))))
+	for _, name := range names {
+		tables = append(tables, w.Own(name))
+	}
+	return tables, err
 }
 
 // whyGone keeps a deposed leader from judging, and logging, an attempt that its successor has taken over.

@@ -115,7 +115,7 @@ func (s *swap) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error)
 func (s *swap) Publish(ctx context.Context, w *attempt.Work) error {
 	err := s.catchUp(ctx, w)
 	if err == nil {
-		if err = swapTables(ctx, w, s.twin.name); err == nil {
+		if err = exchangeWith(ctx, w, s.twin.name); err == nil {
 			return settle(ctx, w, w.Trail.Intent, s.twin.base, false)
 		}
 	}
@@ -204,17 +204,9 @@ func switchMerges(ctx context.Context, w *attempt.Work, verb string) error {
 	return err
 }
 
-func swapTables(ctx context.Context, w *attempt.Work, aside chsql.Name) error {
-	return w.Decide(ctx, w.Request("EXCHANGE TABLES "+aside.SQL()+" AND "+w.Plan.Definition.Target().SQL(), nil))
-}
-
 // Recover never begins a swap. It settles one that was made.
 func (*swap) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) error {
-	tables, err := attempt.Rows[string](ctx, w, w.Look("SELECT name FROM system.tables WHERE database = "+chsql.Literal(w.Plan.Stage.Database)+
-		" AND startsWith(name, "+chsql.Literal(w.Plan.Stage.Table)+")"))
-	for _, name := range tables {
-		w.Own(name)
-	}
+	_, err := ownTables(ctx, w, "")
 	resumed := w
 	if err == nil {
 		resumed, err = resume(ctx, w)

@@ -46,7 +46,7 @@ func (s settling) lookAt(ctx context.Context, table, model chsql.Name) (Parts, e
 	creates, err := attempt.Rows[string](ctx, s.Work, s.Look(fmt.Sprintf(
 		"SELECT create_table_query FROM system.tables WHERE database IN (%s) AND name IN (%s)",
 		chsql.List([]string{table.Database, model.Database}, chsql.Literal), chsql.List([]string{table.Table, model.Table}, chsql.Literal))))
-	if err != nil || len(creates) != 2 || !sameShape(creates[0], creates[1]) {
+	if err != nil || len(creates) != 2 || !createSame(creates[0], creates[1]) {
 		return nil, cmp.Or(err, errChanged)
 	}
 	if detached, err := s.Conn.HasDetachedParts(ctx, table); err != nil || detached {
@@ -55,10 +55,10 @@ func (s settling) lookAt(ctx context.Context, table, model chsql.Name) (Parts, e
 	return ListParts(ctx, s.Work, table)
 }
 
-func sameShape(create, other string) bool {
+func createSame(create, other string) bool {
 	a, errA := parser.ParseTable(create)
 	b, errB := parser.ParseTable(other)
-	return errA == nil && errB == nil && a.Storage == b.Storage && slices.Equal(a.Elements, b.Elements)
+	return errA == nil && errB == nil && sameShape(a, b)
 }
 
 // checkTwinWhole keeps the old table from being dropped if a power cut has taken rows of its from the twin.

@@ -127,7 +127,7 @@ func (s settling) swapBack(ctx context.Context, old upstream.Table) error {
 			return err
 		}
 	}
-	return swapTables(ctx, s.Work, s.aside)
+	return exchangeWith(ctx, s.Work, s.aside)
 }
 
 // carry moves the rows of some parts into the target, by a table that gets its name once it has them all.

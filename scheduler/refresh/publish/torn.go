@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -41,14 +42,14 @@ func linkedParts(ctx context.Context, w *attempt.Work, table chsql.Name, block i
 	if err != nil {
 		return nil, err
 	}
-	unmerged := all.after(block).where(func(p Part) bool { return p.First == p.Last && p.Version == p.First })
+	unmerged := all.after(block).where(func(p Part) bool { return !p.IsRewritten() })
 	linked, others := ours.live().split(unmerged)
 	if int64(len(unmerged)) == all.Tally().Block-block { // every part that came is still listed
 		return linked, nil
 	}
 	for _, id := range others.partitions() {
 		newer := all.in(id).live().after(block)
-		if !slices.ContainsFunc(newer, func(p Part) bool { return p.First != p.Last || p.Version != p.First }) {
+		if !slices.ContainsFunc(newer, Part.IsRewritten) {
 			continue
 		}
 		found, err := findRows(ctx, w, table, others.in(id))
@@ -83,5 +84,5 @@ func keepParts(ctx context.Context, w *attempt.Work, table chsql.Name, more ...s
 	if !w.Conn.Has(upstream.PartChecksums) {
 		return nil
 	}
-	return w.Conn.Exec(ctx, "ALTER TABLE "+table.SQL()+" MODIFY SETTING "+chsql.List(append(more, noMerges+" = 0"), func(s string) string { return s }))
+	return w.Conn.Exec(ctx, "ALTER TABLE "+table.SQL()+" MODIFY SETTING "+strings.Join(append(more, noMerges+" = 0"), ", "))
 }
