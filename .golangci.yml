@@ -45,6 +45,8 @@ linters:
             - github.com/chrefresh/chrefresh/proxy/session
             - github.com/chrefresh/chrefresh/scheduler$
             - github.com/chrefresh/chrefresh/scheduler/folding
+            - github.com/chrefresh/chrefresh/scheduler/saved
+            - github.com/chrefresh/chrefresh/scheduler/widening
             - github.com/chrefresh/chrefresh/scheduler/trust
             - github.com/chrefresh/chrefresh/store
             - github.com/chrefresh/chrefresh/parser

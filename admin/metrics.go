@@ -83,6 +83,7 @@ func (m *Metrics) Watch(p *proxy.Proxy, i *instance.Instance, servers upstream.S
 	gauge("views_queued", "Views that are due and wait for a place.", count(func(s view.State) bool { return s.Status == view.Queued }))
 	gauge("views_failing", "Views that have not succeeded since they failed.", count(func(s view.State) bool { return s.Failing }))
 
+	gauge("views_to_restore", "Tables that were restored without their views, and wait for chrefresh_restore.", func() float64 { return float64(len(m.views.catalog.Strays())) })
 	gauge("connections_open", "Clients that are connected.", func() float64 { return float64(p.Stats().OpenConnections) })
 	counter("connections", "Clients that were accepted.", func(s proxy.Stats) int64 { return s.TotalConnections })
 	counter("connections_refused", "Clients that came past the limit.", func(s proxy.Stats) int64 { return s.RefusedConnections })

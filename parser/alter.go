@@ -1,6 +1,8 @@
 package parser
 
 import (
+	"strings"
+
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
@@ -25,7 +27,7 @@ func (c *cursor) alter() Statement {
 		if action.sees("(") {
 			action, rest = c.within(from+1, min(c.partner[from], to)), c.within(c.over(from), to)
 		}
-		ours = ours || action.sees("MODIFY") && c.token(action.at+1).among(ourModifications)
+		ours = ours || action.sees("MODIFY") && c.token(action.at+1).among(ourModifications) || action.namesClauseSetting()
 		if c.err == nil {
 			action.action(a)
 			c.endAction(action, rest.done() && action.stop == c.stop)
@@ -77,11 +79,44 @@ func (s *source) startsAction(i int) bool {
 	return !s.token(i + 2).among(", FROM")
 }
 
+func (c *cursor) isClauseSetting(i int) bool {
+	return c.token(i).isName() && setters(&view.Clause{})[c.token(i).value()] != nil
+}
+
+// namesClauseSetting reports whether the action is MODIFY or RESET SETTING, with a setting of the REFRESH clause.
+func (c *cursor) namesClauseSetting() bool {
+	return (c.sees("MODIFY SETTING") || c.sees("RESET SETTING")) &&
+		c.find(c.at+2, c.stop, func(i int) bool { return c.token(i-1).among("SETTING ,") && c.isClauseSetting(i) }) < c.stop
+}
+
+// settingActions leaves the other settings to the table.
+func (c *cursor) settingActions(a *Alter) {
+	verb := c.acceptAny("MODIFY RESET")
+	c.expect("SETTING")
+	var others []string
+	for _, one := range c.assignments() {
+		switch {
+		case !c.isClauseSetting(one.name):
+			others = append(others, c.cut(one.name, one.to))
+		case verb == "RESET":
+			a.Settings = append(a.Settings, c.token(one.name).value()+" = DEFAULT")
+		default:
+			a.Settings = append(a.Settings, c.setting(one).String())
+		}
+	}
+	if len(others) > 0 {
+		a.Others = append(a.Others, verb+" SETTING "+strings.Join(others, ", "))
+	}
+}
+
 func (c *cursor) action(a *Alter) {
 	start, repeated := c.at, false
 	switch {
 	case c.accept("MODIFY REFRESH"):
 		repeated, a.Refresh = a.Refresh != nil, new(c.clause(view.Settings{}))
+		a.KeepsSettings = c.findKeyword(start, c.at, "SETTINGS") == c.at
+	case c.namesClauseSetting():
+		c.settingActions(a)
 	case c.accept("MODIFY QUERY"):
 		repeated, a.Query = a.Query != nil, new(c.query())
 	case c.accept("MODIFY COMMENT"):

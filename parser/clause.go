@@ -42,9 +42,18 @@ func (c *cursor) clause(defaults view.Settings) (clause view.Clause) {
 	if s.Kind == view.Every && c.accept("OFFSET") {
 		s.Offset = c.interval()
 	}
-	if c.accept("RANDOMIZE FOR") {
+	// dbt puts the settings that a model's interval has before all that follows.
+	hasSettings := false
+	settings := func() {
+		if !hasSettings && c.accept("SETTINGS") {
+			hasSettings = true
+			c.settings(&clause)
+		}
+	}
+	if settings(); c.accept("RANDOMIZE FOR") {
 		s.Spread = c.interval()
 	}
+	settings()
 	if s.Kind == view.Unscheduled && !c.sees("DEPENDS ON") {
 		c.expected("EVERY, AFTER or DEPENDS ON")
 	}
@@ -55,9 +64,7 @@ func (c *cursor) clause(defaults view.Settings) (clause view.Clause) {
 			clause.DependsOn = append(clause.DependsOn, name)
 		}
 	}
-	if c.accept("SETTINGS") {
-		c.settings(&clause)
-	}
+	settings()
 	clause.Append = c.accept("APPEND")
 	if c.err == nil {
 		c.fail(clause.Validate())

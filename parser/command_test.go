@@ -26,19 +26,19 @@ func commands() map[string]Statement {
 		"SHOW CREATE user.v":                        &ShowCreate{Name: name("user", "v")},
 		"SHOW CREATE TABLE d.v FORMAT TSV;":         &ShowCreate{Name: dv, Tail: "FORMAT TSV"},
 		"SHOW CREATE v SETTINGS a = 1 FORMAT JSON":  &ShowCreate{Name: v, Tail: "SETTINGS a = 1 FORMAT JSON"},
-		"select CHREFRESH('SYSTEM STOP VIEW `v`');": &Call{Function: "chrefresh", Args: []string{"SYSTEM STOP VIEW `v`"}},
-		`SELECT chrefresh($q$'a\n'$q$) AS ok`:       &Call{Function: "chrefresh", Args: []string{`'a\n'`}, Alias: "ok"},
+		"select CHREFRESH('SYSTEM STOP VIEW `v`');": &Call{Function: "chrefresh", Args: texts("SYSTEM STOP VIEW `v`")},
+		`SELECT chrefresh($q$'a\n'$q$) AS ok`:       &Call{Function: "chrefresh", Args: texts(`'a\n'`), Alias: "ok"},
 		"SELECT chrefresh_rollback({s:String}) r\n FORMAT Native": &Call{
-			Function: "chrefresh_rollback", Args: []string{"it's\ta\\"}, Alias: "r", Tail: "FORMAT Native",
+			Function: "chrefresh_rollback", Args: texts("it's\ta\\"), Alias: "r", Tail: "FORMAT Native",
 		},
-		`SELECT chrefresh_backfill('d.v', 'a\'''', {n:Date})`: &Call{Function: "chrefresh_backfill", Args: []string{"d.v", "a''", "5"}},
+		`SELECT chrefresh_backfill('d.v', 'a\'''', {n:Date})`: &Call{Function: "chrefresh_backfill", Args: texts("d.v", "a''", "5")},
 
-		"alter table d.v on cluster c modify refresh every 1 hour FORMAT Native": &Alter{Name: dv, Cluster: "c", Refresh: new(everyHour())},
+		"alter table d.v on cluster c modify refresh every 1 hour FORMAT Native": &Alter{Name: dv, Cluster: "c", Refresh: new(everyHour()), KeepsSettings: true},
 		"ALTER TABLE v MODIFY QUERY SELECT a, modify comment, comment column FROM t, u SETTINGS a = 1, b = 2": &Alter{
 			Name: v, Query: new("SELECT a, modify comment, comment column FROM t, u SETTINGS a = 1, b = 2"),
 		},
 		"ALTER TABLE v MODIFY QUERY SELECT a, b FROM t WHERE 1, MODIFY COMMENT 'c', MODIFY REFRESH EVERY 1 HOUR": &Alter{
-			Name: v, Query: new("SELECT a, b FROM t WHERE 1"), Comment: new("c"), Refresh: new(everyHour()),
+			Name: v, Query: new("SELECT a, b FROM t WHERE 1"), Comment: new("c"), Refresh: new(everyHour()), KeepsSettings: true,
 		},
 		"ALTER TABLE v (MODIFY QUERY SELECT 1, (2)), (DROP COLUMN x), (MODIFY COMMENT '') SETTINGS a = 1": &Alter{
 			Name: v, Query: new("SELECT 1, (2)"), Comment: new(""), Others: []string{"DROP COLUMN x"}, Reshapes: true,
@@ -48,9 +48,24 @@ func commands() map[string]Statement {
 		},
 		"ALTER TABLE v MODIFY COLUMN comment String": &Reshape{Name: v},
 		"alter table d.v delete where 1, remove ttl": &Reshape{Name: dv},
-		"exists view d.v FORMAT TSV":                 &ExistsView{Name: dv, Tail: "FORMAT TSV"},
-		"TRUNCATE DATABASE IF EXISTS d":              &Move{Verb: "DROP", Databases: []string{"d"}, Text: "TRUNCATE DATABASE IF EXISTS d", AsTable: "TRUNCATE DATABASE IF EXISTS d"},
+		"SELECT chrefresh_backfill('v', today() - 1, now()) LIMIT 1001": &Call{
+			Function: "chrefresh_backfill", Args: []Argument{{Text: "v"}, {"today() - 1", true}, {"now()", true}}, Limit: "LIMIT 1001",
+		},
+		"SELECT chrefresh_restore() LIMIT 5, 0": &Call{Function: "chrefresh_restore", Limit: "LIMIT 5, 0", NoRows: true},
+		"ALTER TABLE v MODIFY SETTING priority = 1, index_granularity = 2, RESET SETTING cron": &Alter{
+			Name: v, Settings: []string{"priority = 1", "cron = DEFAULT"}, Others: []string{"MODIFY SETTING index_granularity = 2"}, Reshapes: true,
+		},
+		"undrop table d.v":              &Undrop{Name: dv, Text: "undrop table d.v"},
+		"exists view d.v FORMAT TSV":    &ExistsView{Name: dv, Tail: "FORMAT TSV"},
+		"TRUNCATE DATABASE IF EXISTS d": &Move{Verb: "DROP", Databases: []string{"d"}, Text: "TRUNCATE DATABASE IF EXISTS d", AsTable: "TRUNCATE DATABASE IF EXISTS d"},
 	}
+}
+
+func texts(values ...string) (args []Argument) {
+	for _, value := range values {
+		args = append(args, Argument{Text: value})
+	}
+	return args
 }
 
 func TestCommands(t *testing.T) {

@@ -13,15 +13,18 @@ func Parse(sql string, params map[string]string) (Statement, error) {
 	switch {
 	case len(head) > maxSize && looksOurs(head, namesOurTable):
 		return nil, tooLong()
-	case len(head) > maxSize || !looksOurs(head, mayRead) && !mayReshape(head):
+	case len(head) > maxSize || !looksOurs(head, mayRewrite) && !mayReshape(head):
 		return nil, nil
 	}
 	statement, err := parse(tokenize(head, params))
 	if err != nil {
 		return nil, err
 	}
-	if read, ok := statement.(*Read); ok {
-		read.data = sql[len(head):]
+	switch s := statement.(type) {
+	case *Read:
+		s.data = sql[len(head):]
+	case *Outside:
+		s.data = sql[len(head):]
 	}
 	return statement, nil
 }
@@ -31,7 +34,14 @@ func parse(s *source) (Statement, error) {
 	if err := refuseHiddenView(c); err != nil {
 		return nil, err
 	}
+	if outside := findOutside(s); outside != nil {
+		return outside, nil
+	}
 	switch first := c.peek(); {
+	case first.among("BACKUP RESTORE"):
+		return c.backup(), nil
+	case c.accept("UNDROP TABLE"):
+		return c.undrop(), nil
 	case first.is("CREATE") && c.definesView():
 		return c.createView()
 	case first.is("SYSTEM"):

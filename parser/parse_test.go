@@ -119,7 +119,7 @@ func refusals() map[string]chsql.Code {
 
 		"SELECT chrefresh()":                 36,
 		"SELECT chrefresh('a', 'b')":         36,
-		"SELECT chrefresh('a' || 'b')":       36,
+		"SELECT chrefresh('mysql(''h'', ''d'', ''t'', ''u'', ''p'')' || 'b')":       36,
 		"SELECT chrefresh_rollback(d.v)":     36,
 		"SELECT chrefresh_backfill('v', '')": 36,
 		"SELECT chrefresh('a'), 1":           62,

@@ -36,6 +36,12 @@ func Same(a, b string) bool {
 	return slices.EqualFunc(tokenize(a, nil).tokens, tokenize(b, nil).tokens, func(a, b token) bool { return a.text == b.text })
 }
 
+// SameWords is Same, but for the letter case of the keywords that most queries have.
+func SameWords(a, b string) bool {
+	const keywords = afterOperand + " " + binaryWords + " BY DISTINCT CASE NULL INTERVAL TRUE FALSE"
+	return slices.EqualFunc(tokenize(a, nil).tokens, tokenize(b, nil).tokens, func(a, b token) bool { return a.text == b.text || a.among(keywords) && b.is(a.text) })
+}
+
 // Beyond is what a table has and an earlier one lacks: its other elements, engine arguments and clauses.
 func (t Table) Beyond(earlier Table) (rest Table) {
 	t, earlier = t.Local(), earlier.Local()

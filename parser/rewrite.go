@@ -39,10 +39,17 @@ func (r *Read) Rewrite(subqueries map[chsql.Name]string) string {
 func ReplaceTable(query, database string, table chsql.Name, subquery string) string {
 	isTable := func(name chsql.Name) bool { return name.In(database) == table }
 	s := tokenize(query, nil)
-	var finals []edit // which a subquery does not take
+	var finals []edit // and what else a subquery does not take
+	joined := -1
 	for i := range s.tokens {
-		if s.keyword(i, "FINAL") {
+		switch {
+		case s.keyword(i, "FINAL"):
 			finals = append(finals, edit{i, i + 1, ""})
+		case s.keyword(i, "PREWHERE"):
+			finals = append(finals, edit{i, i + 1, "WHERE"})
+			joined = s.find(i+1, len(s.tokens), func(j int) bool { return s.token(j).closes() || s.token(j).among("WHERE SELECT") })
+		case i == joined && s.token(i).is("WHERE"):
+			finals = append(finals, edit{i, i + 1, "AND"})
 		}
 	}
 	s = tokenize(s.apply(0, len(query), finals), nil)

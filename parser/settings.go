@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -108,6 +109,38 @@ func (c *cursor) settings(clause *view.Clause) {
 		}
 	}
 	clause.Settings.Text = chsql.List(list, setting.String)
+}
+
+// builtInSettings are those that the built-in's clause has too. The first three are other names for ours.
+const builtInSettings = "refresh_retries refresh_retry_initial_backoff_ms refresh_retry_max_backoff_ms prefer_dependency_replica prefer_dependency_replica_delay_ms all_replicas"
+
+func ourName(setting string) string {
+	return cmp.Or(map[string]string{
+		"refresh_retries": "max_retries", "refresh_retry_initial_backoff_ms": "backoff_min_timeout", "refresh_retry_max_backoff_ms": "backoff_max_timeout",
+	}[setting], setting)
+}
+
+// Clause gives the one that a view has after the statement.
+func (a *Alter) Clause(old view.Clause) (view.Clause, error) {
+	clause := *cmp.Or(a.Refresh, &old)
+	if len(a.Settings) == 0 && !a.KeepsSettings {
+		return clause, nil
+	}
+	if a.KeepsSettings {
+		clause.Settings.Text = old.Settings.Text
+	}
+	var list []string
+	for c := tokenize(clause.Settings.Text, nil).statement(); !c.done(); {
+		for _, one := range c.assignments() {
+			name := c.token(one.name).value()
+			isChanged := func(change string) bool { return ourName(tokenize(change, nil).token(0).value()) == ourName(name) }
+			if !slices.ContainsFunc(a.Settings, isChanged) && (!a.KeepsSettings || !listed(name, builtInSettings)) {
+				list = append(list, c.span(one.name, one.to))
+			}
+		}
+	}
+	clause.Settings.Text = strings.Join(append(list, a.Settings...), ", ")
+	return ParseClause(clause.String())
 }
 
 func nearest(name string, known map[string]func(setting)) string {

@@ -62,6 +62,10 @@ type Alter struct {
 	Query    *string
 	Comment  *string
 	Security *Security
+	// Settings are the actions on settings of the REFRESH clause: "name = value", or "name = DEFAULT" for RESET.
+	Settings []string
+	// KeepsSettings says that Refresh came without SETTINGS.
+	KeepsSettings bool
 	// Others holds the text of each further action.
 	Others []string
 	// Reshapes says that the statement is a Reshape too.
@@ -117,11 +121,26 @@ type System struct {
 // Call is a command spelled as a function: SELECT chrefresh(…), SELECT chrefresh_backfill(…).
 type Call struct {
 	Function string // in lower case
-	Args     []string
+	Args     []Argument
 	Alias    string
+	Limit    string // its LIMIT clause
+	NoRows   bool   // that is LIMIT 0, by which tools ask for the columns alone
 	Tail     string // its FORMAT and SETTINGS clauses
 }
 
+// Argument is a string's value, or else the text of an expression.
+type Argument struct {
+	Text         string
+	IsExpression bool
+}
+
+// Undrop is UNDROP TABLE.
+type Undrop struct {
+	Name chsql.Name
+	Text string // with its parameters filled in
+}
+
+func (*Undrop) statement()     {}
 func (*CreateView) statement() {}
 func (*Alter) statement()      {}
 func (*Reshape) statement()    {}

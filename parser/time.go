@@ -40,7 +40,7 @@ func replaceTime(query string, value func(function string, compared bool) string
 	s := tokenize(query, nil)
 	var edits []edit
 	for i, t := range s.tokens {
-		if !s.has(i+1, "( )") || !t.isName() || !listed(t.value(), timeFunctions) || s.token(i-1).is(".") {
+		if !s.callsTime(i) {
 			continue
 		}
 		text := value(strings.ToLower(t.value()), s.token(i-1).among("< >") || s.token(i+3).among("< >"))
@@ -50,4 +50,9 @@ func replaceTime(query string, value func(function string, compared bool) string
 		edits = append(edits, edit{i, i + 3, text})
 	}
 	return s.apply(0, len(query), edits)
+}
+
+func (s *source) callsTime(i int) bool {
+	t := s.token(i)
+	return s.has(i+1, "( )") && t.isName() && listed(t.value(), timeFunctions) && !s.token(i-1).is(".")
 }

@@ -10,7 +10,6 @@ const cutSize = 1_000_000
 
 const (
 	systemVerbs  = "REFRESH WAIT STOP START CANCEL PAUSE"
-	callNames    = "chrefresh chrefresh_backfill chrefresh_rollback chrefresh_schedule chrefresh_unschedule"
 	readingVerbs = "SELECT WITH FROM INSERT EXPLAIN DESCRIBE DESC CREATE"
 )
 
@@ -24,7 +23,7 @@ func MayBeOurs(sql []byte) bool {
 	if len(head) < min(len(text), cutSize) && !hasQuery(head) {
 		return mayDefineView(head) // a plain INSERT reads nothing, whatever it names
 	}
-	return len(head) >= cutSize || looksOurs(head, mayRead) || mayReshape(head)
+	return len(head) >= cutSize || looksOurs(head, mayRewrite) || mayReshape(head)
 }
 
 func hasQuery(sql string) bool {
@@ -68,7 +67,7 @@ func startsOurs(first token, l lexer) bool {
 		}
 		return false
 	}
-	return first.among("DROP RENAME EXCHANGE DETACH ATTACH REPLACE")
+	return first.among("DROP RENAME EXCHANGE DETACH ATTACH REPLACE UNDROP BACKUP RESTORE")
 }
 
 func mayReshape(sql string) bool {
@@ -88,7 +87,7 @@ func mayReshape(sql string) bool {
 // mayDefineView looks for MATERIALIZED VIEW … REFRESH in any statement, since
 // PARALLEL WITH can follow any.
 func mayDefineView(sql string) bool {
-	if !hasMaterialized(sql, 'Z') && !hasMaterialized(sql, 'z') {
+	if !hasWord(sql, "MATERIALI", "Zz", "ED") {
 		return false
 	}
 	l := lexer{sql: sql}
@@ -102,20 +101,25 @@ func mayDefineView(sql string) bool {
 	return false
 }
 
-// hasMaterialized finds the word in any letter case by its rarest letter.
-func hasMaterialized(sql string, z byte) bool {
-	const before, after = len("MATERIALI"), len("ZED")
-	for i := before; i < len(sql); i++ {
-		n := strings.IndexByte(sql[i:], z)
-		if n < 0 {
-			break
-		}
-		if i += n; i+after <= len(sql) && strings.EqualFold(sql[i-before:i+after], "MATERIALIZED") {
-			return true
+// hasWord finds a word in any letter case by its rarest letter, which is given in both.
+func hasWord(sql, before, rare, after string) bool {
+	for _, letter := range [...]byte{rare[0], rare[1]} {
+		for i := len(before); i < len(sql); i++ {
+			n := strings.IndexByte(sql[i:], letter)
+			if n < 0 {
+				break
+			}
+			if i += n; i+len(after) < len(sql) && strings.EqualFold(sql[i-len(before):i], before) && strings.EqualFold(sql[i+1:i+1+len(after)], after) {
+				return true
+			}
 		}
 	}
 	return false
 }
+
+func mayRewrite(sql string) bool { return mayRead(sql) || mayCallTime(sql) }
+
+func mayCallTime(sql string) bool { return hasWord(sql, "re", "Ff", "resh_") }
 
 func mayRead(sql string) bool {
 	return strings.Contains(sql, "view_refresh") || strings.Contains(sql, "view_control_log") || strings.Contains(sql, "create_table_query") ||

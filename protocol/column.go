@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -68,6 +69,9 @@ func readValues(r *Reader, typeName string, n uint64) []string {
 		return readDictionary(r, strings.TrimSuffix(inner, ")"), n)
 	}
 	size := integerSize([]byte(typeName))
+	if strings.HasPrefix(typeName, "Enum8(") {
+		return enumNames(typeName, readValues(r, "Int8", n))
+	}
 	if typeName != "String" && (size == 0 || !strings.Contains(typeName, "Int") || strings.Contains(typeName, "(")) {
 		r.fail("a column has the type %.100q, which is neither String nor an integer", typeName)
 	}
@@ -80,6 +84,16 @@ func readValues(r *Reader, typeName string, n uint64) []string {
 			values = append(values, strconv.FormatUint(r.fixed(size), 10))
 		default:
 			values = append(values, strconv.FormatInt(int64(r.fixed(size)<<unused)>>unused, 10))
+		}
+	}
+	return values
+}
+
+// enumNames is for a type whose names are plain words.
+func enumNames(typeName string, values []string) []string {
+	for i, value := range values {
+		if match := regexp.MustCompile(`'(\w*)' = ` + value + `[,)]`).FindStringSubmatch(typeName); match != nil {
+			values[i] = match[1]
 		}
 	}
 	return values

@@ -21,14 +21,8 @@ func (e *entry) reach() time.Time {
 
 // addBackfill queues a range again: for a user, or, with a stamp, for a parent.
 func (c *Core) addBackfill(e *entry, asked view.Backfill) {
-	if e.planner == nil || !e.planner.Replaces() {
-		return
-	}
-	r, carried := asked.Range, asked.Carried
-	if carried != 0 {
-		r.From = latest(r.From, e.planner.Start(time.Time{}))
-	}
-	r, ok := e.planner.Widen(r, e.reach())
+	carried := asked.Carried
+	r, ok := e.backfillRange(asked)
 	if !ok {
 		return
 	}
@@ -54,6 +48,52 @@ func (c *Core) addBackfill(e *entry, asked view.Backfill) {
 	})
 }
 
+// backfillRange is the part of what was asked that the view can do again.
+func (e *entry) backfillRange(asked view.Backfill) (r view.Range, ok bool) {
+	switch r = asked.Range; {
+	case !e.takesBackfills():
+		return r, false
+	case e.def.IsJob():
+		r = e.pastSlots(r)
+		return r, asked.Carried == 0 && r.From.Before(r.To)
+	case asked.Carried != 0:
+		r.From = latest(r.From, e.planner.Start(time.Time{}))
+	}
+	return e.planner.Widen(r, e.reach())
+}
+
+func (e *entry) takesBackfills() bool {
+	if e.def.IsJob() {
+		return e.calendar != nil
+	}
+	return e.planner != nil && e.planner.Replaces()
+}
+
+// isDone reports whether a backfill has nothing left below the watermark, or for a job no slot.
+func (e *entry) isDone(b view.Backfill) bool {
+	if e.def.IsJob() {
+		left := e.pastSlots(view.Range{From: b.Next, To: b.To})
+		return !left.From.Before(left.To)
+	}
+	return !b.Next.Before(b.To) || !b.Next.Before(e.Watermark)
+}
+
+// planBackfill makes an attempt the next step.
+func (e *entry) planBackfill(a *view.Attempt, b view.Backfill) {
+	a.Backfill, a.Part, a.Number = true, b.Number, b.Failures+1
+	if a.Trigger = view.ByParent; repairs(b) {
+		a.Trigger = view.ByBackfill
+	}
+	if !e.def.IsJob() {
+		a.Range = e.planner.Step(b, e.Watermark)
+		a.Slot = a.Range.To
+		return
+	}
+	if a.Slot = e.calendar.Next(b.Next.Add(-time.Second)); e.planner != nil {
+		a.Range = e.planner.OfSlot(e.calendar.Last(a.Slot.Add(-time.Second)), a.Slot)
+	}
+}
+
 // repairs reports whether a backfill's dependents must all follow it.
 func repairs(b view.Backfill) bool { return b.Carried == 0 || b.Repair }
 
@@ -70,13 +110,12 @@ func (e *entry) trimCarried(r view.Range, seen view.Stamp) {
 
 // fitBackfills brings a view's backfills in line with a new definition.
 func (c *Core) fitBackfills(e *entry) {
-	if e.planner == nil || !e.planner.Replaces() {
+	if !e.takesBackfills() {
 		c.dropBackfills(e)
 		return
 	}
-	start := e.planner.Start(time.Time{})
 	for i, b := range e.Backfills {
-		if b.Carried != 0 && b.Next.Before(start) {
+		if start := e.settings().StartFrom; b.Carried != 0 && b.Next.Before(start) {
 			e.Backfills = slices.Clone(e.Backfills)
 			e.Backfills[i].From, e.Backfills[i].Next = start, start
 			c.save(e)
@@ -85,11 +124,9 @@ func (c *Core) fitBackfills(e *entry) {
 	c.pruneBackfills(e)
 }
 
-// pruneBackfills drops those that have nothing left below the watermark.
 func (c *Core) pruneBackfills(e *entry) {
-	done := func(b view.Backfill) bool { return !b.Next.Before(b.To) || !b.Next.Before(e.Watermark) }
-	if e.Attempt == nil && slices.ContainsFunc(e.Backfills, done) {
-		c.keepBackfills(e, slices.DeleteFunc(slices.Clone(e.Backfills), done))
+	if e.Attempt == nil && slices.ContainsFunc(e.Backfills, e.isDone) {
+		c.keepBackfills(e, slices.DeleteFunc(slices.Clone(e.Backfills), e.isDone))
 	}
 }
 
@@ -146,6 +183,7 @@ func (c *Core) finishBackfill(e *entry, a *view.Attempt, r view.Result) {
 		}
 	case view.Success:
 		e.Changed = c.nextStamp()
+		e.markDone(a.Slot)
 		c.carry(e, a.Range, i < 0 || repairs(e.Backfills[i]))
 	case view.Cancelled:
 		exception = cancelled
@@ -163,13 +201,19 @@ func (c *Core) finishBackfill(e *entry, a *view.Attempt, r view.Result) {
 	}
 	backfills := slices.Clone(e.Backfills)
 	b := &backfills[i]
+	end, stopped := a.Range.To, r.Outcome == view.Cancelled && a.Ending == view.ByStop
+	if e.def.IsJob() {
+		end = a.Slot.Add(time.Second)
+	}
 	switch {
+	case e.def.IsJob() && (stopped || r.Unknown): // its statement may have run
+		b.Next, b.Retries = end, view.Retries{}
 	case r.Outcome == view.Success:
-		b.Next, b.Retries = latest(b.Next, a.Range.To), view.Retries{}
-		if !b.Next.Before(earliest(b.To, e.Watermark)) && e.Confirmed != 0 {
+		b.Next, b.Retries = latest(b.Next, end), view.Retries{}
+		if e.isDone(*b) && e.Confirmed != 0 {
 			e.Confirmed = c.nextStamp() // to those that follow its runs, this was one
 		}
-	case r.Outcome == view.Cancelled && a.Ending == view.ByStop:
+	case stopped:
 	case r.Outcome == view.Cancelled || !c.retry(e, &b.Retries):
 		e.lose(*b, exception)
 		backfills = slices.Delete(backfills, i, i+1)

@@ -14,19 +14,24 @@ func (c *Core) begin(e *entry, w *work) {
 		return
 	}
 	c.save(e)
-	a := &view.Attempt{Number: 1, Started: c.now, Seen: c.stamp, Forced: true}
+	a := &view.Attempt{Number: 1, Started: c.now, Seen: c.stamp, Forced: true, Trigger: e.trigger()}
 	switch w.kind {
+	case rebuildWork:
+		if !c.planRebuild(e, a) {
+			e.Withheld = "a view that it depends on has yet to come as far as its old rows"
+			c.log(e, &view.LogEntry{Slot: a.Slot, Started: c.now, Trigger: a.Trigger, Result: view.Result{Outcome: view.Skipped, Reason: e.Withheld}})
+			c.restRebuild(e)
+			c.updateChildren(e.node)
+			return
+		}
 	case backfillWork:
-		b := e.Backfills[w.backfill]
-		a.Backfill, a.Part, a.Number = true, b.Number, b.Failures+1
-		a.Range = e.planner.Step(b, e.Watermark)
-		a.Slot = a.Range.To
+		e.planBackfill(a, e.Backfills[w.backfill])
 	case repairWork:
 		e.Asked++
-		a.Slot, a.Request, a.Repair = wholeSecond(c.now), e.Asked, true
+		a.Slot, a.Request, a.Repair, a.Trigger = wholeSecond(c.now), e.Asked, true, view.ByParent
 		c.setTried(e, true)
 	case requestedWork:
-		a.Slot, a.Request = e.Requested, e.Asked
+		a.Slot, a.Request, a.Trigger = e.Requested, e.Asked, view.ByRequest
 		e.Requested = time.Time{}
 		if e.Open == nil {
 			e.Retry = 0
@@ -42,14 +47,14 @@ func (c *Core) begin(e *entry, w *work) {
 		e.Open, e.Retry = &run, run.Failures
 		a.Slot, a.Number, a.Forced = run.Slot, run.Failures+1, !e.First.IsZero()
 	}
-	if e.planner != nil && !a.Backfill {
+	if e.planner != nil && !a.Backfill && a.Rebuild == 0 {
 		var ok bool
 		if a.Range, a.Partial, ok = c.rangeFor(e, a.Slot); !ok {
 			c.skipEmpty(e, a, w)
 			return
 		}
 		// Unchanged sources can still hold rows that no range has reached.
-		a.Forced = a.Forced || a.Range.To.After(e.Watermark)
+		a.Forced, a.Careful = a.Forced || a.Range.To.After(e.Watermark), e.Careful
 	}
 	e.Serial++
 	a.Serial = e.Serial
@@ -69,7 +74,11 @@ func (c *Core) skipEmpty(e *entry, a *view.Attempt, w *work) {
 		})
 		e.Open = &view.Run{Slot: a.Slot, Seen: e.Open.Seen}
 	}
-	c.logSkips(e, first, a.Slot, reasonNoRange)
+	if w.kind == scheduledWork {
+		c.logSkips(e, first, a.Slot, reasonNoRange)
+	} else {
+		c.log(e, &view.LogEntry{Slot: a.Slot, Started: c.now, Trigger: a.Trigger, Result: view.Result{Outcome: view.Skipped, Reason: reasonNoRange}})
+	}
 	e.Parks = false
 	c.succeed(e, a, view.Result{Outcome: view.Skipped})
 	c.updateChildren(e.node)
@@ -91,4 +100,25 @@ func (c *Core) abort(e *entry, why view.Ending) {
 		e.phase = aborting
 		c.emit(Abort, e)
 	}
+}
+
+// Foresee gives the attempt that a request would begin now, unless it has nothing to compute. It changes nothing.
+func (c *Core) Foresee(id view.ID, now time.Time) (a view.Attempt, ok bool) {
+	e := c.find(id)
+	if e == nil {
+		return a, false
+	}
+	a = view.Attempt{Number: 1, Slot: wholeSecond(now.UTC()), Started: now, Serial: e.Serial + 1}
+	switch r := e.Rebuild; {
+	case r != nil && (e.planner == nil || r.Keeps):
+		a.Rebuild, ok = r.Number, true
+	case r != nil:
+		a.Rebuild = r.Number
+		a.Range, a.Partial, ok = e.planner.RebuildStep(r, e.Watermark, a.Slot, e.parentsBound())
+	case e.planner != nil:
+		a.Range, a.Partial, ok = e.planner.Next(e.Watermark, a.Slot, e.parentsBound())
+	default:
+		ok = true
+	}
+	return a, ok
 }

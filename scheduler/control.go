@@ -43,6 +43,10 @@ func (c *Core) control(e *entry, verb view.Verb) {
 		}
 		c.abort(e, view.ByCancel)
 		c.dropBackfills(e)
+		if !e.attemptIsScheduled() {
+			c.cancelRebuild(e)
+			c.updateChildren(e.node)
+		}
 		if e.Open != nil && !e.attemptIsScheduled() { // it waits for a retry or a step
 			if !e.Failing {
 				e.Exception = cancelled
@@ -54,12 +58,15 @@ func (c *Core) control(e *entry, verb view.Verb) {
 
 func (e *entry) attemptIsScheduled() bool {
 	a := e.Attempt
-	return a != nil && a.Request == 0 && !a.Backfill && a.Ending != view.Disowned
+	return a != nil && a.Request == 0 && !a.Backfill && a.Rebuild == 0 && a.Ending != view.Disowned
 }
 
-// halt also suspends the backfills that were asked of a view already halted.
+// halt also suspends the rebuild and the backfills that were asked of a view already halted.
 func (c *Core) halt(e *entry, halt view.Halt) {
 	set(c, e, &e.Halt, halt)
+	if e.Rebuild != nil {
+		c.changeRebuild(e, func(r *view.Rebuild) { r.Exempt = false })
+	}
 	if slices.ContainsFunc(e.Backfills, func(b view.Backfill) bool { return b.Exempt }) {
 		e.Backfills = slices.Clone(e.Backfills)
 		for i := range e.Backfills {

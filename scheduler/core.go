@@ -7,6 +7,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -126,6 +127,10 @@ func (c *Core) apply(event Event) {
 		}
 	case Backfill:
 		c.with(event.View, func(e *entry) { c.addBackfill(e, view.Backfill{Range: event.Range}) })
+	case Rebuild:
+		c.with(event.View, func(e *entry) { c.askRebuild(e, event.Discard) })
+	case Resume:
+		c.with(event.View, func(e *entry) { c.resume(e, event) })
 	case Rewind:
 		c.with(event.View, func(e *entry) { c.rewind(e, event) })
 	case Mend:
@@ -194,6 +199,7 @@ func (c *Core) emit(kind ActionKind, e *entry) {
 
 func (c *Core) log(e *entry, entry *view.LogEntry) {
 	entry.View, entry.Name, entry.Finished = e.def.ID, e.def.Name, c.now
+	entry.Trigger, entry.Mode = cmp.Or(entry.Trigger, e.trigger()), e.def.Mode().String()
 	c.actions = append(c.actions, Action{Kind: Log, View: e.def.ID, Entry: entry})
 }
 

@@ -23,6 +23,8 @@ func describe(v *Stored, now time.Time) (string, weight) {
 		return "is paused, and publishes its refresh after SYSTEM START VIEW", grave
 	case s.Status == view.Paused || s.Status == view.Disabled:
 		return describeHalt(v), grave
+	case s.Rebuild != nil:
+		return describeRebuild(s)
 	case s.Failing:
 		return describeFailure(s), grave
 	case s.Blocked:
@@ -80,9 +82,9 @@ func describeStale(v *Stored) string {
 		if v.Definition.Body.Incremental {
 			rows += " for " + clock(s.Stale.From) + " to " + clock(s.Stale.To)
 		}
-		return rows + " are stale: they came from before a backfill or a rollback further up. Put them right, and then clear this by SYSTEM START VIEW."
+		return rows + " are stale: they came from before a backfill, a rebuild or a rollback further up. Put them right, and then clear this by SYSTEM START VIEW."
 	case s.LacksRepair():
-		return "Its rows are stale until it has followed a backfill, a rollback or a loss of rows."
+		return "Its rows are stale until it has followed a backfill, a rebuild, a rollback or a loss of rows."
 	}
 	return ""
 }
@@ -120,6 +122,9 @@ func describeHalt(v *Stored) string {
 		}
 		return "cannot be scheduled: the leader does not know its timezone"
 	}
+	if s.Rebuild != nil {
+		text += ", with a rebuild to publish"
+	}
 	if len(s.Backfills) > 0 {
 		text += fmt.Sprintf(", with a backfill %.0f%% done", 100*s.Backfills[0].Progress())
 	}
@@ -152,6 +157,29 @@ func lastFailure(s *view.State) string {
 		return "had its last refresh cancelled"
 	}
 	return "failed in its last refresh: " + oneLine(s.Exception)
+}
+
+func describeRebuild(s *view.State) (string, weight) {
+	r := s.Rebuild
+	text := "is rebuilding"
+	switch {
+	case r.Keeps:
+		text = "is moving its rows to a table of the new shape"
+	case !r.Done.To.IsZero():
+		text += fmt.Sprintf(", %.0f%% done: it has reached %s", 100*r.Progress(), clock(r.Done.To))
+	}
+	cause := strings.Join(strings.Fields(s.Exception), " ") // all of it, since it may end in what to do
+	switch {
+	case r.IsAwake() && s.Failing:
+		return text + ", after a failure: " + cause, grave
+	case r.IsAwake():
+		return text, passing
+	case s.Failing:
+		return "keeps its old rows, since its rebuild has failed: " + cause, grave
+	case s.Withheld != "":
+		return "keeps its old rows, since " + s.Withheld, passing
+	}
+	return "rebuilds at its next slot or request, and keeps its old rows until then", passing
 }
 
 func describeQueue(v *Stored) string {

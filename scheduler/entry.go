@@ -43,6 +43,14 @@ type entry struct {
 func (e *entry) settings() *view.Settings { return &e.def.Refresh.Settings }
 func (e *entry) schedule() *view.Schedule { return &e.def.Refresh.Schedule }
 
+// trigger is that of a refresh which nobody has asked for.
+func (e *entry) trigger() view.Trigger {
+	if e.schedule().Kind != view.Every && len(e.def.Refresh.DependsOn) > 0 {
+		return view.ByParent
+	}
+	return view.BySchedule
+}
+
 func (c *Core) load(l Load) {
 	c.startup.stopped = l.Stopped
 	var loaded []*entry
@@ -89,6 +97,9 @@ func latestStamp(s *view.State) view.Stamp {
 	}
 	if s.Stale != nil {
 		stamp = max(stamp, s.Stale.Since)
+	}
+	if s.Rebuild != nil {
+		stamp = max(stamp, s.Rebuild.Number)
 	}
 	for _, b := range s.Backfills {
 		stamp = max(stamp, b.Carried)
@@ -148,10 +159,11 @@ func (c *Core) define(d Define) {
 		e = c.add(d.Definition, view.State{})
 		c.reset(e, d.Empty)
 		e.Halt = c.startup.admit(e)
+		c.refitRebuild(e, e.def, d)
 		c.relinked(e, nil)
 		return
 	}
-	old, behind := e.node, e.isBehind(c.now)
+	old, before, behind := e.node, e.def, e.isBehind(c.now)
 	c.graph.unlink(e)
 	c.adopt(e, d.Definition)
 	c.graph.link(e)
@@ -171,6 +183,7 @@ func (c *Core) define(d Define) {
 	if !behind && e.settings().CatchUp && e.isBehind(c.now) {
 		set(c, e, &e.Served, c.now)
 	}
+	c.refitRebuild(e, before, d)
 	c.fitBackfills(e)
 	c.shortenWaits(e)
 	c.relinked(e, old)

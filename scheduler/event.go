@@ -36,6 +36,10 @@ type (
 		// Outdate says that an attempt under way computes the wrong thing: it
 		// is aborted, and its refresh runs again without counting as a failure.
 		Outdate bool
+		// Rebuild begins one, with Empty at the next slot. Reverts ends one, since the
+		// definition is again that of the rows.
+		Rebuild *view.Scope
+		Reverts bool
 	}
 
 	// Remove forgets a view, and aborts its attempt.
@@ -59,10 +63,24 @@ type (
 		Views []view.ID
 	}
 
-	// Backfill queues a range of a range_column view again.
+	// Backfill queues a range of a range_column view, or the past slots of a job, again.
 	Backfill struct {
 		View  view.ID
 		Range view.Range
+	}
+
+	// Rebuild is chrefresh_rebuild.
+	Rebuild struct {
+		View    view.ID
+		Discard bool
+	}
+
+	// Resume says that a view is complete up to a time.
+	Resume struct {
+		View      view.ID
+		Watermark time.Time
+		Careful   bool // see view.State
+		Reshapes  bool // its rows have yet to move to a table of another shape
 	}
 
 	// Rewind says that a rollback has put back the result that had this watermark.
@@ -109,6 +127,8 @@ func (Hold) event()     {}
 func (Release) event()  {}
 func (Control) event()  {}
 func (Backfill) event() {}
+func (Rebuild) event()  {}
+func (Resume) event()   {}
 func (Rewind) event()   {}
 func (Mend) event()     {}
 func (Staged) event()   {}

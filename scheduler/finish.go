@@ -14,7 +14,7 @@ const cancelled = "cancelled"
 func (c *Core) finish(e *entry, result view.Result) {
 	a := e.Attempt
 	r, again := e.interpret(result)
-	c.log(e, &view.LogEntry{Slot: a.Slot, Started: a.Started, Attempt: a.Number, Result: r})
+	c.log(e, &view.LogEntry{Slot: a.Slot, Started: a.Started, Attempt: a.Number, Trigger: a.Trigger, Result: r})
 	c.place(e, false)
 	c.save(e)
 	e.Attempt = nil
@@ -33,6 +33,8 @@ func (c *Core) finish(e *entry, result view.Result) {
 		if a.Request > e.Answered && e.Requested.IsZero() {
 			e.Requested = a.Slot
 		}
+	case a.Rebuild != 0:
+		c.finishRebuild(e, a, r)
 	case a.Backfill:
 		c.finishBackfill(e, a, r)
 	case r.Outcome == view.Failed:
@@ -44,7 +46,7 @@ func (c *Core) finish(e *entry, result view.Result) {
 	}
 	c.pruneBackfills(e)
 	c.update(e)
-	if e.Failing != failing || c.stamp != stamp {
+	if e.Failing != failing || c.stamp != stamp || a.Rebuild != 0 {
 		c.updateChildren(e.node)
 	}
 }
@@ -141,9 +143,15 @@ func (c *Core) succeed(e *entry, a *view.Attempt, r view.Result) {
 		e.First, e.Seen, e.Triggered = time.Time{}, max(e.Seen, a.Seen), time.Time{}
 		c.restartWait(e)
 	}
-	// A view that has nothing to do would spin if its wait can be nil: with AFTER 0
-	// SECOND, or with a RANDOMIZE FOR that can shift the wait away.
-	if s := e.schedule(); r.Outcome == view.Skipped && s.Kind == view.After && s.Period.Shortest() <= s.Spread.Shortest() {
+	if r.Outcome == view.Skipped {
+		c.breathe(e)
+	}
+}
+
+// breathe keeps a view that has nothing to do from spinning if its wait can be nil: with
+// AFTER 0 SECOND, or with a RANDOMIZE FOR that can shift the wait away.
+func (c *Core) breathe(e *entry) {
+	if s := e.schedule(); s.Kind == view.After && s.Period.Shortest() <= s.Spread.Shortest() {
 		e.Served = wholeSecond(c.now).Add(time.Second)
 	}
 }
@@ -173,7 +181,7 @@ func (c *Core) advance(e *entry, a *view.Attempt, r view.Range) bool {
 	if r.From.After(start) || r.To.Before(start) { // after a rollback, it would leave a gap
 		return false
 	}
-	e.Watermark = r.To.UTC()
+	e.Watermark, e.Careful = r.To.UTC(), false
 	e.trimCarried(r, a.Seen)
 	return r.To.After(start)
 }

@@ -51,6 +51,9 @@ func (g *graph) node(name chsql.Name) *node {
 	return n
 }
 
+// circles reports whether two views lie on one cycle.
+func (g *graph) circles(a, b *entry) bool { return g.cycles[a] != 0 && g.cycles[a] == g.cycles[b] }
+
 func (g *graph) link(e *entry) {
 	e.node = g.node(e.def.Name)
 	e.node.owners = append(e.node.owners, e)

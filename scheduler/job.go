@@ -32,6 +32,15 @@ func (e *entry) markDone(t time.Time) {
 	e.Done = done
 }
 
+// pastSlots runs from the first to just past the last of a job's slots in r that are no longer owed.
+func (e *entry) pastSlots(r view.Range) view.Range {
+	first := e.calendar.Next(r.From.Add(-time.Second))
+	if first.IsZero() {
+		return view.Range{}
+	}
+	return view.Range{From: first, To: e.calendar.Last(earliest(r.To.Add(-time.Second), e.Served)).Add(time.Second)}
+}
+
 // did reports whether a job has done any of its slots from first to last.
 func (e *entry) did(first, last time.Time) bool {
 	return slices.ContainsFunc(e.Done, func(s view.Slots) bool { return !s.First.After(last) && !s.Last.Before(first) })

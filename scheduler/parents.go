@@ -18,7 +18,7 @@ func (c *Core) unusableParents(e *entry) (waitsFor uint64, missing bool) {
 		switch parent := n.owner(); {
 		case parent == nil:
 			absent |= parentBit(i)
-		case c.graph.cycles[e] != 0 && c.graph.cycles[e] == c.graph.cycles[parent]:
+		case c.graph.circles(e, parent):
 			cyclic |= parentBit(i)
 		case parent.Failing || parent.Confirmed == 0:
 			failed |= parentBit(i)
@@ -88,9 +88,8 @@ func (e *entry) permitted(first, last time.Time) (until time.Time, waitsFor uint
 	return until, waitsFor
 }
 
-// rangeFor plans an incremental view's refresh for a slot.
-func (c *Core) rangeFor(e *entry, slot time.Time) (r view.Range, partial, ok bool) {
-	var bound time.Time
+// parentsBound is how far the incremental ones let a view's ranges go.
+func (e *entry) parentsBound() (bound time.Time) {
 	for _, n := range e.parents {
 		// A detached parent counts too: the table that it fills may still be there.
 		for _, parent := range n.owners {
@@ -99,9 +98,14 @@ func (c *Core) rangeFor(e *entry, slot time.Time) (r view.Range, partial, ok boo
 			}
 		}
 	}
+	return bound
+}
+
+// rangeFor plans an incremental view's refresh for a slot.
+func (c *Core) rangeFor(e *entry, slot time.Time) (r view.Range, partial, ok bool) {
 	// RANDOMIZE FOR can start a refresh before its slot. Rows that are yet to
 	// come must not fall behind the watermark.
-	return e.planner.Next(e.Watermark, earliest(slot, c.now), bound)
+	return e.planner.Next(e.Watermark, earliest(slot, c.now), e.parentsBound())
 }
 
 func (c *Core) nextStamp() view.Stamp {

@@ -119,6 +119,12 @@ func (c *chaos) disturb() {
 		c.crash(seconds(600) * time.Duration(c.random.IntN(2)))
 	case n < 33:
 		c.tickets[id] = scheduler.Awaited(c.states[id])
+	case n < 35:
+		c.step(scheduler.Rebuild{View: id, Discard: c.random.IntN(2) == 0})
+	case n < 36:
+		delete(c.failing, id)
+		delete(c.served, id)
+		c.step(scheduler.Resume{View: id, Watermark: c.now.Add(-seconds(900)).Truncate(time.Second), Reshapes: c.random.IntN(3) == 0})
 	case n < 50:
 		c.advance(c.now.Add(seconds(40)))
 	case len(c.flights) > 0:
@@ -181,7 +187,7 @@ func (c *chaos) progress(id view.ID, outcome view.Outcome) {
 
 func (c *chaos) end(id view.ID, outcome view.Outcome) {
 	c.ending = c.flights[id]
-	c.finish(id, view.Result{Outcome: outcome, Range: c.ending.Range})
+	c.finish(id, c.result(id, outcome, c.ending.Range))
 	c.must(c.ending == nil, "an attempt of %s was not logged", id)
 }
 
@@ -198,8 +204,8 @@ func (c *chaos) watch(action scheduler.Action) {
 func (c *chaos) watchStart(id view.ID, f *flight) {
 	state := c.states[id]
 	c.must(f.Slot.Nanosecond() == 0, "%s serves %v", id, f.Slot)
-	c.must(f.Backfill || !f.Range.To.After(c.now), "the range of %s ends in the future", id)
-	if f.Request != 0 || f.Backfill {
+	c.must(f.Backfill || f.Rebuild != 0 || !f.Range.To.After(c.now), "the range of %s ends in the future", id)
+	if f.Request != 0 || f.Backfill || f.Rebuild != 0 {
 		return
 	}
 	c.must(state.Halt == "", "%s starts on schedule while %s", id, state.Halt)
@@ -223,7 +229,10 @@ func (c *chaos) watchLog(e *view.LogEntry) {
 	if retired || f.Backfill || e.Outcome == view.Cancelled {
 		return
 	}
-	c.failing[e.View] = e.Outcome == view.Failed
+	if c.failing[e.View] = e.Outcome == view.Failed; f.Rebuild != 0 {
+		c.failing[e.View] = false // one that was overtaken counts for nothing
+		return
+	}
 	d := c.defs[e.View]
 	if e.Outcome == view.Success && f.Request == 0 && f.def == d && d.Refresh.Schedule.Kind == view.Every && !d.Body.Incremental {
 		c.must(e.Slot.After(c.served[e.View]), "%s serves %v after %v", e.View, e.Slot, c.served[e.View])
@@ -255,7 +264,7 @@ func (c *chaos) calmDown() {
 			c.progress(oneOf(c.random, slices.Sorted(maps.Keys(c.flights))...), view.Success)
 		}
 		maps.DeleteFunc(c.tickets, func(id view.ID, ticket scheduler.Ticket) bool {
-			done, _ := ticket.Done(c.states[id])
+			done, _ := ticket.Done(c.view(id), c.parent)
 			return done
 		})
 		c.advance(c.now.Add(time.Minute))

@@ -19,7 +19,7 @@ func allTime() view.Range {
 // dependents leaves out those on a cycle with e, where work would go round for ever.
 func (c *Core) dependents(e *entry) []*entry {
 	return slices.DeleteFunc(slices.Clone(e.node.children), func(child *entry) bool {
-		return child == e || c.graph.cycles[e] != 0 && c.graph.cycles[e] == c.graph.cycles[child]
+		return child == e || c.graph.circles(e, child)
 	})
 }
 
@@ -117,6 +117,9 @@ func (c *Core) Unbuilt(id view.ID) view.Range {
 }
 
 func (c *Core) mend(e *entry, m view.Mend) {
+	if m.Rebuild != nil {
+		c.rebuild(e, *m.Rebuild, true, true)
+	}
 	if m.Redo != nil {
 		c.addBackfill(e, view.Backfill{Range: *m.Redo, Carried: c.nextStamp(), Repair: true})
 		c.markStale(e, *m.Redo)

@@ -1,6 +1,7 @@
 package scheduler_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -38,6 +39,7 @@ type sim struct {
 type flight struct {
 	view.Attempt
 	def                        *view.Definition
+	rebuild                    *view.Rebuild
 	staged, published, aborted bool
 }
 
@@ -75,6 +77,15 @@ func (s *sim) lookup(name chsql.Name) (scheduler.Stored, scheduler.Visibility) {
 	return scheduler.Stored{}, scheduler.Missing
 }
 
+func (s *sim) view(id view.ID) scheduler.Stored {
+	return scheduler.Stored{Definition: s.defs[id], State: s.states[id]}
+}
+
+func (s *sim) parent(name chsql.Name) (scheduler.Stored, bool) {
+	stored, visibility := s.lookup(name)
+	return stored, visibility == scheduler.Visible
+}
+
 func (s *sim) step(event scheduler.Event) {
 	switch e := event.(type) {
 	case scheduler.Define:
@@ -102,7 +113,7 @@ func (s *sim) step(event scheduler.Event) {
 		case scheduler.Start:
 			s.must(f == nil, "%s overlaps itself", id)
 			s.must(!s.held[id] && !s.states[id].Detached, "%s starts while held or detached", id)
-			s.flights[id] = &flight{Attempt: *s.states[id].Attempt, def: s.defs[id]}
+			s.flights[id] = &flight{Attempt: *s.states[id].Attempt, def: s.defs[id], rebuild: s.states[id].Rebuild}
 			s.checkGroupLimit(id)
 			started = true
 		case scheduler.Publish:
@@ -231,6 +242,22 @@ func (s *sim) check(started bool) {
 
 func (s *sim) finish(id view.ID, r view.Result) {
 	s.step(scheduler.Finished{View: id, Serial: s.flights[id].Serial, Result: r})
+}
+
+// result is what an attempt reports that has covered a range.
+func (s *sim) result(id view.ID, outcome view.Outcome, r view.Range) view.Result {
+	result := view.Result{Outcome: outcome, Range: r}
+	switch f := s.flights[id]; {
+	case f.Rebuild == 0:
+	case f.Partial && r.To.Equal(f.Range.To):
+		result.Rebuilt.Aside = &view.Aside{}
+	case f.rebuild.Keeps:
+		result.Rebuilt.Keeps = true
+	default:
+		result.Range.From = cmp.Or(f.rebuild.Done.From, r.From)
+		result.Rebuilt.From = result.Range.From
+	}
+	return result
 }
 
 func (s *sim) stage(id view.ID) {

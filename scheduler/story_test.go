@@ -92,7 +92,12 @@ func (s *story) do(line string) {
 			d.Body.Job, options = &view.Job{}, options+" empty"
 			d.Refresh, _ = parser.ParseJobClause(d.Refresh.String())
 		}
+		var rebuild *view.Scope
+		if strings.Contains(options, "rebuild") {
+			rebuild = &view.Scope{Of: "another", Keeps: strings.Contains(options, "keeps")}
+		}
 		s.step(scheduler.Define{
+			Rebuild: rebuild, Reverts: strings.Contains(options, "reverts"),
 			Definition: d, Reset: verb == "replace",
 			Empty: strings.Contains(options, "empty"), Outdate: strings.Contains(options, "query"),
 		})
@@ -119,6 +124,10 @@ func (s *story) do(line string) {
 			rewind.Range = view.Range{From: s.parse(words[3]), To: s.parse(words[4])}
 		}
 		s.step(rewind)
+	case "rebuild":
+		s.step(scheduler.Rebuild{View: id, Discard: rest == "discard"})
+	case "resume":
+		s.step(scheduler.Resume{View: id, Watermark: s.parse(rest)})
 	case "empty":
 		s.step(scheduler.Mend{View: id, Mend: view.Mend{Cause: "emptied", Rewind: new(time.Time)}})
 	case "lack":
@@ -176,7 +185,7 @@ func (s *story) doAttempt(verb string, id view.ID, rest string) {
 		}
 		s.quiet = ""
 		require.True(s.t, f.published, "%s may not publish after:\n%s", id, strings.Join(s.told, "\n"))
-		s.finish(id, view.Result{Outcome: view.Success, Range: r})
+		s.finish(id, s.result(id, view.Success, r))
 	default:
 		s.t.Fatalf("unknown command %s", verb)
 	}
@@ -192,7 +201,7 @@ func (s *story) answerAborts() {
 
 func (s *story) answerWaits() {
 	for _, id := range slices.Sorted(maps.Keys(s.tickets)) {
-		done, err := s.tickets[id].Done(s.states[id])
+		done, err := s.tickets[id].Done(s.view(id), s.parent)
 		switch {
 		case !done:
 			continue
@@ -213,6 +222,12 @@ func (s *story) narrate(action scheduler.Action) {
 		text := fmt.Sprintf("%s starts for %s", id, storyTime(a.Slot))
 		if a.Backfill {
 			text = fmt.Sprintf("%s backfills", id)
+		}
+		if a.Backfill && a.def.IsJob() {
+			text += " " + storyTime(a.Slot)
+		}
+		if a.Rebuild != 0 {
+			text = fmt.Sprintf("%s rebuilds", id)
 		}
 		if !a.Range.To.IsZero() {
 			text += fmt.Sprintf(" [%s, %s)", storyTime(a.Range.From), storyTime(a.Range.To))

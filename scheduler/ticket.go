@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"cmp"
+
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
@@ -8,18 +10,23 @@ import (
 // Ticket is the work that a SYSTEM WAIT VIEW waits for: what was running, queued
 // or asked for when it came. Later work does not prolong the wait.
 type Ticket struct {
-	serial    uint64 // of the attempt that was under way, or 0
-	request   uint64 // the last one not answered, or 0
-	scheduled bool
-	ended     uint64
-	failures  int64
-	backfills map[uint64]int64 // the failures of each
+	serial          uint64 // of the attempt that was under way, or 0
+	request         uint64 // the last one not answered, or 0
+	scheduled       bool
+	ended           uint64
+	failures        int64
+	rebuilds        bool
+	rebuildFailures int64
+	backfills       map[uint64]int64 // the failures of each
 }
 
 // Awaited is the ticket for a wait that begins in state s.
 func Awaited(s view.State) Ticket {
 	t := Ticket{ended: s.Ended}
 	t.scheduled = busy(&s) && (s.Open != nil || !s.First.IsZero() || s.Attempt == nil)
+	if t.rebuilds = s.Rebuild.IsAwake() && (s.Halt == "" || s.Rebuild.Exempt || t.scheduled || s.Attempt != nil); t.rebuilds {
+		t.rebuildFailures = s.Rebuild.Failures
+	}
 	if s.Attempt != nil {
 		t.serial = s.Attempt.Serial
 	}
@@ -45,7 +52,8 @@ func Awaited(s view.State) Ticket {
 //
 // Retries are waited for, except endless ones: there the first attempt that
 // fails ends the wait. A paused attempt is waited for until it is started.
-func (t Ticket) Done(s view.State) (done bool, err error) {
+func (t Ticket) Done(v Stored, lookup func(chsql.Name) (Stored, bool)) (done bool, err error) {
+	s := v.State
 	failed := func(cause string) (bool, error) {
 		return true, chsql.Errorf(chsql.RefreshFailed, "Refresh failed: %s", cause)
 	}
@@ -54,6 +62,12 @@ func (t Ticket) Done(s view.State) (done bool, err error) {
 	}
 	if s.Attempt != nil && s.Attempt.Serial == t.serial || s.Answered < t.request {
 		return false, nil
+	}
+	if r := s.Rebuild; r != nil && (t.rebuilds || t.request != 0 || t.scheduled) {
+		if r.IsAwake() && moves(v, lookup, map[chsql.Name]bool{}) && !hopeless(r.Retries, t.rebuildFailures) {
+			return false, nil
+		}
+		return failed(cmp.Or(s.Exception, "the rebuild is not published, since "+cmp.Or(s.Withheld, "the view is stopped or paused, or waits for a parent")))
 	}
 	steps := t.request != 0 && s.Open != nil && s.Open.Requested
 	if (steps || t.scheduled && s.Ended == t.ended) && busy(&s) && (s.Open == nil || !hopeless(s.Open.Retries, t.failures)) {
@@ -88,9 +102,34 @@ func busy(s *view.State) bool {
 	return s.Attempt != nil || s.Status == view.Queued || s.Status == view.Scheduled && s.Open != nil
 }
 
+// moves is busy for a view with a rebuild or a first refresh, which may wait for parents that move.
+func moves(v Stored, lookup func(chsql.Name) (Stored, bool), known map[chsql.Name]bool) bool {
+	s := &v.State
+	switch awake := s.Rebuild.IsAwake(); {
+	case busy(s):
+		return true
+	case s.Halt != "" && (!awake || !s.Rebuild.Exempt) || !awake && s.First.IsZero():
+		return false
+	}
+	for i, name := range v.Definition.Refresh.DependsOn {
+		if s.WaitsFor&parentBit(i) == 0 {
+			continue
+		}
+		if _, seen := known[name]; !seen {
+			known[name] = false // on a cycle
+			parent, ok := lookup(name)
+			known[name] = ok && moves(parent, lookup, known)
+		}
+		if !known[name] {
+			return false
+		}
+	}
+	return true
+}
+
 func suspended(s *view.State, b view.Backfill) bool {
 	waiting := s.Status == view.WaitingForDependencies || s.Status == view.MissingDependencies
-	return s.Halt != "" && !b.Exempt || !repairs(b) && waiting
+	return s.Halt != "" && !b.Exempt || s.Rebuild != nil || !repairs(b) && waiting
 }
 
 // hopeless reports whether an endless retry has failed since the wait began.

@@ -15,6 +15,7 @@ const (
 	requestedWork
 	repairWork
 	backfillWork
+	rebuildWork
 	resumedWork
 )
 
@@ -45,6 +46,9 @@ func (c *Core) update(e *entry) work {
 	active := e.Halt == ""
 	for active && w.ready && (c.skipUndone(e, &w.outlook) || c.skipLate(e, &w.outlook)) {
 		w.outlook = c.look(e)
+	}
+	if e.Rebuild != nil {
+		return c.updateRebuild(e, w)
 	}
 	var since, wake time.Time
 	switch {
@@ -156,7 +160,7 @@ func (c *Core) enqueue(e *entry, kind workKind, since time.Time) {
 		r.first = min(*priority, math.MaxInt64-1)
 	}
 	switch kind {
-	case noWork, scheduledWork, requestedWork, repairWork:
+	case noWork, scheduledWork, requestedWork, repairWork, rebuildWork:
 	case resumedWork:
 		r.class = classResume
 	case backfillWork:

@@ -43,7 +43,7 @@ func (t *Term) expire(ctx context.Context) error {
 		return nil
 	}
 	s := t.store
-	for table, expiry := range map[chsql.Name]string{s.Name("commands"): commandExpiry, s.LogTable(): "expires", s.AuditTable(): "expires"} {
+	for table, expiry := range map[chsql.Name]string{s.Name("commands"): commandExpiry, s.LogTable(): "expires", s.AuditTable(): "expires", s.notesTable(): "expires"} {
 		ids, err := upstream.Rows[string](ctx, t.conn, upstream.SQL("SELECT _partition_id FROM "+table.SQL()+" GROUP BY _partition_id HAVING max("+expiry+") < now()"))
 		for _, id := range ids {
 			if err == nil {

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -55,4 +56,20 @@ func (s *Store) closeHolders(ctx context.Context, conn *upstream.Conn) error {
 		}
 	}
 	return err
+}
+
+// widenLogs adds the columns that the logs of format 1 lack. Its programs name theirs, and so can go on writing.
+func (s *Store) widenLogs(ctx context.Context, conn *upstream.Conn) error {
+	for table, wanted := range map[chsql.Name][]chsql.Column{s.LogTable(): logTableColumns(), s.AuditTable(): auditTableColumns()} {
+		columns, err := conn.Columns(ctx, table)
+		_, present := upstream.Plain(columns)
+		missing := slices.DeleteFunc(wanted, func(c chsql.Column) bool { return slices.Contains(present, c.Name) })
+		if err == nil && len(missing) > 0 { // if another instance is first, this fails, and is tried again
+			err = conn.Exec(ctx, "ALTER TABLE "+table.SQL()+" "+chsql.List(missing, func(c chsql.Column) string { return "ADD COLUMN " + c.SQL() }))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -2,9 +2,12 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -31,11 +34,13 @@ func LogColumns() []chsql.Column {
 		{Name: "written_bytes", Type: "UInt64"},
 		{Name: "query_id", Type: "String"},
 		{Name: "host", Type: "String"},
+		{Name: "trigger", Type: "String"},
+		{Name: "mode", Type: "String"},
 	}
 }
 
 func logTableColumns() []chsql.Column {
-	return slices.Concat([]chsql.Column{{Name: "id", Type: "UUID"}}, LogColumns(), []chsql.Column{{Name: "expires", Type: "DateTime"}})
+	return slices.Concat([]chsql.Column{{Name: "id", Type: "UUID"}}, LogColumns(), []chsql.Column{{Name: "table_rows", Type: "Int64"}, {Name: "expires", Type: "DateTime"}})
 }
 
 // AppendLog adds rows to the refresh log.
@@ -58,8 +63,25 @@ func (t *Term) AppendLog(ctx context.Context, entries []view.LogEntry) error {
 			number(e.Slot.Unix()), conn.Dialect().Moment(e.Started), conn.Dialect().Moment(e.Finished), number(e.Attempt),
 			chsql.Literal(string(e.Outcome)), chsql.Literal(e.Reason), chsql.Literal(e.Exception), from, to,
 			number(e.Progress.ReadRows), number(e.Progress.WrittenRows), number(e.Progress.WrittenBytes),
-			chsql.Literal(e.QueryID), chsql.Literal(e.Host), number(e.Finished.Add(s.retention).Unix()),
+			chsql.Literal(e.QueryID), chsql.Literal(e.Host), chsql.Literal(string(e.Trigger)), chsql.Literal(e.Mode), number(e.TableRows), number(e.Finished.Add(s.retention).Unix()),
 		})
 	}
 	return s.insert(ctx, conn, in)
+}
+
+// WatermarkAt gives the watermark that a view had when its table had so many rows. It is zero unless the log
+// has that number, and for one stretch of refreshes only.
+func (s *Store) WatermarkAt(ctx context.Context, id view.ID, rows int64) (time.Time, error) {
+	successes := " FROM " + s.LogTable().SQL() + " WHERE toString(id) = " + chsql.Literal(string(id)) + " AND outcome = 'Success' AND range_to IS NOT NULL"
+	found, err := upstream.One[struct{ Count, First, Last int64 }](ctx, s.Conn(), upstream.SQL(fmt.Sprintf(
+		"SELECT count(), toUInt32(min(assumeNotNull(range_to))), toUInt32(max(assumeNotNull(range_to)))%s AND trigger != 'Backfill' AND table_rows = %d", successes, rows)))
+	if err != nil || found.Count == 0 || rows == 0 {
+		return time.Time{}, err
+	}
+	between, err := upstream.One[bool](ctx, s.Conn(), upstream.SQL(fmt.Sprintf(
+		"SELECT count()%s AND toUInt32(assumeNotNull(range_to)) BETWEEN %d AND %d AND table_rows != %d", successes, found.First+1, found.Last, rows)))
+	if err != nil || between {
+		return time.Time{}, err
+	}
+	return time.Unix(found.First, 0).UTC(), nil
 }

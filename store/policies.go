@@ -61,15 +61,13 @@ func (t *Term) Police(ctx context.Context, conn *upstream.Conn, policies []upstr
 	return conn.Exec(ctx, statements...)
 }
 
-// closeVersions is for those that earlier terms have kept. A server that refuses does so
+// closeKept is for the tables that earlier terms have kept. A server that refuses does so
 // at the views' next refreshes too, which say why where that matters.
-func (t *Term) closeVersions(ctx context.Context, records map[view.ID]*view.Record) error {
+func (t *Term) closeKept(ctx context.Context, records map[view.ID]*view.Record) error {
 	var tables []string
 	for _, record := range records {
 		if record != nil {
-			for _, v := range record.Storage.Versions {
-				tables = append(tables, v.Table)
-			}
+			tables = append(tables, record.Storage.Kept()...)
 		}
 	}
 	for chunk := range slices.Chunk(tables, 100) {

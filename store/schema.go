@@ -57,7 +57,10 @@ func (s *Store) create(ctx context.Context, conn *upstream.Conn) (m member, err 
 	case err != nil:
 		return m, err
 	case m.election != "":
-		return m, conn.Exec(ctx, s.tables(conn.Dialect(), m)...)
+		if err := conn.Exec(ctx, s.tables(conn.Dialect(), m)...); err != nil {
+			return m, err
+		}
+		return m, s.widenLogs(ctx, conn)
 	}
 	if err := s.begin(ctx, conn); err != nil {
 		return m, err
@@ -151,6 +154,7 @@ func (s *Store) tables(dialect upstream.Dialect, m member) []string {
 		table(s.LogTable(), logTableColumns(), "ReplacingMergeTree", nil, logKeys+")", "expires", logSettings),
 		table(s.AuditTable(), auditTableColumns(), "ReplacingMergeTree", nil,
 			"PARTITION BY toYYYYMM(event_time, 'UTC') ORDER BY (database, view, number)", "expires", ""),
+		table(s.notesTable(), noteColumns(), "MergeTree", nil, "PARTITION BY toYYYYMM(expires, 'UTC') ORDER BY (kind, database, name)", "expires", ""),
 	}
 }
 

@@ -23,6 +23,7 @@ const (
 	recordKind     = "view"
 	changeKind     = "change"
 	answerKind     = "answer"
+	straysKind     = "strays"
 )
 
 func stateColumns() []chsql.Column {
@@ -38,11 +39,12 @@ type Batch struct {
 	Records     map[view.ID]*view.Record // without their definitions
 	Changes     map[string]*message.Change
 	Answers     map[string]*message.Answer // by command id
+	Strays      map[string]*[]view.Stray   // all under the key ""
 }
 
 // NewBatch returns an empty batch.
 func NewBatch() Batch {
-	return Batch{map[view.ID]*view.Definition{}, map[view.ID]*view.Record{}, map[string]*message.Change{}, map[string]*message.Answer{}}
+	return Batch{map[view.ID]*view.Definition{}, map[view.ID]*view.Record{}, map[string]*message.Change{}, map[string]*message.Answer{}, map[string]*[]view.Stray{}}
 }
 
 // Add puts a later batch's values in place of b's.
@@ -51,6 +53,7 @@ func (b Batch) Add(later Batch) {
 	maps.Copy(b.Records, later.Records)
 	maps.Copy(b.Changes, later.Changes)
 	maps.Copy(b.Answers, later.Answers)
+	maps.Copy(b.Strays, later.Strays)
 }
 
 func (b Batch) rows(lease Lease, version uint64) ([][]string, error) {
@@ -61,6 +64,7 @@ func (b Batch) rows(lease Lease, version uint64) ([][]string, error) {
 		encode(&rows, recordKind, version, b.Records),
 		encode(&rows, changeKind, version, b.Changes),
 		encode(&rows, answerKind, version, b.Answers),
+		encode(&rows, straysKind, version, b.Strays),
 	)
 	return rows, err
 }
@@ -131,6 +135,8 @@ func (b Batch) put(kind, key string, value []byte) error {
 		return decode(b.Changes, key, value)
 	case answerKind:
 		return decode(b.Answers, key, value)
+	case straysKind:
+		return decode(b.Strays, key, value)
 	}
 	return nil
 }

@@ -102,7 +102,7 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 	if err := t.carry(ctx, t.conn); err != nil {
 		return Snapshot{}, err
 	}
-	if err := t.closeVersions(ctx, stored.Records); err != nil {
+	if err := t.closeKept(ctx, stored.Records); err != nil {
 		return Snapshot{}, err
 	}
 	if err := t.createStateView(ctx); err != nil {

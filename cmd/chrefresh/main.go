@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -24,9 +25,11 @@ func main() {
 		Usage:                 "a ClickHouse proxy with its own scheduler for refreshable materialized views",
 		Version:               version(),
 		EnableShellCompletion: true,
-		Commands:              []*cli.Command{serve(), next(), export(), adopt()},
+		Commands:              []*cli.Command{serve(), next(), plan(), apply(), export(), adopt()},
 	}
-	if err := root.Run(ctx, os.Args); err != nil {
+	if err := root.Run(ctx, os.Args); errors.Is(err, errChanges) {
+		os.Exit(2)
+	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "chrefresh:", err)
 		os.Exit(1)
 	}

@@ -11,15 +11,14 @@ import (
 
 func export() *cli.Command {
 	var config app.Config
+	var dir string
 	return &cli.Command{
-		Name:  "export",
-		Usage: "print every view and job as statements, dependencies first",
-		Flags: storeFlags(&config),
+		Name:      "export",
+		Usage:     "print views and jobs as statements, dependencies first, with their watermarks",
+		ArgsUsage: "[db | db.view]...",
+		Flags:     append(storeFlags(&config), text(&dir, "dir", "", "write a file for each into `DIR`, as plan and apply take them")),
 		Action: func(ctx context.Context, command *cli.Command) error {
-			if command.Args().Present() {
-				return errors.New("export takes only flags")
-			}
-			return app.Export(ctx, config, command.Root().Writer, command.Root().ErrWriter)
+			return app.Export(ctx, config, command.Args().Slice(), dir, command.Root().Writer, command.Root().ErrWriter)
 		},
 	}
 }

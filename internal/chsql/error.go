@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Code is one of ClickHouse's error codes, which we raise where it would.
@@ -112,6 +113,14 @@ func HasCode(err error, codes ...Code) bool {
 func IsException(err error) bool {
 	_, ok := errors.AsType[*Error](err)
 	return ok
+}
+
+// Reworded replaces words in an exception.
+func Reworded(err error, old, with string) error {
+	if !IsException(err) {
+		return err
+	}
+	return Errorf(AsError(err).Code, "%s", strings.ReplaceAll(AsError(err).Message, old, with))
 }
 
 // Within says in which setting's SQL an exception arose.

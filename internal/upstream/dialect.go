@@ -16,6 +16,7 @@ type Dialect interface {
 	UUIDClause(tableUUID string) string
 	Marker(tableUUID string) []chsql.Column
 
+	IsMarker(column string) bool
 	// Fit gives columns the nearest types that the server has.
 	Fit(columns []chsql.Column) []chsql.Column
 	// Moment is a value for a DateTime64(3), as Fit leaves that type.
@@ -40,7 +41,6 @@ type Dialect interface {
 
 	table(ctx context.Context, c *Conn, name chsql.Name) (Table, error)
 	uuids(ctx context.Context, c *Conn, names []chsql.Name, databases []string) (map[chsql.Name]string, error)
-	isMarker(column string) bool
 	sync() string // has a DROP wait
 	wire(settings map[string]string) map[string]any
 }
@@ -86,7 +86,7 @@ func (current) HasInsertProgress() bool { return true }
 
 func (current) HasExplain() bool { return true }
 
-func (current) isMarker(string) bool { return false }
+func (current) IsMarker(string) bool { return false }
 
 func (current) sync() string { return " SYNC" }
 

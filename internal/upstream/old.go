@@ -87,7 +87,7 @@ func (old) HasExplain() bool { return false }
 
 func (old) sync() string { return "" }
 
-func (old) isMarker(column string) bool { return markerName.MatchString(column) }
+func (old) IsMarker(column string) bool { return markerName.MatchString(column) }
 
 // wire keeps the numbers, since the driver sends nothing else to such a server.
 func (old) wire(settings map[string]string) map[string]any {
@@ -112,7 +112,7 @@ func (old) table(ctx context.Context, c *Conn, name chsql.Name) (Table, error) {
 	} else if err != nil {
 		return Table{Name: name}, err
 	}
-	t := Table{Name: name, UUID: markedUUID(name, create), Create: shownMarker.ReplaceAllString(create, ""), Engine: "View"}
+	t := Table{Name: name, UUID: markedUUID(name, create), Create: shownMarker.ReplaceAllString(create, ""), Engine: "View", Unmarked: !shownMarker.MatchString(create)}
 	switch kind := shownView.FindStringSubmatch(create); {
 	case kind == nil:
 		t.Engine = firstGroup(shownEngine, create)

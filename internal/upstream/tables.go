@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // Table is a row of system.tables. Its UUID is "" if there is no such table.
@@ -18,6 +19,8 @@ type Table struct {
 	Create string // with passwords masked
 	Select string // likewise
 	Feeds  bool   // materialized views read what is inserted
+	// Unmarked says that it needs a Dialect.Marker to keep its UUID through a rename.
+	Unmarked bool
 }
 
 // Table looks one table up.
@@ -39,7 +42,7 @@ func (current) table(ctx context.Context, c *Conn, name chsql.Name) (Table, erro
 		return Table{Name: name}, err
 	}
 	r := rows[0]
-	return Table{name, r.UUID, r.Engine, r.Create, r.Select, r.Feeds}, nil
+	return Table{Name: name, UUID: r.UUID, Engine: r.Engine, Create: r.Create, Select: r.Select, Feeds: r.Feeds}, nil
 }
 
 // Exists reports whether a table has the name.
@@ -118,7 +121,7 @@ func (c *Conn) Columns(ctx context.Context, name chsql.Name) ([]Column, error) {
 	for i, column := range columns {
 		columns[i].Type = chsql.OneLine(column.Type)
 	}
-	return slices.DeleteFunc(columns, func(column Column) bool { return c.Dialect().isMarker(column.Name) }), err
+	return slices.DeleteFunc(columns, func(column Column) bool { return c.Dialect().IsMarker(column.Name) }), err
 }
 
 // Plain gives the columns without their defaults, and their names.
@@ -132,6 +135,20 @@ func Plain(columns []Column) (plain []chsql.Column, names []string) {
 // Partitions lists the partitions in which a table has rows.
 func (c *Conn) Partitions(ctx context.Context, table chsql.Name) ([]string, error) {
 	return Rows[string](ctx, c, SQL("SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND "+Is("table", table)))
+}
+
+// Tally counts a table's rows; of a MergeTree, past any row policy. A table that cannot say has -1.
+func (c *Conn) Tally(ctx context.Context, t Table) (view.Tally, error) {
+	switch {
+	case t.UUID == "":
+		return view.Tally{}, nil
+	case strings.HasSuffix(t.Engine, "MergeTree"):
+		return One[view.Tally](ctx, c, SQL("SELECT sum(rows), max(max_block_number) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND "+Is("table", t.Name)))
+	case slices.Contains([]string{"Memory", "Log", "TinyLog", "StripeLog", "Join", "EmbeddedRocksDB", "Buffer"}, t.Engine):
+		rows, err := One[int64](ctx, c, SQL("SELECT count() FROM "+t.Name.SQL()))
+		return view.Tally{Rows: rows}, err
+	}
+	return view.Tally{Rows: -1}, nil
 }
 
 // HasDetachedParts leaves out those that the server has detached as broken.

@@ -23,6 +23,11 @@ type Attempt struct {
 	// refresh, a backfill, or a range that passes the watermark.
 	Forced   bool `json:"forced,omitempty"`
 	Backfill bool `json:"backfill,omitempty"`
+	// Rebuild is the number of the one of which this is a step.
+	Rebuild Stamp `json:"rebuild,omitempty"`
+	// Careful is State.Careful.
+	Careful bool    `json:"careful,omitempty"`
+	Trigger Trigger `json:"trigger,omitempty"`
 
 	// The rest is the scheduler's own.
 
@@ -36,6 +41,18 @@ type Attempt struct {
 	Seen   Stamp  `json:"seen,omitempty"` // the latest stamp at the start
 	Ending Ending `json:"ending,omitempty"`
 }
+
+// Trigger is what has started an attempt.
+type Trigger string
+
+// The triggers, as the log shows them.
+const (
+	BySchedule Trigger = "Schedule"
+	ByRequest  Trigger = "Request"
+	ByParent   Trigger = "Parent"
+	ByBackfill Trigger = "Backfill"
+	ByRebuild  Trigger = "Rebuild"
+)
 
 // Ending is why an attempt was told to end.
 type Ending string
@@ -85,6 +102,9 @@ type Result struct {
 	Withheld bool
 	// Unknown is for a failure after which rows may have been published, or a job's statement run.
 	Unknown bool
+	Rebuilt Rebuilt
+	// TableRows are those that the view's table has after a success, where it keeps rows as they are.
+	TableRows int64
 }
 
 // LogEntry is a row of system.view_refresh_log.
@@ -93,5 +113,13 @@ type LogEntry struct {
 	Name                    chsql.Name
 	Slot, Started, Finished time.Time
 	Attempt                 int64 // 0 for a slot that was skipped without one
+	Trigger                 Trigger
+	Mode                    string
 	Result
+}
+
+// Fact is a row of chrefresh_explain.
+type Fact struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }

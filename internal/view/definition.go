@@ -45,6 +45,12 @@ const (
 	RunsJob
 )
 
+// String is the mode as the log shows it.
+func (m Mode) String() string { return [...]string{"Full", "Range", "Append", "Job"}[m] }
+
+// HoldsHistory reports whether the view has rows that its next refresh would not give again.
+func (d *Definition) HoldsHistory() bool { return d.Mode() == ReplacesRange || d.Mode() == Appends }
+
 // Mode follows from the definition's clauses.
 func (d *Definition) Mode() Mode {
 	switch {
@@ -68,6 +74,32 @@ func (d *Definition) IsJob() bool { return d != nil && d.Body != nil && d.Body.J
 func (d *Definition) ScheduleStatement() string {
 	arguments := []string{d.Name.String(), strings.TrimPrefix(d.Refresh.String(), "REFRESH "), d.Body.Text}
 	return "SELECT chrefresh_schedule(" + chsql.List(arguments, chsql.Literal) + ")"
+}
+
+// Since says in what a definition differs from an earlier one, which may be nil.
+func (d *Definition) Since(old *Definition) string {
+	parts := func(d *Definition) [6]string {
+		if d == nil {
+			return [6]string{}
+		}
+		to := ""
+		if !d.To.IsZero() {
+			to = d.To.String()
+		}
+		return [6]string{d.Refresh.String(), to, d.Body.Text, d.Body.Table, d.Body.Definer, d.Body.Comment}
+	}
+	var lines []string
+	was, is := parts(old), parts(d)
+	for i, name := range [6]string{"clause", "target", "query", "table", "definer", "comment"} {
+		switch {
+		case was[i] == is[i] || name == "table" && is[i] == "": // which the server has yet to say
+		case old == nil:
+			lines = append(lines, name+": "+is[i])
+		default:
+			lines = append(lines, "old "+name+": "+was[i], "new "+name+": "+is[i])
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // Basis identifies one revision of one view.
@@ -109,6 +141,9 @@ type Body struct {
 	Sources []chsql.Name `json:"sources,omitempty"` // the tables that it reads, where known
 	Definer string       `json:"definer,omitempty"` // "" for SQL SECURITY NONE
 
+	// Typed and Gist are digests of the statement as it came, and of its query. There are none with a password.
+	Typed string `json:"typed,omitempty"`
+	Gist  string `json:"gist,omitempty"`
 	// Timed says that the query calls one of the time functions.
 	Timed bool `json:"timed,omitempty"`
 	// Incremental says that the query calls refresh_from() or refresh_to().

@@ -35,6 +35,8 @@ type Mend struct {
 	Slot time.Time
 	// Sound counts the marks that still hold.
 	Sound int
+	// Rebuild is one to begin, or to begin again.
+	Rebuild *Scope
 	// Stop says that only a person can put the rest right, and Cause says how.
 	Stop bool
 }

@@ -33,6 +33,9 @@ func (d *Definition) Limit(a Attempt, watermark, completeUntil time.Time) (r Ran
 		return Range{}, false
 	}
 	p := d.Planner(zone)
+	if end := p.end(completeUntil); a.Rebuild != 0 { // whose last step may be empty
+		return Range{From: a.Range.From, To: end}, !end.Before(later(watermark, a.Range.From))
+	}
 	return p.between(a.Range.From, p.end(completeUntil), p.Start(watermark))
 }
 
@@ -52,11 +55,7 @@ func (p *Planner) Start(watermark time.Time) time.Time {
 // nothing to do.
 func (p *Planner) Next(watermark, slot, bound time.Time) (r Range, partial, ok bool) {
 	start := p.Start(watermark)
-	goal := p.shift(slot, p.settings.Delay, -1)
-	if !bound.IsZero() && bound.Before(goal) {
-		goal = bound
-	}
-	goal = p.end(goal)
+	goal := p.goal(slot, bound)
 	to := goal
 	if step := p.settings.MaxStep; !step.IsZero() {
 		reach := p.end(p.shift(start, step, 1))
@@ -69,6 +68,19 @@ func (p *Planner) Next(watermark, slot, bound time.Time) (r Range, partial, ok b
 	return r, ok && to.Before(goal), ok
 }
 
+func (p *Planner) goal(slot, bound time.Time) time.Time {
+	goal := p.shift(slot, p.settings.Delay, -1)
+	if !bound.IsZero() && bound.Before(goal) {
+		goal = bound
+	}
+	return p.end(goal)
+}
+
+// OfSlot is the range that a slot has if the one before it ran in time.
+func (p *Planner) OfSlot(before, slot time.Time) Range {
+	return Range{From: p.goal(before, time.Time{}), To: p.goal(slot, time.Time{})}
+}
+
 // From is where the next range begins.
 func (p *Planner) From(watermark time.Time) time.Time {
 	start := p.Start(watermark)
@@ -76,15 +88,6 @@ func (p *Planner) From(watermark time.Time) time.Time {
 		return start
 	}
 	return p.floor(later(earlier(start, p.Start(time.Time{})), p.shift(start, p.settings.Lookback, -1)))
-}
-
-// Whole widens r to all that the view has covered so far.
-func (p *Planner) Whole(r Range, watermark time.Time) Range {
-	from := p.Start(time.Time{})
-	if p.Replaces() {
-		from = p.floor(from)
-	}
-	return Range{From: earlier(from, r.From), To: later(r.To, watermark)}
 }
 
 // Behind is how far a range may go behind a parent with that watermark. Appended
@@ -124,8 +127,13 @@ func (p *Planner) Step(b Backfill, watermark time.Time) Range {
 	}
 	days := (b.To.Unix()-b.From.Unix())/day/backfillSteps + 1
 	step := cmp.Or(p.settings.MaxStep, Interval{Seconds: days * day})
-	r.To = earlier(r.To, later(p.floor(p.shift(b.Next, step, 1)), p.ceil(b.Next.Add(time.Second))))
+	r.To = earlier(r.To, p.stepEnd(b.Next, step))
 	return r
+}
+
+// stepEnd ends a step of whole buckets, and at least one.
+func (p *Planner) stepEnd(from time.Time, length Interval) time.Time {
+	return later(p.floor(p.shift(from, length, 1)), p.ceil(from.Add(time.Second)))
 }
 
 // end is the latest time up to t at which a range may end.

@@ -46,7 +46,19 @@ type Storage struct {
 	// Marks are those of the last results, oldest first, until they are sure to be on disk.
 	Marks []Mark `json:"marks,omitempty"`
 	// Empty says that no range since the view began, or started over, has had rows.
-	Empty bool `json:"empty,omitempty"`
+	Empty bool   `json:"empty,omitempty"`
+	Aside *Aside `json:"aside,omitempty"`
+}
+
+// Kept names the tables in the staging database that outlast attempts.
+func (s Storage) Kept() (tables []string) {
+	for _, v := range s.Versions {
+		tables = append(tables, v.Table)
+	}
+	if s.Aside != nil {
+		tables = append(tables, s.Aside.Table)
+	}
+	return tables
 }
 
 // Version is an earlier result, kept in the staging database.
@@ -97,6 +109,7 @@ type Intent struct {
 	Version     *Version `json:"version,omitempty"`
 	Mark        Mark     `json:"mark,omitzero"`
 	Empty       bool     `json:"empty,omitempty"`
+	Rebuilt     Rebuilt  `json:"rebuilt,omitzero"`
 }
 
 // Reaching gives a result that has no range the one that its view's descendants may build on it.
@@ -111,13 +124,17 @@ func (i Intent) Reaching(r Range) *Intent {
 // maxMarks bounds how many appends can be done again after a server has lost them.
 const maxMarks = 8
 
-// Published is the storage after its intent was carried out. expired are the versions that no longer fit.
-func (r Record) Published() (next Storage, expired []Version) {
+// Published is the storage after its intent was carried out.
+func (r Record) Published() (next Storage) {
 	s, intent, keep := r.Storage, r.Storage.Intent, r.Definition.Refresh.Settings.KeepVersions
+	if aside := intent.Rebuilt.Aside; aside != nil {
+		s.Intent, s.Aside = nil, aside
+		return s
+	}
 	next = Storage{
 		Bound: intent.Target, Filled: true, Template: intent.Template, Fingerprint: intent.Fingerprint, Types: intent.Types, Versions: s.Versions, Empty: intent.Empty,
 	}
-	if r.Definition.Mode() == Appends { // whose earlier results stay
+	if r.Definition.Mode() == Appends && intent.Replaces == "" { // whose earlier results stay
 		next.Marks = slices.Clone(s.Marks[max(0, len(s.Marks)-maxMarks+1):])
 	}
 	if intent.Mark.Boot != "" {
@@ -126,9 +143,8 @@ func (r Record) Published() (next Storage, expired []Version) {
 	if intent.Version != nil {
 		next.Versions = append(slices.Clone(s.Versions), *intent.Version)
 	}
-	excess := max(0, len(next.Versions)-keep)
-	expired, next.Versions = next.Versions[:excess], next.Versions[excess:]
-	return next, expired
+	next.Versions = next.Versions[max(0, len(next.Versions)-keep):]
+	return next
 }
 
 // PendingTemplate is the template that the next refresh must apply, or "".

@@ -94,6 +94,10 @@ type State struct {
 	// Refill is a range whose rows the table has lost, until it has them again.
 	Refill *Range `json:"refill,omitempty"`
 	Stale  *Stale `json:"stale,omitempty"`
+
+	Rebuild *Rebuild `json:"rebuild,omitempty"`
+	// Careful says that the rows are from a backup, whose last range the sources may have lost since.
+	Careful bool `json:"careful,omitempty"`
 }
 
 // Stale is a repair that the rows of a view without range_column do not have.
@@ -106,7 +110,7 @@ type Stale struct {
 
 // LacksRepair reports whether the view holds rows from before a backfill or a rollback further up.
 func (s *State) LacksRepair() bool {
-	return s.Stale != nil || slices.ContainsFunc(s.Backfills, func(b Backfill) bool { return b.Repair }) || s.Lost != nil && s.Lost.Repair
+	return s.Stale != nil || s.Rebuild != nil && !s.Rebuild.From.IsZero() || slices.ContainsFunc(s.Backfills, func(b Backfill) bool { return b.Repair }) || s.Lost != nil && s.Lost.Repair
 }
 
 // Slots are those of a schedule from First to Last.

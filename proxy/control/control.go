@@ -13,6 +13,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/control/access"
+	"github.com/chrefresh/chrefresh/proxy/control/backup"
 	"github.com/chrefresh/chrefresh/proxy/control/ddl"
 	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/proxy/control/systables"
@@ -48,7 +49,7 @@ func (h *Handler) Handle(ctx context.Context, s session.Session, statement sessi
 		unprobed = conn.Probe(ctx)
 	}
 	r := h.newRequest(s, conn)
-	r.Text = statement.Text
+	r.Text, r.Params = statement.Text, statement.Params
 	reply, err := handle(ctx, r, parsed)
 	if err != nil && unprobed != nil { // a statement that is not ours passes all the same
 		err = chsql.Errorf(chsql.AsError(err).Code, "%s. Before that: %v", chsql.AsError(err).Message, unprobed)
@@ -95,7 +96,7 @@ func handle(ctx context.Context, r *request.Request, statement parser.Statement)
 func dispatch(ctx context.Context, r *request.Request, statement parser.Statement) (session.Reply, error) {
 	switch s := statement.(type) {
 	case *parser.CreateView:
-		return session.Reply{}, ddl.Create(ctx, r, *s)
+		return session.Reply{}, ddl.Create(ctx, r, *s, ddl.Options{})
 	case *parser.Alter:
 		return ddl.Alter(ctx, r, s)
 	case *parser.Reshape:
@@ -114,6 +115,15 @@ func dispatch(ctx context.Context, r *request.Request, statement parser.Statemen
 		return runSystem(ctx, r, s)
 	case *parser.Call:
 		return runCall(ctx, r, s)
+	case *parser.Outside:
+		return runOutside(ctx, r, s)
+	case *parser.Backup:
+		if s.Restores {
+			return backup.Restore(ctx, r, s)
+		}
+		return backup.Backup(ctx, r, s)
+	case *parser.Undrop:
+		return backup.Undrop(ctx, r, s)
 	case *parser.Read:
 		return systables.Read(ctx, r, s)
 	}

@@ -87,6 +87,10 @@ func (b *bed) Do(ctx context.Context, c message.Command) (err error) {
 	return errors.Join(err, b.user.Conn.Exec(ctx, "COMMAND"))
 }
 
+func (b *bed) Ask(ctx context.Context, c message.Command) ([]view.Fact, error) {
+	return nil, b.Do(ctx, c)
+}
+
 func TestDefining(t *testing.T) {
 	test(t, "the DDL runs on the user's session, between two commands", func(t *testing.T, b *bed) {
 		b.ok(create)

@@ -39,7 +39,6 @@ func runSystem(ctx context.Context, r *request.Request, s *parser.System) (sessi
 		return session.Reply{}, err
 	}
 	if s.Verb == view.Wait {
-		_ = r.Command(ctx, message.Command{}, record) // a wait does not need the store
 		return session.Reply{}, wait(ctx, r, record)
 	}
 	return session.Reply{}, r.Command(ctx, message.Command{Control: &message.Control{Verb: s.Verb, Views: []view.ID{record.Definition.ID}}}, record)
@@ -47,10 +46,14 @@ func runSystem(ctx context.Context, r *request.Request, s *parser.System) (sessi
 
 // controlled gives a view that the user may control.
 func controlled(ctx context.Context, r *request.Request, name chsql.Name) (view.Record, error) {
+	return viewFor(ctx, r, access.SystemViews, name)
+}
+
+func viewFor(ctx context.Context, r *request.Request, privilege access.Privileges, name chsql.Name) (view.Record, error) {
 	if err := r.Leader.Sync(ctx); err != nil {
 		return view.Record{}, err
 	}
-	if err := r.User.Need(ctx, access.OnTable(access.SystemViews, name)); err != nil {
+	if err := r.User.Need(ctx, access.OnTable(privilege, name)); err != nil {
 		return view.Record{}, err
 	}
 	if record, ok := r.Catalog.Named(name); ok && !record.State.Detached {
@@ -85,13 +88,17 @@ func controlAll(ctx context.Context, r *request.Request, verb view.Verb) error {
 
 func wait(ctx context.Context, r *request.Request, record view.Record) error {
 	id, ticket := record.Definition.ID, scheduler.Awaited(record.State)
+	lookup := func(name chsql.Name) (scheduler.Stored, bool) {
+		parent, ok := r.Catalog.Named(name)
+		return scheduler.Stored{Definition: parent.Definition, State: parent.State}, ok
+	}
 	for {
 		changed := r.Catalog.Changed()
 		record, ok := r.Catalog.Get(id)
 		if !ok {
 			return chsql.Errorf(chsql.RefreshFailed, "Refresh failed: the view was dropped")
 		}
-		if done, err := ticket.Done(record.State); done {
+		if done, err := ticket.Done(scheduler.Stored{Definition: record.Definition, State: record.State}, lookup); done {
 			return err
 		}
 		select {

@@ -32,7 +32,7 @@ type Statement struct {
 // database and the settings that came with its statement.
 type Session interface {
 	// Run sends one statement and returns its rows, whose columns must be
-	// strings or integers. queryID may be empty. The server's exception comes
+	// strings, integers or an Enum8. queryID may be empty. The server's exception comes
 	// back as a *view.Error and leaves the session usable.
 	Run(ctx context.Context, queryID, sql string) ([][]string, error)
 }

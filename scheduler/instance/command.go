@@ -43,16 +43,26 @@ func (i *Instance) Epoch(ctx context.Context) (epoch uint64, err error) {
 // Do has the leader carry out a command. Afterwards its effect is stored, and
 // is in the catalog.
 func (i *Instance) Do(ctx context.Context, command message.Command) error {
-	return i.withLeader(ctx, func(ctx context.Context) error { return i.do(ctx, command) })
+	_, err := i.Ask(ctx, command)
+	return err
 }
 
-func (i *Instance) do(ctx context.Context, command message.Command) error {
+// Ask is Do for a command that has a result.
+func (i *Instance) Ask(ctx context.Context, command message.Command) (facts []view.Fact, err error) {
+	err = i.withLeader(ctx, func(ctx context.Context) (err error) {
+		facts, err = i.do(ctx, command)
+		return err
+	})
+	return facts, err
+}
+
+func (i *Instance) do(ctx context.Context, command message.Command) ([]view.Fact, error) {
 	if l := i.leader.Load(); l != nil {
 		return l.Do(ctx, command)
 	}
 	epoch, err := i.remoteEpoch(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	return i.send(ctx, epoch, command)
 }
@@ -65,7 +75,7 @@ func (i *Instance) Flush(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
-	if err := i.do(ctx, message.Command{}); err != nil && !errors.Is(err, errNoLeader) && !errors.Is(ctx.Err(), context.Canceled) {
+	if _, err := i.do(ctx, message.Command{}); err != nil && !errors.Is(err, errNoLeader) && !errors.Is(ctx.Err(), context.Canceled) {
 		i.log.Warn().Err(err).Msg("a log is read without its newest rows")
 	}
 	return nil
@@ -105,14 +115,14 @@ func (i *Instance) remoteEpoch(ctx context.Context) (uint64, error) {
 	return epoch, nil
 }
 
-func (i *Instance) send(ctx context.Context, epoch uint64, command message.Command) error {
+func (i *Instance) send(ctx context.Context, epoch uint64, command message.Command) (facts []view.Fact, outcome error) {
 	id, answered := uuid.NewString(), make(chan *message.Answer, 1)
 	i.answers.Store(id, answered)
 	defer i.answers.Delete(id)
 	if err := i.store.Send(ctx, epoch, id, command); err != nil {
-		return unavailable(err)
+		return nil, unavailable(err)
 	}
-	outcome := chsql.Errorf(chsql.TimeoutExceeded, "The leading chrefresh instance did not answer, so the statement may or may not take effect")
+	outcome = chsql.Errorf(chsql.TimeoutExceeded, "The leading chrefresh instance did not answer, so the statement may or may not take effect")
 	_ = loop.Until(ctx, loop.Pace{First: answerPoll}, func() (bool, error) {
 		var lease store.Lease
 		_ = i.inTurn(ctx, func(ctx context.Context) error { // a look that fails is repeated, and Run reports it
@@ -121,7 +131,7 @@ func (i *Instance) send(ctx context.Context, epoch uint64, command message.Comma
 		})
 		select {
 		case answer := <-answered:
-			outcome = answer.Err()
+			facts, outcome = answer.Facts, answer.Err()
 			return true, nil
 		default:
 		}
@@ -132,7 +142,7 @@ func (i *Instance) send(ctx context.Context, epoch uint64, command message.Comma
 		}
 		return lease.Epoch > epoch, nil
 	})
-	return outcome
+	return facts, outcome
 }
 
 func (i *Instance) deliver(answers map[string]*message.Answer) {

@@ -225,6 +225,9 @@ func (i *Instance) follow(ctx context.Context) error {
 	} else if len(put)+len(removed) > 0 {
 		catalog.Update(put, removed)
 	}
+	if strays, ok := snapshot.Strays[""]; ok {
+		catalog.SetStrays(*strays)
+	}
 	if snapshot.Version > i.version {
 		i.lease = snapshot.Lease
 	}

@@ -17,6 +17,7 @@ type Entry struct {
 	store.Batch
 	Log    []view.LogEntry
 	Audits []message.Audit
+	Notes  []store.Note
 	// Unneeded are the tables that nothing refers to once the batch is stored.
 	Unneeded []chsql.Name
 
@@ -28,7 +29,7 @@ func NewEntry() *Entry { return &Entry{Batch: store.NewBatch()} }
 
 // IsEmpty reports whether there is nothing to store, and nobody waits.
 func (e *Entry) IsEmpty() bool {
-	return len(e.receipts)+len(e.Records)+len(e.Changes)+len(e.Answers)+len(e.Log)+len(e.Audits)+len(e.Unneeded) == 0
+	return len(e.receipts)+len(e.Records)+len(e.Changes)+len(e.Answers)+len(e.Log)+len(e.Audits)+len(e.Notes)+len(e.Strays)+len(e.Unneeded) == 0
 }
 
 // Hurry has the entry written as soon as it is added, and returns a function that waits until it is stored.
@@ -49,7 +50,7 @@ func await(ctx context.Context, closed <-chan struct{}) error {
 
 func (e *Entry) add(later *Entry) {
 	e.Add(later.Batch)
-	e.Log, e.Audits = appendPending(e.Log, later.Log), appendPending(e.Audits, later.Audits)
+	e.Log, e.Audits, e.Notes = appendPending(e.Log, later.Log), appendPending(e.Audits, later.Audits), appendPending(e.Notes, later.Notes)
 	e.Unneeded, e.receipts = append(e.Unneeded, later.Unneeded...), append(e.receipts, later.receipts...)
 }
 

@@ -39,6 +39,7 @@ type Store interface {
 	Release(context.Context, store.Batch) error
 	AppendLog(context.Context, []view.LogEntry) error
 	AppendAudit(context.Context, []message.Audit) error
+	AppendNotes(context.Context, []store.Note) error
 }
 
 // Options configure a Journal.
@@ -143,10 +144,13 @@ func (j *Journal) write(ctx context.Context, put func(context.Context, store.Bat
 	// The log goes first: recovery writes a row again, but never one that it missed. Its
 	// time does not grow, so that it cannot keep the lease from being renewed.
 	left := NewEntry()
-	var logErr, auditErr error
+	var logErr, auditErr, noteErr error
 	var auditing sync.WaitGroup
 	auditing.Go(func() {
 		left.Audits, auditErr = appendSome(ctx, j.options.Lease/4, j.options.Store.AppendAudit, e.Audits)
+	})
+	auditing.Go(func() {
+		left.Notes, noteErr = appendSome(ctx, j.options.Lease/4, j.options.Store.AppendNotes, e.Notes)
 	})
 	left.Log, logErr = appendSome(ctx, j.options.Lease/4, j.options.Store.AppendLog, e.Log)
 	brief, cancel := context.WithTimeout(ctx, j.timeout)
@@ -169,7 +173,7 @@ func (j *Journal) write(ctx context.Context, put func(context.Context, store.Bat
 	defer j.mu.Unlock()
 	left.add(j.pending)
 	if j.pending = left; !errors.Is(ctx.Err(), context.Canceled) {
-		j.trouble = cmp.Or(err, logErr, auditErr)
+		j.trouble = cmp.Or(err, logErr, auditErr, noteErr)
 	}
 	for _, waiting := range append(e.receipts, tried) {
 		if waiting != nil {

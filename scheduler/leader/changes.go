@@ -16,6 +16,9 @@ import (
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
+// viewTimeout is how much longer an instance may be silent about its change for each view that it holds.
+const viewTimeout = 50 * time.Millisecond
+
 // change is a message.Change that has begun. The state's lock guards it.
 type change struct {
 	stored message.Change
@@ -54,7 +57,7 @@ func (cs *changes) begin(ctx context.Context, asked *message.Change) error {
 			c.stored.Held[i].Own = uuids[d.Name]
 		}
 	}
-	c.busy, c.deadline = false, time.Now().Add(s.changeTimeout())
+	c.busy, c.deadline = false, time.Now().Add(s.changeTimeout()+time.Duration(len(views))*viewTimeout)
 	s.entry.Changes[asked.ID] = new(c.stored)
 	return nil
 }

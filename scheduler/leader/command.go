@@ -8,6 +8,7 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
+	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler"
 	"github.com/chrefresh/chrefresh/store"
 	"github.com/chrefresh/chrefresh/store/message"
@@ -23,29 +24,31 @@ const (
 // ErrStopping says that the command was not carried out, since the term is over.
 var ErrStopping = errors.New("the leader is stopping")
 
-// Do carries a command out, and returns once its effect is stored.
-func (l *Leader) Do(ctx context.Context, command message.Command) error {
+// Do carries a command out, and returns once its effect is stored. Only Explain gives facts.
+func (l *Leader) Do(ctx context.Context, command message.Command) ([]view.Fact, error) {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	defer context.AfterFunc(l.state.lasting, cancel)()
 	if command == (message.Command{}) {
-		return l.journal.Flush(ctx)
+		return nil, l.journal.Flush(ctx)
 	}
-	if err := l.execute(ctx, command); err != nil || command == (message.Command{Audit: command.Audit}) {
-		return err
+	if facts, err := l.execute(ctx, command); err != nil || command.Explain != "" {
+		return facts, err
 	}
 	unlock := l.state.lock()
 	stored := l.state.entry.Hurry()
 	unlock()
 	if stored(ctx) != nil {
-		return chsql.Errorf(chsql.NetworkError, "chrefresh could not store the statement's effect, which may still come: %v",
+		return nil, chsql.Errorf(chsql.NetworkError, "chrefresh could not store the statement's effect, which may still come: %v",
 			cmp.Or(l.Trouble(), errors.New("the store gave no answer in time")))
 	}
-	return nil
+	return nil, nil
 }
 
-func (l *Leader) execute(ctx context.Context, command message.Command) (err error) {
+func (l *Leader) execute(ctx context.Context, command message.Command) (facts []view.Fact, err error) {
 	switch {
+	case command.Explain != "":
+		return l.state.explain(ctx, command.Explain)
 	case command.Begin != nil:
 		err = l.changes.begin(ctx, command.Begin)
 	case command.End != nil:
@@ -59,7 +62,24 @@ func (l *Leader) execute(ctx context.Context, command message.Command) (err erro
 		defer l.state.lock()()
 		l.state.entry.Audits = append(l.state.entry.Audits, *command.Audit)
 	}
-	return err
+	return nil, err
+}
+
+func (s *state) explain(ctx context.Context, id view.ID) ([]view.Fact, error) {
+	unlock := s.lock()
+	record, known := s.records[id]
+	coming, computes := s.core.Foresee(id, time.Now())
+	unlock()
+	if !known {
+		return nil, message.Conflict{}
+	}
+	if record.State.Attempt = nil; computes {
+		record.State.Attempt = &coming
+	}
+	facts, leftovers, err := s.runner.Explain(ctx, record)
+	defer s.lock()()
+	s.entry.Unneeded = append(s.entry.Unneeded, leftovers...)
+	return facts, err
 }
 
 func (s *state) control(command message.Command) error {
@@ -71,6 +91,8 @@ func (s *state) control(command message.Command) error {
 		s.step(scheduler.Control{Verb: command.Control.Verb, Views: command.Control.Views})
 	case command.Backfill != nil:
 		s.step(scheduler.Backfill{View: command.Backfill.View, Range: command.Backfill.Range})
+	case command.Rebuild != nil:
+		s.step(scheduler.Rebuild{View: command.Rebuild.View, Discard: command.Rebuild.Discard})
 	}
 	return nil
 }
@@ -113,14 +135,15 @@ func (in *inbox) serve(c store.Received) {
 	s := in.leader.state
 	ctx, cancel := context.WithTimeout(s.lasting, commandTimeout)
 	defer cancel()
+	var facts []view.Fact
 	err := c.Err
 	if err == nil {
-		err = in.leader.execute(ctx, c.Command)
+		facts, err = in.leader.execute(ctx, c.Command)
 	}
 	if errors.Is(err, ErrStopping) { // the sender asks the next leader
 		return
 	}
 	defer s.lock()()
-	s.entry.Answers[c.ID] = message.NewAnswer(err)
+	s.entry.Answers[c.ID] = message.NewAnswer(facts, err)
 	s.entry.Hurry()
 }

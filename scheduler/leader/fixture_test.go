@@ -92,7 +92,7 @@ func (b *bed) creation(clause string) *message.Change {
 // create makes the view d.v, whose first refresh begins at once.
 func (b *bed) create(clause string) {
 	b.server.Table(name("v"), id, "(x UInt8) ENGINE = Log")
-	require.NoError(b.t, b.Do(b.t.Context(), message.Command{Apply: b.creation(clause)}))
+	require.NoError(b.t, b.do(b.t.Context(), message.Command{Apply: b.creation(clause)}))
 }
 
 func (b *bed) with(do func()) {
@@ -203,3 +203,14 @@ func (runner) RolledBack(context.Context, view.Record, *message.Change) (bool, e
 }
 
 func (term) DropPolicies(context.Context, *upstream.Conn, bool) error { return nil }
+
+func (runner) Explain(context.Context, view.Record) ([]view.Fact, []chsql.Name, error) {
+	return nil, nil, nil
+}
+
+func (term) AppendNotes(context.Context, []store.Note) error { return nil }
+
+func (b *bed) do(ctx context.Context, c message.Command) error {
+	_, err := b.Do(ctx, c)
+	return err
+}

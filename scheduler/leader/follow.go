@@ -1,6 +1,8 @@
 package leader
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -8,25 +10,33 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler"
+	"github.com/chrefresh/chrefresh/store"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
 // follow brings the views in line with what a change has done to their tables.
 func (s *state) follow(c *change, f findings) {
+	var before []*view.Definition
 	for _, held := range c.stored.Held {
+		before = append(before, s.records[held.View].Definition)
 		s.followView(c, held, f)
+	}
+	s.followParents(before)
+	for _, name := range c.stored.Names {
+		s.claimStray(name)
 	}
 	switch how, back := c.stored.Define, c.stored.Rollback; {
 	case f.defined != nil:
 		s.define(how, f.defined)
 	case how != nil:
 		s.discardHidden(how.Definition)
+	case c.stored.Resume != nil && c.succeeded:
+		s.resume(*c.stored.Resume)
 	case f.rolledBack: // the view's state becomes that of the result which is back
 		s.update(back.View, func(r *view.Record) {
 			versions := slices.DeleteFunc(slices.Clone(r.Storage.Versions), func(v view.Version) bool { return v.UUID == back.Version.UUID })
 			r.Storage = view.Storage{Bound: back.Version.UUID, Filled: true, Template: back.Version.Template, Versions: versions}
 		})
-		s.discardVersions(back.Version)
 		s.step(scheduler.Control{Verb: view.Stop, Views: []view.ID{back.View}})
 		s.step(scheduler.Rewind{View: back.View, Watermark: back.Version.Watermark, Range: back.Version.Range})
 	}
@@ -68,6 +78,7 @@ func (s *state) followView(c *change, held message.Held, f findings) {
 	case held.Own != "" && c.stored.Verb == "DETACH":
 		s.step(scheduler.Detach{View: d.ID})
 	case held.Own != "":
+		s.entry.Notes = append(s.entry.Notes, store.Dropped(record))
 		s.remove(d)
 	default:
 		s.followAbsent(c, record, f)
@@ -82,6 +93,7 @@ func (s *state) followAbsent(c *change, record view.Record, f findings) {
 	case d.ID.Owns(f.uuids[d.Name]):
 		s.step(scheduler.Attach{View: d.ID})
 	case c.isOwn(f.uuids[d.Name]), c.succeeded && slices.Contains(c.stored.Forget, d.ID), c.succeeded && c.stored.Verb == "DROP" && ofDatabase >= 0:
+		s.entry.Notes = append(s.entry.Notes, store.Dropped(record))
 		s.remove(d)
 	case c.succeeded && c.stored.Verb == "RENAME" && ofDatabase == 0 && len(c.stored.Databases) == 2:
 		s.rename(d, chsql.Name{Database: c.stored.Databases[1], Table: d.Name.Table})
@@ -97,33 +109,72 @@ func (s *state) rename(d *view.Definition, name chsql.Name) {
 	s.define(&message.Redefinition{}, &renamed)
 }
 
+// followParents has DEPENDS ON follow each renamed view whose old name no other has taken.
+func (s *state) followParents(before []*view.Definition) {
+	names := map[chsql.Name]chsql.Name{}
+	for _, d := range slices.DeleteFunc(before, func(d *view.Definition) bool { return d == nil }) {
+		if now := s.records[d.ID].Definition; now != nil && now.Name != d.Name {
+			names[d.Name] = now.Name
+		}
+	}
+	for _, now := range slices.Collect(maps.Values(names)) {
+		delete(names, now)
+	}
+	if len(names) == 0 {
+		return
+	}
+	for _, r := range s.records {
+		child := *r.Definition
+		child.Refresh.DependsOn, child.Revision = nil, child.Revision+1
+		for _, parent := range r.Definition.Refresh.DependsOn {
+			if parent = cmp.Or(names[parent], parent); !slices.Contains(child.Refresh.DependsOn, parent) {
+				child.Refresh.DependsOn = append(child.Refresh.DependsOn, parent)
+			}
+		}
+		if !slices.Equal(child.Refresh.DependsOn, r.Definition.Refresh.DependsOn) {
+			s.define(&message.Redefinition{}, &child)
+		}
+	}
+}
+
 func (s *state) define(how *message.Redefinition, d *view.Definition) {
 	old := s.records[d.ID]
 	next := old
 	next.Definition = d
-	if old.Definition == nil || how.NewUUID != "" || old.Definition.To != d.To {
-		s.discardVersions(old.Storage.Versions...)
-		next.Storage = view.Storage{Bound: how.Bound}
-	} else if how.Bound != "" {
-		next.Storage.Bound = how.Bound
-	}
-	excess := max(0, len(next.Storage.Versions)-d.Refresh.Settings.KeepVersions)
-	s.discardVersions(next.Storage.Versions[:excess]...)
-	next.Storage.Versions = next.Storage.Versions[excess:]
-
 	s.records[d.ID], s.entry.Definitions[d.ID] = next, d
-	s.update(d.ID, func(*view.Record) {})
-	s.step(scheduler.Define{Definition: d, Empty: how.Empty, Reset: how.Reset, Outdate: how.Outdate})
+	s.update(d.ID, func(r *view.Record) {
+		if old.Definition == nil || how.NewUUID != "" && how.Reset || old.Definition.To != d.To {
+			r.Storage = view.Storage{}
+		}
+		r.Storage.Bound = cmp.Or(how.Bound, r.Storage.Bound)
+		r.Storage.Versions = r.Storage.Versions[max(0, len(r.Storage.Versions)-d.Refresh.Settings.KeepVersions):]
+	})
+	s.step(scheduler.Define{Definition: d, Empty: how.Empty || how.Resume != nil, Reset: how.Reset, Outdate: how.Outdate, Rebuild: how.Rebuild, Reverts: how.Reverts})
 	if how.Stopped {
 		s.step(scheduler.Control{Verb: view.Stop, Views: []view.ID{d.ID}})
+	}
+	if how.Resume != nil {
+		s.resume(*how.Resume)
+	}
+	if state := s.records[d.ID].State; how.Refresh && (state.Halt == "" || state.Rebuild != nil) {
+		s.step(scheduler.Control{Verb: view.Refresh, Views: []view.ID{d.ID}})
 	}
 	if old.Definition != nil {
 		s.discardHidden(old.Definition)
 	}
 }
 
+func (s *state) resume(at message.Resume) {
+	s.update(at.View, func(r *view.Record) {
+		r.Storage.Marks, r.Storage.Fingerprint, r.Storage.Filled, r.Storage.Empty = nil, "", true, at.Empty
+	})
+	if r, ok := s.records[at.View]; ok {
+		s.step(scheduler.Resume{View: at.View, Watermark: at.Watermark, Careful: at.Restored, Reshapes: r.PendingTemplate() != "" && r.Definition.HoldsHistory()})
+	}
+}
+
 func (s *state) remove(d *view.Definition) {
-	s.discardVersions(s.records[d.ID].Storage.Versions...)
+	s.discardKept(s.records[d.ID].Storage.Kept(), nil)
 	delete(s.records, d.ID)
 	s.entry.Records[d.ID], s.entry.Definitions[d.ID] = nil, nil
 	s.step(scheduler.Remove{View: d.ID})

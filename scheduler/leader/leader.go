@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -38,6 +39,7 @@ type Runner interface {
 	Run(term, abortable context.Context, record view.Record, owner refresh.Owner) refresh.Report
 	Recover(term, abortable context.Context, record view.Record, owner refresh.Owner) refresh.Report
 	Audit(context.Context, view.Record) (*view.Mend, error)
+	Explain(context.Context, view.Record) ([]view.Fact, []chsql.Name, error)
 	RollBack(context.Context, view.Record, *message.Change) error
 	RolledBack(context.Context, view.Record, *message.Change) (bool, error)
 }
@@ -74,7 +76,7 @@ func New(ctx context.Context, o Options, term Term, runner Runner, stored store.
 	cleaner := janitor.New(janitor.Options{Term: term, Servers: o.Store.Servers(), Suspect: s.discardUnneeded, Also: l.changes.reattach})
 	l.journal = journal.New(journal.Options{Store: term, Lease: o.Lease, Drop: cleaner.Drop, Over: l.endTerm})
 	s.journal, s.sweep = l.journal, cleaner.Sweep
-	l.services = append(cleaner.Services(), l.journal.Service(), s.clock(), l.changes.overdue(), (&inbox{leader: l}).service(), (&audits{state: s}).service())
+	l.services = append(cleaner.Services(), l.journal.Service(), s.clock(), l.changes.overdue(), (&inbox{leader: l}).service(), (&audits{state: s}).service(), (&strays{state: s}).service())
 	s.load(stored)
 	return l
 }

@@ -131,11 +131,11 @@ func TestAStoreThatFails(t *testing.T) {
 		b.create("EVERY 1 YEAR")
 		b.failWrites(errors.New("the disk is full"))
 		require.Empty(t, b.after(time.Minute))
-		require.ErrorContains(t, b.Do(t.Context(), message.Command{Control: &message.Control{Verb: view.Start}}), "the disk is full")
+		require.ErrorContains(t, b.do(t.Context(), message.Command{Control: &message.Control{Verb: view.Start}}), "the disk is full")
 		require.Equal(t, 1, b.logCount("the disk is full"))
 
 		began := time.Now()
-		require.NoError(t, b.Do(t.Context(), message.Command{}), "a reader of the log does not wait")
+		require.NoError(t, b.do(t.Context(), message.Command{}), "a reader of the log does not wait")
 		require.Less(t, time.Since(began), time.Second)
 
 		b.failWrites(nil)
@@ -172,22 +172,22 @@ func TestAChange(t *testing.T) {
 	test(t, "waits for an attempt that is publishing", func(t *testing.T, b *bed) {
 		b.create("EVERY 1 YEAR")
 		b.after(publishing)
-		require.NoError(t, b.Do(t.Context(), rename()))
+		require.NoError(t, b.do(t.Context(), rename()))
 		require.Equal(t, []string{"published"}, b.after(0))
 	})
 	test(t, "keeps one from publishing until it ends, and the view follows its table", func(t *testing.T, b *bed) {
 		b.create("EVERY 1 YEAR")
-		require.NoError(t, b.Do(t.Context(), rename()))
+		require.NoError(t, b.do(t.Context(), rename()))
 		require.Empty(t, b.after(lease))
-		require.ErrorContains(t, b.Do(t.Context(), rename()), "another statement is changing the same tables")
+		require.ErrorContains(t, b.do(t.Context(), rename()), "another statement is changing the same tables")
 		b.server.Table(name("w"), id, "(x UInt8) ENGINE = Log")
-		require.NoError(t, b.Do(t.Context(), message.Command{End: &message.End{Change: "rename", Succeeded: true}}))
+		require.NoError(t, b.do(t.Context(), message.Command{End: &message.End{Change: "rename", Succeeded: true}}))
 		require.Equal(t, "w", nameOf(b))
 		require.Equal(t, []string{"published"}, b.after(lease))
 	})
 	test(t, "is ended by the tables if its instance falls silent, also in the next term", func(t *testing.T, b *bed) {
 		b.create("EVERY 1 YEAR")
-		require.NoError(t, b.Do(t.Context(), rename()))
+		require.NoError(t, b.do(t.Context(), rename()))
 		require.NoError(t, b.stop())
 		b.server.Table(name("w"), id, "(x UInt8) ENGINE = Log")
 		b.server.On("system.processes", fake.Row(1))
@@ -200,13 +200,13 @@ func TestAChange(t *testing.T) {
 		require.Equal(t, 1, b.logCount("cannot find out what a statement did"))
 	})
 	test(t, "whose table did not come defines nothing, and its hidden view goes", func(t *testing.T, b *bed) {
-		require.NoError(t, b.Do(t.Context(), message.Command{Apply: b.creation("EVERY 1 DAY")}))
+		require.NoError(t, b.do(t.Context(), message.Command{Apply: b.creation("EVERY 1 DAY")}))
 		require.Empty(t, b.after(time.Second))
 		require.Empty(t, b.catalog.All())
 		require.Len(t, b.server.Sent("DROP TABLE.*hidden_query"), 1)
 	})
 	test(t, "may close no cycle", func(t *testing.T, b *bed) {
-		require.ErrorContains(t, b.Do(t.Context(), message.Command{Apply: b.creation("EVERY 1 DAY DEPENDS ON d.v")}), "cycle: d.v -> d.v")
+		require.ErrorContains(t, b.do(t.Context(), message.Command{Apply: b.creation("EVERY 1 DAY DEPENDS ON d.v")}), "cycle: d.v -> d.v")
 	})
 }
 

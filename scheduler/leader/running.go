@@ -68,17 +68,13 @@ func (a *running) finish(report refresh.Report) {
 		if r.Storage.Intent.NeedsServer { // after a crash, the tables would not show that it is done
 			s.entry.Hurry()
 		}
-		var expired []view.Version
 		if r.Definition.Mode() == view.ReplacesAll {
 			r.Storage.Intent = r.Storage.Intent.Reaching(s.core.Unbuilt(id))
 		}
-		r.Storage, expired = r.Published()
-		s.discardVersions(expired...)
-		report.Leftovers = slices.DeleteFunc(report.Leftovers, func(n chsql.Name) bool {
-			return slices.ContainsFunc(r.Storage.Versions, func(v view.Version) bool { return v.Table == n.Table })
-		})
+		r.Storage = r.Published()
 	})
-	s.entry.Unneeded = append(s.entry.Unneeded, report.Leftovers...)
+	kept := s.records[id].Storage.Kept()
+	s.entry.Unneeded = append(s.entry.Unneeded, slices.DeleteFunc(report.Leftovers, func(n chsql.Name) bool { return slices.Contains(kept, n.Table) })...)
 	if s.discardHidden(a.definition); a.frees {
 		s.sweep()
 	}

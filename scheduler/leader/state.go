@@ -86,6 +86,9 @@ func (s *state) unlock() {
 func (s *state) load(stored store.Snapshot) {
 	records, _ := stored.Views(func(view.ID) (view.Record, bool) { return view.Record{}, false })
 	s.options.Catalog.Reset(records)
+	if strays := stored.Strays[""]; strays != nil {
+		s.options.Catalog.SetStrays(*strays)
+	}
 	defer s.lock()()
 	load := scheduler.Load{Stopped: s.options.StartStopped}
 	for _, r := range records {
@@ -159,7 +162,11 @@ func (s *state) apply(actions []scheduler.Action) {
 		switch {
 		case action.Kind == scheduler.Save:
 			saved, _ := s.core.State(action.View)
-			s.update(action.View, func(r *view.Record) { r.State = saved })
+			s.update(action.View, func(r *view.Record) {
+				if r.State = saved; r.Storage.Aside != nil && a == nil && (saved.Rebuild == nil || saved.Rebuild.Number != r.Storage.Aside.Rebuild) {
+					r.Storage.Aside = nil
+				}
+			})
 		case action.Kind == scheduler.Log:
 			s.log(*action.Entry)
 		case s.stopping:
@@ -184,10 +191,12 @@ func (s *state) log(entry view.LogEntry) {
 	}
 }
 
-// update changes a view's record, if there still is one.
+// update changes a view's record, if there still is one, and drops the tables that it no longer keeps.
 func (s *state) update(id view.ID, change func(*view.Record)) {
 	if r, ok := s.records[id]; ok {
+		kept := r.Storage.Kept()
 		change(&r)
+		s.discardKept(kept, r.Storage.Kept())
 		s.records[id], s.entry.Records[id] = r, &r
 	}
 }

@@ -29,9 +29,11 @@ func (s *state) discardHidden(d *view.Definition) {
 	}
 }
 
-func (s *state) discardVersions(versions ...view.Version) {
-	for _, v := range versions {
-		s.entry.Unneeded = append(s.entry.Unneeded, chsql.Name{Database: s.term.Staging(), Table: v.Table})
+func (s *state) discardKept(before, after []string) {
+	for _, table := range before {
+		if !slices.Contains(after, table) {
+			s.entry.Unneeded = append(s.entry.Unneeded, chsql.Name{Database: s.term.Staging(), Table: table})
+		}
 	}
 }
 
@@ -41,12 +43,13 @@ func (s *state) discardUnneeded(tables []chsql.Name) {
 	var names, prefixes []string
 	for _, r := range s.records {
 		names = append(names, r.Definition.Hidden()...)
-		for _, v := range r.Storage.Versions {
-			names = append(names, v.Table)
-		}
+		names = append(names, r.Storage.Kept()...)
 		if intent := r.Storage.Intent; intent != nil && intent.Stage != "" {
 			if prefixes = append(prefixes, intent.Stage); intent.Version != nil {
 				names = append(names, intent.Version.Table)
+			}
+			if aside := intent.Rebuilt.Aside; aside != nil {
+				names = append(names, aside.Table)
 			}
 		}
 	}

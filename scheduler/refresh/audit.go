@@ -12,6 +12,9 @@ import (
 // mark completes the plan, right before its publisher's intent.
 func (a *run) mark(ctx context.Context) (err error) {
 	p := a.work.Plan
+	if p.GoesAside() {
+		return nil
+	}
 	p.Mark, err = audit.Mark(ctx, a.work, a.boot)
 	a.work = a.work.With(p)
 	return err

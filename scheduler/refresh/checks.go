@@ -50,7 +50,7 @@ func (a *run) checkTrust(context.Context) error {
 func (a *run) checkRunIf(ctx context.Context) error {
 	p := a.work.Plan
 	check := p.Definition.Refresh.Settings.RunIf
-	if check == "" || p.State.Attempt.Request != 0 && !p.State.Attempt.Repair || p.State.Attempt.Backfill {
+	if check == "" || p.State.Attempt.Request != 0 && !p.State.Attempt.Repair || p.State.Attempt.Backfill || p.Rebuild() != nil {
 		return nil
 	}
 	holds, err := a.number(ctx, check, p.Definition.Body.Checks.RunIf, func(value string) string { return "ifNull(" + value + " != 0, 0)" })
@@ -64,7 +64,7 @@ func (a *run) checkRunIf(ctx context.Context) error {
 func (a *run) limitRange(ctx context.Context) error {
 	p := &a.work.Plan
 	check := p.Definition.Refresh.Settings.CompleteUntil
-	if check == "" {
+	if check == "" || !p.Range.From.Before(p.Range.To) {
 		return nil
 	}
 	milliseconds, err := a.number(ctx, check, p.Definition.Body.Checks.CompleteUntil, func(value string) string {

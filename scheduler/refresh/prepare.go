@@ -14,6 +14,7 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler/refresh/changes"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/definer"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/rebuild"
 )
 
 // plan builds the Plan, step by step. It may skip the attempt.
@@ -50,7 +51,7 @@ func (a *run) prepareOnce(ctx context.Context) (publish.Publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	return publisher, publisher.Prepare(ctx, a.work, a.fill)
+	return publisher, publisher.Prepare(ctx, a.work, func(ctx context.Context) ([]string, error) { return rebuild.Fill(ctx, a.work, a.fill) })
 }
 
 func (a *run) logIn(ctx context.Context) (err error) {
@@ -97,10 +98,12 @@ func (a *run) planTables(ctx context.Context) (err error) {
 		if model, err = w.Conn.Table(ctx, w.Store.Name(template)); err != nil || model.UUID == "" {
 			return cmp.Or(err, chsql.Errorf(chsql.UnknownTable, "The shape of the view's next table is missing. %s", lacksHidden))
 		}
-		// The result becomes the whole table, as after a rollback to an earlier shape.
-		if p.Mode = view.ReplacesAll; d.Body.Incremental && !p.State.Watermark.IsZero() {
-			p.Range = d.Planner(p.Zone()).Whole(p.Range, p.State.Watermark)
-		}
+	}
+	if p.Policies, err = w.TargetPolicies(ctx); err != nil {
+		return err
+	}
+	if p.Mode, err = rebuild.Plan(ctx, w, model); err != nil {
+		return err
 	}
 	if !p.Target.Replicated && (d.Cluster != "" || w.Store.Servers().Several()) {
 		return chsql.Errorf(chsql.NotImplemented, "%s is no longer a Replicated table, so a refresh would reach only one server", d.Target())
@@ -111,13 +114,13 @@ func (a *run) planTables(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if p.Policies, err = w.TargetPolicies(ctx); err != nil {
-		return err
-	}
-	if p.Mode == view.ReplacesRange && !p.Target.Replicated && !p.OwnsPartitions() && w.Conn.Has(upstream.AtomicDatabases) {
+	if p.Mode == view.ReplacesRange && !p.Target.Replicated && (!p.OwnsPartitions() || p.Rebuild() != nil) && w.Conn.Has(upstream.AtomicDatabases) {
 		if p.Target.HasDetached, err = w.Conn.HasDetachedParts(ctx, p.Target.Name); err != nil {
 			return err
 		}
+	}
+	if p.Reshapes && p.Mode == view.ReplacesRange && !publish.CanSwap(*p, w.Conn.Server()) {
+		p.Mode = view.ReplacesAll // and the stage gets the rows that stay
 	}
 	p.Model, p.Stage = model.Name, w.NewName("stage")
 	return folding.Check(ctx, w.Conn, d, p.Shape)
@@ -142,7 +145,7 @@ func (a *run) skipUnchanged(ctx context.Context) error {
 	return err
 }
 
-// fill is the attempt's publish.Fill.
+// fill computes the plan's range into its stage.
 func (a *run) fill(ctx context.Context) (partitions []string, err error) {
 	w, p, body := a.work, a.work.Plan, a.work.Plan.Definition.Body
 	columns := make([]chsql.Column, len(body.Columns))

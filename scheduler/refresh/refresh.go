@@ -130,6 +130,7 @@ func (r *Runner) Recover(term, abortable context.Context, record view.Record, ow
 	}
 	w := a.work
 	w.Trail.Intent, w.Plan.Method, w.Plan.Range, w.Plan.QueryID, w.Plan.Mark = *intent, intent.Method, intent.Range, intent.QueryID, intent.Mark
+	w.Plan.Rebuilt, w.Plan.Reshapes = intent.Rebuilt, record.PendingTemplate() != ""
 	if w.Plan.Limits = intent.Limits; record.Definition.IsJob() {
 		ctx = abortable
 	} else {

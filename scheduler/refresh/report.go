@@ -74,6 +74,10 @@ func (a *run) report(ctx context.Context, err error) Report {
 	switch kind := kindOf(err); {
 	case kind == none:
 		r.Outcome, r.Range, r.Reason = view.Success, a.work.Plan.Range, a.remark
+		r.Rebuilt, r.TableRows = a.work.Trail.Intent.Rebuilt, a.work.Trail.Intent.Mark.After.Rows
+		if r.Rebuilt.Aside != nil {
+			r.Reason = "a step of a rebuild, which readers do not see yet"
+		}
 	case isSkip:
 		r.Outcome, r.Reason, r.Withheld = view.Skipped, string(skip), skip == withheld
 		r.Fingerprint = a.work.Plan.Fingerprint

@@ -9,6 +9,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/scheduler/widening"
 )
 
 // An attempt takes the query to have the types that it had last. The server refuses it if
@@ -45,6 +46,9 @@ func (a *run) followTypes(ctx context.Context) error {
 	if p.Types == nil {
 		p.Types = lastTypes(p.Record)
 	}
+	if p.Rebuilt.Keeps {
+		return nil
+	}
 	types, err := a.newTypes(ctx)
 	if p.Types == nil || len(types) > 0 || chsql.IsException(err) { // a table is not changed on a guess
 		if _, err = a.describe(ctx); err == nil {
@@ -72,7 +76,7 @@ func (a *run) followTypes(ctx context.Context) error {
 // replacesTable is false where the table's rows or the table itself stay.
 func (a *run) replacesTable() bool {
 	p := a.work.Plan
-	return p.Mode == view.ReplacesAll && !p.Target.Replicated && a.work.Conn.Has(upstream.AtomicDatabases)
+	return (p.Mode == view.ReplacesAll || p.Reshapes) && !p.Target.Replicated && a.work.Conn.Has(upstream.AtomicDatabases)
 }
 
 // newTypes gives the columns that need another type.
@@ -111,11 +115,11 @@ func (a *run) newType(ctx context.Context, c chsql.Column, wanted, first string,
 		return wanted, nil
 	}
 	if !isOurs && first != "" {
-		if both, err := a.holding(ctx, c.Type, first); err != nil || both != c.Type {
+		if both, err := widening.Holding(ctx, a.work.Conn, c.Type, first); err != nil || both != c.Type {
 			return c.Type, err
 		}
 	}
-	switch both, err := a.holding(ctx, c.Type, wanted); {
+	switch both, err := widening.Holding(ctx, a.work.Conn, c.Type, wanted); {
 	case err != nil || both != "":
 		return both, err
 	case a.work.Plan.Mode == view.ReplacesAll && !a.work.Plan.Target.Replicated:
@@ -123,37 +127,4 @@ func (a *run) newType(ctx context.Context, c chsql.Column, wanted, first string,
 	}
 	return "", chsql.Errorf(chsql.NoCommonType, "The query's column %s now has the type %s, and no type is sure to hold both that and the %s of the table's rows: "+
 		"choose one with ALTER TABLE … MODIFY COLUMN, or cast the column in the query", chsql.ShortIdentifier(c.Name), wanted, c.Type)
-}
-
-// holding gives a type that holds the values of both: the first if it does, and "" if none does.
-func (a *run) holding(ctx context.Context, has, other string) (string, error) {
-	const enums = "Enum8 Enum16"
-	within := func(few, many string) bool {
-		return !slices.ContainsFunc(parser.Strings(few), func(name string) bool { return !slices.Contains(parser.Strings(many), name) })
-	}
-	empty := func(kind string) string { return "CAST([] AS Array(" + kind + "))" }
-	common := func(a, b string) string { return "toTypeName(arrayConcat(" + empty(a) + ", " + empty(b) + "))" }
-	types, err := upstream.One[struct{ Both, Has, Other string }](ctx, a.work.Conn, upstream.Request{
-		SQL:      "SELECT " + common(has, other) + " AS a, " + common(has, has) + " AS b, " + common(other, other) + " AS c",
-		Settings: map[string]string{"use_variant_as_common_type": "0", "allow_suspicious_low_cardinality_types": "1"},
-	})
-	both := chsql.OneLine(types.Both)
-	switch isEnum := parser.HasType(has, enums) || parser.HasType(other, enums); {
-	case chsql.HasCode(err, chsql.NoCommonType):
-		return "", nil
-	case err != nil:
-		return "", err
-	case types.Both == types.Has:
-		return has, nil
-	case types.Both == types.Other:
-		return other, nil
-	case !isEnum:
-		return both[len("Array(") : len(both)-1], nil
-	case !parser.HasType(has, enums) || !parser.HasType(other, enums):
-	case within(other, has): // the server would take both for their numbers
-		return has, nil
-	case within(has, other):
-		return other, nil
-	}
-	return "", nil
 }

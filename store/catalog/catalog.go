@@ -18,7 +18,8 @@ type Catalog struct {
 	records map[view.ID]view.Record
 	ids     map[chsql.Name]view.ID
 	writers map[chsql.Name][]view.ID // by TO table
-	changed chan struct{}            // nil while nobody waits
+	strays  []view.Stray
+	changed chan struct{} // nil while nobody waits
 }
 
 // New returns an empty catalog.
@@ -67,6 +68,20 @@ func (c *Catalog) Concerned(change *message.Change) []view.Record {
 		}
 	}
 	return slices.Collect(maps.Values(found))
+}
+
+// Strays are the tables that wait for chrefresh_restore, as the leader last saw them.
+func (c *Catalog) Strays() []view.Stray {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.strays
+}
+
+// SetStrays takes the list over.
+func (c *Catalog) SetStrays(strays []view.Stray) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.strays = strays
 }
 
 // Changed returns a channel that closes at the next change.

@@ -2,6 +2,7 @@ package message
 
 import (
 	"slices"
+	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -34,9 +35,10 @@ type Change struct {
 
 	// What the statement does; one is set.
 	Define   *Redefinition `json:"define,omitempty"`
-	Verb     string        `json:"verb,omitempty"`   // DROP, RENAME, EXCHANGE, DETACH, ATTACH or REPLACE
+	Verb     string        `json:"verb,omitempty"`   // DROP, RENAME, EXCHANGE, DETACH, ATTACH, REPLACE, or BACKUP, which only holds the views
 	Forget   []view.ID     `json:"forget,omitempty"` // views that have lost their tables
 	Rollback *Rollback     `json:"rollback,omitempty"`
+	Resume   *Resume       `json:"resume,omitempty"`
 
 	// Held is filled by the leader: the views concerned, as it found them.
 	Held []Held `json:"held,omitempty"`
@@ -57,6 +59,22 @@ type Redefinition struct {
 	Reset   bool   `json:"reset,omitempty"`
 	Stopped bool   `json:"stopped,omitempty"`
 	Outdate bool   `json:"outdate,omitempty"`
+	// Refresh asks for one, unless the view is halted.
+	Refresh bool `json:"refresh,omitempty"`
+	// Rebuild and Reverts are those of scheduler.Define.
+	Rebuild *view.Scope `json:"rebuild,omitempty"`
+	Reverts bool        `json:"reverts,omitempty"`
+	Resume  *Resume     `json:"resume,omitempty"`
+}
+
+// Resume says that a view is complete up to a time.
+type Resume struct {
+	View      view.ID   `json:"view"`
+	Watermark time.Time `json:"watermark"`
+	// Empty says that its table has no rows, which is then no reason to start over.
+	Empty bool `json:"empty,omitempty"`
+	// Restored says that its rows are from a backup.
+	Restored bool `json:"restored,omitempty"`
 }
 
 // Rollback is chrefresh_rollback.

@@ -15,13 +15,14 @@ import (
 type Command struct {
 	Control  *Control  `json:"control,omitempty"`
 	Backfill *Backfill `json:"backfill,omitempty"`
+	Rebuild  *Rebuild  `json:"rebuild,omitempty"`
+	Explain  view.ID   `json:"explain,omitempty"`
 	Begin    *Change   `json:"begin,omitempty"`
 	End      *End      `json:"end,omitempty"`
 	// Apply is Begin and End at once, for a change that needs no DDL.
 	Apply *Change `json:"apply,omitempty"`
 
-	// Audit is logged if the command succeeds. A command that has nothing else is
-	// not waited for.
+	// Audit is logged if the command succeeds.
 	Audit *Audit `json:"audit,omitempty"`
 }
 
@@ -29,11 +30,12 @@ type Command struct {
 type Answer struct {
 	Failure  *chsql.Error `json:"error,omitempty"`
 	Conflict bool         `json:"conflict,omitempty"`
+	Facts    []view.Fact  `json:"facts,omitempty"`
 }
 
 // NewAnswer keeps an error's type for Err.
-func NewAnswer(err error) *Answer {
-	return &Answer{Failure: chsql.AsError(err), Conflict: errors.Is(err, Conflict{})}
+func NewAnswer(facts []view.Fact, err error) *Answer {
+	return &Answer{Failure: chsql.AsError(err), Conflict: errors.Is(err, Conflict{}), Facts: facts}
 }
 
 // Err is nil if the command was carried out.
@@ -48,10 +50,17 @@ func (a *Answer) Err() error {
 
 // Audit is a statement as system.view_control_log shows it.
 type Audit struct {
-	At     time.Time    `json:"at"`
-	User   string       `json:"user"`
-	Action string       `json:"action"`
-	Views  []chsql.Name `json:"views"`
+	At      time.Time `json:"at"`
+	User    string    `json:"user"`
+	Action  string    `json:"action"`
+	Details string    `json:"details,omitempty"`
+	Views   []Subject `json:"views"`
+}
+
+// Subject is a view under the name that it had.
+type Subject struct {
+	ID   view.ID    `json:"id"`
+	Name chsql.Name `json:"name"`
 }
 
 // Control is a SYSTEM statement.
@@ -64,4 +73,10 @@ type Control struct {
 type Backfill struct {
 	View  view.ID    `json:"view"`
 	Range view.Range `json:"range"`
+}
+
+// Rebuild is chrefresh_rebuild.
+type Rebuild struct {
+	View    view.ID `json:"view"`
+	Discard bool    `json:"discard,omitempty"`
 }

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -38,8 +41,23 @@ func (c *Config) visit() (*control.Handler, *instance.Instance, error) {
 	return h, self, nil
 }
 
-// Export prints every view and job as statements. It writes nothing to the server.
-func Export(ctx context.Context, c Config, out, warnings io.Writer) error {
+func parseNames(texts []string) (names []chsql.Name, err error) {
+	for _, text := range texts {
+		name, err := parser.ParseName(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", text, err)
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+// Export prints views and jobs as statements, or writes a file for each into dir. It writes nothing to the server.
+func Export(ctx context.Context, c Config, chosen []string, dir string, out, warnings io.Writer) error {
+	names, err := parseNames(chosen)
+	if err != nil {
+		return err
+	}
 	h, _, err := c.visit()
 	if err != nil {
 		return err
@@ -54,29 +72,61 @@ func Export(ctx context.Context, c Config, out, warnings io.Writer) error {
 	}
 	records, _ := stored.Views(h.Catalog.Get)
 	h.Catalog.Reset(records)
-	statements, err := transfer.Export(ctx, h.Own())
-	if err != nil {
+	if records, err = transfer.Chosen(h.Own(), names); err != nil {
 		return err
 	}
-	for _, statement := range statements {
-		if strings.Contains(statement, chsql.Masked) {
-			fmt.Fprintf(warnings, "Fill in what is %s in: %.80s…\n", chsql.Masked, statement)
+	if dir == "" {
+		statements, err := transfer.Export(ctx, h.Own(), records)
+		if err == nil {
+			_, err = io.WriteString(out, script(statements, "\n", warnings))
 		}
-		if _, err := fmt.Fprintln(out, statement+";"); err != nil {
-			return err
+		return err
+	}
+	for _, record := range records {
+		name := record.Definition.Name
+		path := filepath.Join(dir, fileName(name.Database), fileName(name.Table)+".sql")
+		statements, err := transfer.File(ctx, h.Own(), record)
+		if err == nil {
+			err = os.MkdirAll(filepath.Dir(path), 0o777)
+		}
+		if err == nil {
+			err = os.WriteFile(path, []byte(strings.TrimSpace(script(statements, "\n\n", warnings))+"\n"), 0o666)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return nil
 }
 
+// fileName stays inside its folder, and is not hidden.
+func fileName(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }
+
+func script(statements []string, gap string, warnings io.Writer) string {
+	var b strings.Builder
+	for _, statement := range statements {
+		if strings.Contains(statement, chsql.Masked) {
+			fmt.Fprintf(warnings, "Fill in what is %s in: %.80s…\n", chsql.Masked, chsql.OneLine(statement))
+		}
+		b.WriteString(statement + ";" + gap)
+	}
+	return b.String()
+}
+
+// Connect gives a user's connection to chrefresh.
+func Connect(c Config) (*upstream.Conn, error) {
+	options, err := c.service()
+	if err != nil {
+		return nil, errors.New(strings.ReplaceAll(err.Error(), "--upstream ", "--server "))
+	}
+	return upstream.Open(*options)
+}
+
 // Adopt takes built-in refreshable views over, and goes on past those that it cannot.
 func Adopt(ctx context.Context, c Config, views []string, out io.Writer) error {
-	names := make([]chsql.Name, len(views))
-	for i, text := range views {
-		var err error
-		if names[i], err = parser.ParseName(text); err != nil {
-			return fmt.Errorf("%s: %w", text, err)
-		}
+	names, err := parseNames(views)
+	if err != nil {
+		return err
 	}
 	h, self, err := c.visit()
 	if err != nil {

@@ -71,7 +71,7 @@ func (u *User) reachTables(ctx context.Context, privilege Privileges, names []ch
 // list gives the name column of a system table. It comes as one row, which a
 // session's limit on result rows leaves whole.
 func (u *User) list(ctx context.Context, from string) (map[string]bool, error) {
-	row, err := u.row(ctx, "SELECT arrayStringConcat(groupArray(hex(name)), ' ') FROM "+from)
+	row, err := u.Row(ctx, "SELECT arrayStringConcat(groupArray(hex(name)), ' ') FROM "+from)
 	if err != nil {
 		return nil, err
 	}

@@ -29,6 +29,7 @@ const (
 	ModifySecurity Privileges = "ALTER VIEW MODIFY SQL SECURITY"
 	ModifyComment  Privileges = "ALTER MODIFY COMMENT"
 	SystemViews    Privileges = "SYSTEM VIEWS"
+	Backup         Privileges = "BACKUP"
 	tableEngine    Privileges = "TABLE ENGINE"
 	setDefiner     Privileges = "SET DEFINER"
 	noSecurity     Privileges = "ALLOW SQL SECURITY NONE"
@@ -95,7 +96,7 @@ func (u *User) ask(ctx context.Context, r Right) error {
 	case !u.server.Has(upstream.CheckGrant):
 		return u.guess(ctx, r)
 	}
-	row, err := u.row(ctx, "CHECK GRANT "+string(r.privileges)+" ON "+r.object)
+	row, err := u.Row(ctx, "CHECK GRANT "+string(r.privileges)+" ON "+r.object)
 	if err != nil || row[0] == "1" {
 		return err
 	}
@@ -136,9 +137,14 @@ func (u *User) ReadonlyError() error {
 // NeedToWrite asks for what a view's refreshes do to its target.
 func (u *User) NeedToWrite(ctx context.Context, d *view.Definition) error {
 	if d.Overwrites() {
-		return u.Need(ctx, OnTable(replaceRows, d.Target()))
+		return u.NeedToReplace(ctx, d)
 	}
 	return u.Need(ctx, Right{appendRows, d.Target().SQL(), d.Name})
+}
+
+// NeedToReplace asks for what replacing all rows of a view's target takes.
+func (u *User) NeedToReplace(ctx context.Context, d *view.Definition) error {
+	return u.Need(ctx, OnTable(replaceRows, d.Target()))
 }
 
 // NeedToActAs refuses a user who may not have a view's SQL run with a definer's rights.

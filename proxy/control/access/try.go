@@ -59,7 +59,7 @@ func trialOf(r Right) trial {
 		return fails("ALTER TABLE "+name+" MODIFY QUERY "+noQuery, chsql.UnknownFunction, chsql.NotImplemented)
 	case ModifySecurity:
 		return fails("ALTER TABLE "+name+" (MODIFY SQL SECURITY INVOKER), (MODIFY QUERY "+noQuery+")", chsql.UnknownFunction, chsql.NotSupportedInView, chsql.NotImplemented)
-	case ModifyComment: // the statement itself goes to the user's session
+	case ModifyComment, Backup: // the statement itself goes to the user's session
 		return fails("EXISTS TABLE " + name)
 	case SystemViews:
 		return fails("SYSTEM START VIEW " + name)
@@ -107,7 +107,7 @@ func (u *User) tryTables(ctx context.Context, privilege Privileges, names []chsq
 	sure := privilege == ShowTables
 	if wide && privilege == ShowColumns { // unless a part of that grant is revoked
 		count := "SELECT count() FROM system.columns WHERE " + database
-		seen, err := u.row(ctx, count)
+		seen, err := u.Row(ctx, count)
 		if err != nil {
 			return err
 		}

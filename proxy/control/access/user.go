@@ -32,8 +32,8 @@ func (u *User) Run(ctx context.Context, sql string) ([][]string, error) {
 	return u.Session.Run(ctx, "", sql)
 }
 
-// row runs a query that gives one row.
-func (u *User) row(ctx context.Context, sql string) ([]string, error) {
+// Row runs a query that gives one row.
+func (u *User) Row(ctx context.Context, sql string) ([]string, error) {
 	return oneRow(u.Run(ctx, sql))
 }
 
@@ -65,7 +65,7 @@ func (u *User) Identify(ctx context.Context) error {
 // not ours come here too, so it asks only what the oldest server can answer.
 func (u *User) Qualify(ctx context.Context, name chsql.Name) (chsql.Name, error) {
 	if name.Database == "" && !name.IsZero() && u.Database == "" {
-		row, err := u.row(ctx, "SELECT currentDatabase()")
+		row, err := u.Row(ctx, "SELECT currentDatabase()")
 		if err != nil {
 			return name, err
 		}
@@ -87,7 +87,7 @@ func (u *User) QualifyAll(ctx context.Context, names []chsql.Name) (qualified []
 
 // NeedToAwaitCluster refuses a session in which ON CLUSTER returns before it is done.
 func (u *User) NeedToAwaitCluster(ctx context.Context) error {
-	row, err := u.row(ctx, "SELECT value FROM system.settings WHERE name = 'distributed_ddl_task_timeout'")
+	row, err := u.Row(ctx, "SELECT value FROM system.settings WHERE name = 'distributed_ddl_task_timeout'")
 	if err != nil || row[0] != "0" {
 		return err
 	}

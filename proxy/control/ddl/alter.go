@@ -5,11 +5,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
-	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/control/access"
@@ -48,6 +46,13 @@ func Alter(ctx context.Context, r *request.Request, s *parser.Alter) (session.Re
 	if err != nil {
 		return session.Reply{}, err
 	}
+	if s = new(*s); s.Refresh != nil || len(s.Settings) > 0 {
+		var clause view.Clause
+		if clause, err = s.Clause(record.Definition.Refresh); err != nil {
+			return session.Reply{}, err
+		}
+		s.Refresh = &clause
+	}
 	d, err := newDraft(ctx, r)
 	if err != nil {
 		return session.Reply{}, err
@@ -63,17 +68,11 @@ func Alter(ctx context.Context, r *request.Request, s *parser.Alter) (session.Re
 		}
 		return session.Reply{}, err
 	}
-	return session.Reply{}, a.draft.commit(ctx, message.Redefinition{Outdate: a.outdates(), Pending: record.PendingTemplate()}, a.ddl()...)
-}
-
-func (a *alteration) ddl() []string {
-	switch {
-	case len(a.actions) == 0:
-		return nil
-	case !a.r.Conn.Has(upstream.AlterInBrackets): // all that is left for such a server replicates by itself
-		return []string{"ALTER TABLE " + a.def.Name.SQL() + " " + strings.Join(a.actions, "\n, ")}
+	how := message.Redefinition{Outdate: outdates(old, a.def), Pending: record.PendingTemplate()}
+	if old.HoldsHistory() && !a.def.HoldsHistory() {
+		how.Rebuild = &view.Scope{Whole: true, Of: old.Recipe(), Column: old.Refresh.Settings.RangeColumn}
 	}
-	return []string{"ALTER TABLE " + a.def.Name.SQL() + chsql.OnCluster(a.def.Cluster) + " " + chsql.List(a.actions, func(action string) string { return "(" + action + "\n)" })}
+	return session.Reply{}, d.commit(ctx, how, d.alterTable(a.actions)...)
 }
 
 // explainMissing says why chrefresh can know of no view, unless the name is one
@@ -122,7 +121,7 @@ func (a *alteration) admit(ctx context.Context) error {
 		}
 	}
 	switch {
-	case len(s.Others) > 0 && (s.Refresh != nil || s.Query != nil):
+	case len(s.Others) > 0 && (s.Refresh != nil && len(s.Settings) == 0 || s.Query != nil):
 		return chsql.Errorf(chsql.NotImplemented, "Changes to a view's table do not go together with MODIFY QUERY or MODIFY REFRESH: send them first")
 	case s.Reshapes && a.record.PendingTemplate() != "":
 		return awaitsNewTable(a.def.Name)
@@ -189,13 +188,12 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 			if err := a.draft.checkSettings(ctx, parser.Table{}); err != nil {
 				return err
 			}
-			return a.draft.setChecks(ctx)
+			return a.draft.setChecks(ctx, a.record.Definition)
 		}
 		return chsql.Errorf(chsql.UnknownTable, "The view's table %s is gone, or another table has taken its name: use CREATE OR REPLACE", a.def.Target())
 	}
 	ofQuery := maps.Clone(a.draft.types)
-	present, err := a.draft.learnTypes(ctx, model.Name)
-	if err != nil {
+	if _, err := a.draft.learnTypes(ctx, model.Name); err != nil {
 		return err
 	}
 	table, unreadable := parser.ParseTable(model.Create)
@@ -212,7 +210,7 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 	switch {
 	case s.Query == nil:
 	case !a.def.To.IsZero():
-		if slices.Equal(a.def.Body.Columns, a.record.Definition.Body.Columns) {
+		if _, err = a.draft.widen(ctx, a.draft.types, a.record.Definition); err != nil || slices.Equal(a.def.Body.Columns, a.record.Definition.Body.Columns) {
 			break
 		}
 		if a.def.Body.Inline {
@@ -224,16 +222,10 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 		if a.def.Body.Inferred {
 			maps.Copy(a.draft.types, ofQuery)
 		}
-	default: // old rows or the table itself stay, so columns can only be added
-		for _, c := range a.draft.columns {
-			if slices.Contains(present, c.Name) {
-				continue
-			}
-			if a.record.PendingTemplate() != "" {
-				return awaitsNewTable(a.def.Name)
-			}
-			a.actions, a.def.Body.Table = append(a.actions, "ADD COLUMN "+c.SQL()), ""
-		}
+	default: // old rows or the table itself stay, so columns can only be added or widened
+		var actions []string
+		actions, err = a.draft.fitColumns(ctx, table, a.record.Definition)
+		a.actions = append(a.actions, actions...)
 	}
 	if err = cmp.Or(err, a.draft.checkVersions(replicated)); err != nil {
 		return err
@@ -241,7 +233,7 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 	if err := a.draft.checkSettings(ctx, table); err != nil || s.Refresh == nil {
 		return err
 	}
-	return a.draft.setChecks(ctx)
+	return a.draft.setChecks(ctx, a.record.Definition)
 }
 
 func (a *alteration) isReplicated(ctx context.Context) (bool, error) {
@@ -250,21 +242,27 @@ func (a *alteration) isReplicated(ctx context.Context) (bool, error) {
 }
 
 func (a *alteration) reshapeLater(ctx context.Context, table parser.Table) error {
-	elements := a.draft.reshape(table.Elements, a.record.Definition.Body.Columns, a.draft.types)
-	if slices.Equal(elements, table.Elements) {
+	next := table
+	if a.def.Refresh.Append || !a.def.Body.Inferred { // whose columns stay
+		wider, err := a.draft.widen(ctx, a.draft.types, a.record.Definition)
+		if err != nil {
+			return err
+		}
+		next.Elements = a.draft.extended(table.Retyped(wider).Elements)
+	} else {
+		next.Elements = a.draft.reshape(table.Elements, a.record.Definition.Body.Columns, a.draft.types)
+	}
+	if slices.Equal(next.Elements, table.Elements) {
 		return nil
 	}
-	table.Elements = elements
-	return a.draft.setTemplate(ctx, table, a.r.Conn.Server().CopySettings())
+	return a.draft.setTemplate(ctx, next, a.r.Conn.Server().CopySettings())
 }
 
 // outdates reports whether a running attempt would publish what is no longer asked for.
-func (a *alteration) outdates() bool {
-	old := a.record.Definition
+func outdates(old, d *view.Definition) bool {
 	result := func(s view.Settings) [5]any {
 		return [5]any{s.RangeColumn, s.Align, s.Timezone, s.PublishIf, s.CompleteUntil}
 	}
-	newPassword := a.statement.Query != nil && a.def.Body.Query != ""
-	return newPassword || a.def.Body.Text != old.Body.Text || a.def.Body.Database != old.Body.Database || a.def.Body.Definer != old.Body.Definer ||
-		a.def.Body.Template != old.Body.Template || result(a.def.Refresh.Settings) != result(old.Refresh.Settings)
+	return d.Body.Query != old.Body.Query || d.Recipe() != old.Recipe() || d.Body.Definer != old.Body.Definer || !slices.Equal(d.Body.Columns, old.Body.Columns) ||
+		d.Body.Template != old.Body.Template || result(d.Refresh.Settings) != result(old.Refresh.Settings)
 }

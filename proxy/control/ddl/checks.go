@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,31 +12,47 @@ import (
 	"github.com/chrefresh/chrefresh/parser"
 )
 
-// setChecks checks the settings that hold SQL.
-func (d *draft) setChecks(ctx context.Context) error {
-	d.def.Body.Checks = view.Checks{}
-	s := &d.def.Refresh.Settings
-	if s.PublishIf == "" && s.CompleteUntil == "" && s.RunIf == "" {
-		return nil
+// setChecks checks the settings that hold SQL. Those that are as in the earlier definition stay, with their passwords.
+func (d *draft) setChecks(ctx context.Context, earlier *view.Definition) error {
+	s, checks := &d.def.Refresh.Settings, &d.def.Body.Checks
+	var was view.Settings
+	var kept view.Checks
+	if earlier != nil {
+		was, kept = earlier.Refresh.Settings, earlier.Body.Checks
 	}
-	if err := d.r.User.NeedToActAs(ctx, d.def.Body.Definer, d.def.Name); err != nil {
-		return err
+	*checks = view.Checks{}
+	for _, c := range []struct {
+		name, sql, was, kept string
+		holder               *string
+		set                  func() error
+	}{
+		{"complete_until", s.CompleteUntil, was.CompleteUntil, kept.CompleteUntil, &checks.CompleteUntil, func() error {
+			return d.setScalar(ctx, &s.CompleteUntil, &checks.CompleteUntil, parser.IsTimeType, "date or time")
+		}},
+		{"run_if", s.RunIf, was.RunIf, kept.RunIf, &checks.RunIf, func() error {
+			return d.setScalar(ctx, &s.RunIf, &checks.RunIf, parser.IsNumberType, "number or condition")
+		}},
+		{"publish_if", s.PublishIf, was.PublishIf, kept.PublishIf, &checks.PublishIf, func() error { return d.setPublishIf(ctx) }},
+	} {
+		if c.sql == "" {
+			continue
+		} else if c.sql == c.was {
+			*c.holder, checks.Database = c.kept, cmp.Or(checks.Database, kept.Database)
+			continue
+		}
+		if err := d.r.User.NeedToActAs(ctx, d.def.Body.Definer, d.def.Name); err != nil {
+			return err
+		}
+		checks.Database = d.r.User.Database
+		if err := c.set(); err != nil && !d.lacksSource(err) {
+			return chsql.Within(c.name, err)
+		}
 	}
-	d.def.Body.Checks.Database = d.r.User.Database
-	if err := d.setScalar(ctx, &s.CompleteUntil, &d.def.Body.Checks.CompleteUntil, parser.IsTimeType, "date or time"); err != nil {
-		return chsql.Within("complete_until", err)
-	}
-	if err := d.setScalar(ctx, &s.RunIf, &d.def.Body.Checks.RunIf, parser.IsNumberType, "number or condition"); err != nil {
-		return chsql.Within("run_if", err)
-	}
-	return chsql.Within("publish_if", d.setPublishIf(ctx))
+	return nil
 }
 
 // setScalar is for a setting whose query or expression gives one value.
 func (d *draft) setScalar(ctx context.Context, setting, holder *string, wanted func(string) bool, kind string) error {
-	if *setting == "" {
-		return nil
-	}
 	query := parser.AsQuery(*setting)
 	columns, err := d.describeCheck(ctx, query)
 	if err != nil {
@@ -54,9 +71,6 @@ func (d *draft) setScalar(ctx context.Context, setting, holder *string, wanted f
 
 func (d *draft) setPublishIf(ctx context.Context) error {
 	setting := &d.def.Refresh.Settings.PublishIf
-	if *setting == "" {
-		return nil
-	}
 	if err := d.r.Trust.Condition(ctx, d.r.Conn, d.def.Body.Definer, *setting); err != nil {
 		return err
 	}

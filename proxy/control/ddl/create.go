@@ -3,12 +3,9 @@
 package ddl
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"unicode/utf8"
-
-	"github.com/google/uuid"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
@@ -17,8 +14,20 @@ import (
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/control/access"
 	"github.com/chrefresh/chrefresh/proxy/control/request"
+	"github.com/chrefresh/chrefresh/scheduler/saved"
 	"github.com/chrefresh/chrefresh/store/message"
 )
+
+// Options are what a definition takes beside its statement.
+type Options struct {
+	// Assumed are the columns of tables that a plan has yet to make or change.
+	Assumed map[chsql.Name][]chsql.Column
+	// Restored is the view that the table was made for. The table stays as it is.
+	Restored *saved.Found
+	// IsExact says that the target has come back together with Restored.
+	IsExact bool
+	Stopped bool
+}
 
 // creation is a CREATE MATERIALIZED VIEW … REFRESH on its way.
 type creation struct {
@@ -26,15 +35,23 @@ type creation struct {
 	r         *request.Request // the draft's
 	def       *view.Definition // likewise
 	statement parser.CreateView
-	old       *view.Definition // the view that has the name, if any
-	existing  upstream.Table   // the table that has it
+	options   Options
+	record    view.Record      // of the view that has the name, if any
+	old       *view.Definition // likewise
+	existing  upstream.Table   // the table that has the name
+	// rows is the table whose rows the view starts with: that at its name, a built-in view's, or its TO table.
+	rows  upstream.Table
+	tally view.Tally
+	// continues says that those are the old view's.
+	continues bool
+	former    *saved.Found // the view that a stranger at the name was made for
 	how       message.Redefinition
-	prepared  chsql.Name // a table to put at the name, in place of a new one
+	ddl       []string
 }
 
 // Create makes or replaces a view.
-func Create(ctx context.Context, r *request.Request, s parser.CreateView) error {
-	c, err := newCreation(ctx, r, s, message.Redefinition{Empty: s.Empty, Reset: true})
+func Create(ctx context.Context, r *request.Request, s parser.CreateView, o Options) error {
+	c, err := newCreation(ctx, r, s, o)
 	if err != nil {
 		return err
 	}
@@ -47,39 +64,22 @@ func Create(ctx context.Context, r *request.Request, s parser.CreateView) error 
 		}
 		return chsql.Errorf(chsql.TableAlreadyExists, "Table %s already exists", c.def.Name)
 	}
-	err = c.define(ctx)
+	if err = c.prepare(ctx); err == nil {
+		err = c.commit(ctx)
+	}
 	if s.IfNotExists && chsql.HasCode(err, chsql.TableAlreadyExists) && s.UUID == "" {
 		return nil
 	}
 	return err
 }
 
-// TakePlace puts a view of ours at the name of one of the built-in's. If it has a table
-// of its own, copyRows makes that, under the statement's UUID and another name.
-func TakePlace(ctx context.Context, r *request.Request, s parser.CreateView, stopped bool, copyRows func() (chsql.Name, error)) error {
-	c, err := newCreation(ctx, r, s, message.Redefinition{Empty: true, Reset: true, Stopped: stopped})
-	if err != nil {
-		return err
-	}
-	defer c.draft.discard(ctx)
-	if s.To.IsZero() {
-		// The copy evaluates the table's expressions with our rights.
-		if err := r.Trust.Table(c.def.Body.Definer, s.Table); err != nil {
-			return err
-		}
-		if c.prepared, err = copyRows(); err != nil {
-			return err
-		}
-	}
-	return c.define(ctx)
-}
-
-func newCreation(ctx context.Context, r *request.Request, s parser.CreateView, how message.Redefinition) (*creation, error) {
+func newCreation(ctx context.Context, r *request.Request, s parser.CreateView, o Options) (*creation, error) {
 	d, err := newDraft(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	c := &creation{draft: d, r: r, def: &d.def, statement: s, how: how}
+	d.assumed = o.Assumed
+	c := &creation{draft: d, r: r, def: &d.def, statement: s, options: o, how: message.Redefinition{Empty: s.Empty, Reset: true, Stopped: o.Stopped}}
 	return c, c.admit(ctx)
 }
 
@@ -109,7 +109,7 @@ func (c *creation) admit(ctx context.Context) (err error) {
 		return err
 	}
 	if record, ok := c.r.Catalog.Named(c.def.Name); ok {
-		c.old, c.draft.basis = record.Definition, record.Definition.Basis()
+		c.record, c.old, c.draft.basis = record, record.Definition, record.Definition.Basis()
 	}
 	if c.old.IsJob() {
 		return nameOfJob(c.def.Name)
@@ -144,35 +144,43 @@ func (c *creation) checkNames(ctx context.Context) error {
 	return nil
 }
 
-func (c *creation) define(ctx context.Context) error {
-	s := c.statement
-	c.def.ID, c.def.Revision = view.ID(cmp.Or(s.UUID, uuid.NewString())), 1
-	c.how.NewUUID = string(c.def.ID)
-	if c.old != nil && s.UUID == "" {
-		c.def.ID, c.how.NewUUID = c.old.ID, c.old.ID.NewTable()
-	}
-	if c.old != nil {
-		c.def.Revision = c.old.Revision + 1
-	}
-	if err := c.checkPlace(ctx); err != nil {
+// prepare does all but change anything that users see.
+func (c *creation) prepare(ctx context.Context) error {
+	if err := loop.Steps(ctx, c.findRows, c.checkPlace); err != nil {
 		return err
 	}
-	if err := c.draft.setQuery(ctx, s.Query); err != nil {
+	if err := c.draft.setQuery(ctx, c.statement.Query); err != nil {
 		return err
+	}
+	if c.def.Body.Query == "" {
+		c.def.Body.Typed = typed(c.statement, c.r.User.Database)
 	}
 	shape := c.ownTable
 	if !c.def.To.IsZero() {
 		shape = c.toTable
 	}
-	table, ddl, err := shape(ctx)
+	table, err := shape(ctx)
 	if err != nil {
 		return err
 	}
 	if err := c.draft.checkSettings(ctx, table); err != nil {
 		return err
 	}
-	if err := loop.Steps(ctx, c.draft.checkDefiner, c.draft.checkConstraints, c.draft.setChecks); err != nil {
+	setChecks := func(ctx context.Context) error { return c.draft.setChecks(ctx, nil) }
+	return loop.Steps(ctx, c.draft.checkDefiner, c.draft.checkConstraints, setChecks, c.inherit)
+}
+
+// typed is a digest of the parts of a statement that only the server could compare with a view's.
+func typed(s parser.CreateView, database string) string {
+	return parser.Digest(s.Query, s.Table.Shape(), chsql.Literal(database))
+}
+
+func (c *creation) commit(ctx context.Context) error {
+	if c.copiesRows() {
+		return c.takePlace(ctx)
+	}
+	if err := c.draft.commit(ctx, c.how, c.ddl...); err != nil || c.former == nil || c.former.Card.IsZero() {
 		return err
 	}
-	return c.draft.commit(ctx, c.how, ddl...)
+	return c.r.Conn.Drop(ctx, c.former.Card)
 }

@@ -32,7 +32,7 @@ func noColumn(column, place string) error {
 }
 
 // ownTable prepares a view whose rows are in a table of its own name.
-func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl []string, err error) {
+func (c *creation) ownTable(ctx context.Context) (table parser.Table, err error) {
 	table = c.statement.Table.WithDefaults()
 	if c.def.Body.Inferred = !slices.ContainsFunc(table.Elements, func(e parser.Element) bool { return e.Column != "" }); c.def.Body.Inferred {
 		table.Elements = append(elementsOf(c.draft.columns), table.Elements...)
@@ -47,83 +47,83 @@ func (c *creation) ownTable(ctx context.Context) (table parser.Table, ddl []stri
 		err = c.draft.checkTable(ctx, table)
 	}
 	if err != nil {
-		return table, nil, err
+		return table, err
 	}
-	// The old rows stay until the first refresh brings the new table along.
-	if c.old != nil && c.old.ID.Owns(c.existing.UUID) && c.statement.UUID == "" {
-		c.how.NewUUID = ""
-		// The engine is one of the names that Trust allows.
-		err = c.r.User.Need(ctx, access.OnTable(access.ReplaceTable, c.def.Name), access.OnEngine(table.Engine, c.def.Name))
-		if err == nil {
-			err = c.draft.setTemplate(ctx, table, nil)
-		}
-		if err == nil {
-			err = c.checkSuccessor(table)
-		}
-		return table, nil, err
+	if f := c.options.Restored; f != nil && !f.Reshapes && c.rows.UUID != "" {
+		c.def.Body.Inferred, c.def.Body.Typed, c.def.Body.Gist = f.Definition.Body.Inferred, f.Definition.Body.Typed, f.Definition.Body.Gist
+		c.def.Body.Table = table.Shape()
+		return table, nil
 	}
-	ddl, err = c.ddl(ctx, "TABLE", c.draft.marked(table, c.how.NewUUID).Shape()+c.commentClause())
-	return table, ddl, err
+	if c.copiesRows() { // the copy evaluates its expressions with our rights
+		inner, _ := parser.ParseTable(c.rows.Create)
+		if inner.IsReplicated() {
+			return table, dropFirst(c.def.Name, "its table is Replicated, and cannot be swapped for a copy")
+		}
+		if err := c.r.Trust.Table(c.def.Body.Definer, inner); err != nil {
+			return table, err
+		}
+	}
+	if c.rows.UUID != "" {
+		return c.keptTable(ctx, table)
+	}
+	return table, c.replaceWith(ctx, "TABLE", c.draft.marked(table, c.how.NewUUID).Shape()+c.commentClause())
 }
 
 // toTable prepares a view with TO, whose own name is a forwarding view to that table.
-func (c *creation) toTable(ctx context.Context) (table parser.Table, ddl []string, err error) {
-	target, err := c.r.Conn.Table(ctx, c.def.To)
-	if err != nil {
-		return table, nil, err
-	}
+func (c *creation) toTable(ctx context.Context) (table parser.Table, err error) {
+	target := c.rows
 	if target.UUID == "" {
-		return table, nil, chsql.Errorf(chsql.UnknownTable, "Table %s does not exist", c.def.To)
+		return table, chsql.Errorf(chsql.UnknownTable, "Table %s does not exist", c.def.To)
 	}
 	if c.def.To == c.def.Name {
-		return table, nil, chsql.Errorf(chsql.BadArguments, "Materialized view %s cannot point to itself", c.def.Name)
+		return table, chsql.Errorf(chsql.BadArguments, "Materialized view %s cannot point to itself", c.def.Name)
 	}
 	if c.how.Bound = target.UUID; c.def.Overwrites() {
 		if err := c.checkBuiltInTargets(ctx); err != nil {
-			return table, nil, err
+			return table, err
 		}
 		if table, err = parser.ParseTable(target.Create); err == nil {
 			err = c.r.Trust.Standing(ctx, c.r.Conn, c.def, table)
 		}
 		if err != nil {
-			return table, nil, err
+			return table, err
 		}
 	}
 	described, err := c.draft.learnTypes(ctx, c.def.To)
 	if err != nil {
-		return table, nil, err
+		return table, err
 	}
 	for _, column := range c.def.Body.Columns {
 		if !slices.Contains(described, column) {
-			return table, nil, noColumn(column, "the target table")
+			return table, noColumn(column, "the target table")
 		}
 	}
 	shown := c.def.Body.Columns
 	if listed := c.statement.Table; len(listed.Elements) > 0 {
 		if err := c.checkListed(listed); err != nil {
-			return table, nil, err
+			return table, err
 		}
 		shown = slices.DeleteFunc(described, func(column string) bool {
 			return !slices.Contains(shown, column) && !slices.ContainsFunc(listed.Elements, func(e parser.Element) bool { return e.Column == column })
 		})
 	}
-	// Starting over would add every range to the same table a second time.
-	if old := c.old; old != nil && old.ID == c.def.ID && old.To == c.def.To && c.existing.UUID != "" &&
-		old.Refresh.Append && c.def.Refresh.Append && old.Body.Incremental && c.def.Body.Incremental {
-		c.how.Reset, c.how.Outdate = false, true
+	if c.continues && c.hasHistory() {
+		if _, err := c.draft.widen(ctx, c.draft.types, c.old); err != nil {
+			return table, err
+		}
 	}
 	columns := c.draft.forwardedColumns(shown)
-	if old := c.old; c.def.Body.Inline && old != nil && old.ID == c.def.ID && c.def.ID.Owns(c.existing.UUID) && old.To == c.def.To && old.Body.Table == c.def.Body.Table {
-		c.how.NewUUID = "" // the forwarding view serves as it is, and could not be replaced in one statement
-		return table, nil, nil
+	if old, body := c.old, c.def.Body; old != nil && old.ID == c.def.ID && c.def.ID.Owns(c.existing.UUID) && old.To == c.def.To && old.Body.Table == body.Table &&
+		(body.Inline || old.Body.Definer == body.Definer && old.Body.Comment == body.Comment) {
+		c.how.NewUUID = "" // the forwarding view serves as it is
+		return table, nil
 	}
 	elements := chsql.List(slices.Concat(columns, c.r.Conn.Dialect().Marker(c.how.NewUUID)), chsql.Column.SQL)
 	forwarding := c.def.Body.ForwardingView(c.def.To, elements, columns)
 	if comment := c.commentClause(); comment != "" { // after a query, most servers take the word for an alias
 		forwarding = strings.TrimSuffix(forwarding, chsql.NoRows(columns)) + "(" + chsql.NoRows(columns) + ")" + comment
 	}
-	ddl, err = c.ddl(ctx, "MATERIALIZED VIEW", forwarding)
-	return table, ddl, err
+	return table, c.replaceWith(ctx, "MATERIALIZED VIEW", forwarding)
 }
 
 // checkBuiltInTargets refuses a TO table whose rows a view of the built-in's replaces,
@@ -153,37 +153,44 @@ func (c *creation) commentClause() string {
 	return "\nCOMMENT " + chsql.Literal(c.def.Body.Comment)
 }
 
-// ddl gives the statements that put a table at the view's name.
-func (c *creation) ddl(ctx context.Context, kind, definition string) ([]string, error) {
-	cluster := chsql.OnCluster(c.def.Cluster)
-	create := func(kind string, name chsql.Name) string {
-		return "CREATE " + kind + " " + name.SQL() + c.r.Conn.Dialect().UUIDClause(c.how.NewUUID) + cluster + " " + definition
-	}
-	exchange := func(with chsql.Name) string {
-		return "EXCHANGE TABLES " + c.def.Name.SQL() + " AND " + with.SQL() + cluster
+// replaceWith notes the statements that put a new table at the view's name.
+func (c *creation) replaceWith(ctx context.Context, kind, definition string) error {
+	create := func(kind string, name chsql.Name) []string {
+		return []string{"CREATE " + kind + " " + name.SQL() + c.r.Conn.Dialect().UUIDClause(c.how.NewUUID) + chsql.OnCluster(c.def.Cluster) + " " + definition}
 	}
 	switch replaces := c.statement.OrReplace; {
-	case !c.prepared.IsZero():
-		return []string{exchange(c.prepared)}, nil
 	case replaces && !c.def.Body.Inline && (c.def.To.IsZero() || c.r.Conn.Has(upstream.ReplaceMaterializedView)):
-		return []string{create("OR REPLACE "+kind, c.def.Name)}, nil
+		c.ddl = create("OR REPLACE "+kind, c.def.Name)
+		return nil
 	case !replaces || c.existing.UUID == "":
-		return []string{create(kind, c.def.Name)}, nil
+		c.ddl = create(kind, c.def.Name)
+		return nil
 	case c.def.Body.Inline || c.existing.Engine == "Dictionary":
-		return nil, dropFirst(c.def.Name, "this server cannot replace it in one statement")
+		return dropFirst(c.def.Name, "this server cannot replace it in one statement")
 	case c.existing.Engine != "View" && c.existing.Engine != "MaterializedView":
 		if err := c.r.User.Need(ctx, access.OnTable(access.ReplaceTable, c.def.Name)); err != nil {
-			return nil, err
+			return err
 		}
 	}
+	spare := c.newSpare()
+	c.ddl = append(create(kind, spare), c.swapIn(spare)...)
+	return nil
+}
+
+func (c *creation) newSpare() chsql.Name {
 	c.how.Spare = chsql.Name{Database: c.def.Name.Database, Table: "chrefresh_replace_" + strings.ReplaceAll(c.how.NewUUID, "-", "")}
-	return []string{create(kind, c.how.Spare), exchange(c.how.Spare), "DROP TABLE " + c.how.Spare.SQL() + cluster}, nil
+	return c.how.Spare
+}
+
+func (c *creation) swapIn(spare chsql.Name) []string {
+	cluster := chsql.OnCluster(c.def.Cluster)
+	return []string{"EXCHANGE TABLES " + c.def.Name.SQL() + " AND " + spare.SQL() + cluster, "DROP TABLE " + spare.SQL() + cluster}
 }
 
 // checkSuccessor refuses a template that could not take the existing table's place.
 func (c *creation) checkSuccessor(table parser.Table) error {
 	if !(parser.Table{Engine: c.existing.Engine}).IsReplicated() && !table.IsReplicated() {
-		if c.def.Body.Inline && !c.old.To.IsZero() {
+		if c.def.Body.Inline && c.continues && !c.old.To.IsZero() {
 			return dropFirst(c.def.Name, "this server cannot swap a view with TO for a table")
 		}
 		return nil

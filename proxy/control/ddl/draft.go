@@ -25,6 +25,10 @@ type draft struct {
 	columns []chsql.Column
 	types   map[string]string
 	made    []string
+	// assumed are the columns of tables that a plan has yet to make or change.
+	assumed map[chsql.Name][]chsql.Column
+	// fallback stands for the query's columns if a table that it reads does not exist.
+	fallback []chsql.Column
 }
 
 // newDraft takes the epoch before anything hidden is made: see message.Change.
@@ -44,6 +48,8 @@ func (d *draft) newBody() *view.Body {
 // commit hands the definition, and with it the hidden objects, to the leader.
 func (d *draft) commit(ctx context.Context, how message.Redefinition, ddl ...string) error {
 	how.Definition, how.Basis = new(d.def), d.basis
+	old, _ := d.r.Catalog.Named(d.def.Name)
+	d.r.Details = d.def.Since(old.Definition)
 	begun, err := d.r.Change(ctx, message.Change{Epoch: d.epoch, Names: []chsql.Name{d.def.Name, d.def.Target()}, Define: &how, Anywhere: d.def.Cluster != ""}, ddl...)
 	if begun {
 		d.made = nil

@@ -18,62 +18,83 @@ import (
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
-// jobName admits a user to the jobs, whose statements have the service account's rights.
+// NeedTrust admits a user to the jobs, whose statements have the service account's rights.
+func NeedTrust(ctx context.Context, r *request.Request) error {
+	switch err := r.User.Identify(ctx); {
+	case err != nil:
+		return err
+	case !r.Trust.Trusts(r.User.Name):
+		return chsql.Errorf(chsql.AccessDenied, "%s: Not enough privileges. Jobs run with the rights of chrefresh's own account, "+
+			"so only the users in --trusted-users may schedule or remove them", r.User.Name)
+	case r.User.Readonly:
+		return r.User.ReadonlyError()
+	}
+	return nil
+}
+
 func jobName(ctx context.Context, r *request.Request, text string) (chsql.Name, error) {
 	name, err := parser.ParseName(text)
 	if err == nil {
-		err = loop.Steps(ctx, r.Leader.Sync, r.User.Identify)
+		err = r.Leader.Sync(ctx)
 	}
-	if err != nil {
-		return name, err
+	if err == nil {
+		err = NeedTrust(ctx, r)
 	}
-	if name = name.In(r.User.Database); !r.Trust.Trusts(r.User.Name) {
-		return name, chsql.Errorf(chsql.AccessDenied, "%s: Not enough privileges. Jobs run with the rights of chrefresh's own account, "+
-			"so only the users in --trusted-users may schedule or remove them", r.User.Name)
-	}
-	if r.User.Readonly {
-		return name, r.User.ReadonlyError()
-	}
-	return name, nil
+	return name.In(r.User.Database), err
 }
 
+// Job is the arguments of chrefresh_schedule.
+type Job struct{ Name, Clause, Statement string }
+
 // Schedule creates or replaces a job.
-func Schedule(ctx context.Context, r *request.Request, nameText, clause, statement string) error {
-	name, err := jobName(ctx, r, nameText)
+func Schedule(ctx context.Context, r *request.Request, job Job, o Options) error {
+	d, how, err := draftJob(ctx, r, job, o)
+	if d != nil {
+		defer d.discard(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	d, err := newDraft(ctx, r)
-	if err != nil {
-		return err
+	if f := o.Restored; f != nil {
+		if how.Stopped = f.Stopped; !f.Saved.Watermark.IsZero() {
+			how.Resume = &message.Resume{View: d.def.ID, Watermark: f.Saved.Watermark}
+		}
 	}
-	defer d.discard(ctx)
-	d.def.ID, d.def.Revision, d.def.Name = view.ID(uuid.NewString()), 1, name
+	return d.commit(ctx, how)
+}
+
+func draftJob(ctx context.Context, r *request.Request, job Job, o Options) (d *draft, how message.Redefinition, err error) {
+	name, err := jobName(ctx, r, job.Name)
+	if err != nil {
+		return nil, how, err
+	}
+	if d, err = newDraft(ctx, r); err != nil {
+		return nil, how, err
+	}
+	d.def.ID, d.def.Revision, d.def.Name, d.assumed = view.ID(uuid.NewString()), 1, name, o.Assumed
 	d.def.Body = d.newBody()
 	d.def.Body.Definer, d.def.Body.Job = r.User.Name, &view.Job{Database: r.User.Database}
+	if o.Restored != nil {
+		d.def.Body.Job.Database, d.fallback = o.Restored.Definition.Body.Job.Database, []chsql.Column{}
+	}
 	old, replaces := r.Catalog.Named(name)
 	if replaces {
 		d.def.ID, d.def.Revision, d.basis = old.Definition.ID, old.Definition.Revision+1, old.Definition.Basis()
 	}
-	if err := d.checkJobName(ctx, old.Definition); err != nil {
-		return err
-	}
-	if err := d.setJobClause(ctx, clause); err != nil {
-		return err
-	}
-	if err := d.setStatement(ctx, statement); err != nil {
-		return err
-	}
-	if err := d.def.ValidateRanges(); err != nil {
-		return err
-	}
-	if err := loop.Steps(ctx, d.checkHost, d.checkParents, d.setChecks); err != nil {
-		return err
+	err = loop.Steps(ctx,
+		func(ctx context.Context) error { return d.checkJobName(ctx, old.Definition) },
+		func(ctx context.Context) error { return d.setJobClause(ctx, job.Clause) },
+		func(ctx context.Context) error { return d.setStatement(ctx, job.Statement) },
+		func(context.Context) error { return d.def.ValidateRanges() },
+		d.checkHost, d.checkParents,
+		func(ctx context.Context) error { return d.setChecks(ctx, nil) })
+	if err != nil {
+		return d, how, err
 	}
 	// A script that is run again must not cost a job its place in the schedule.
 	same := replaces && old.Definition.ScheduleStatement() == d.def.ScheduleStatement()
 	keepsWatermark := replaces && old.Definition.Body.Incremental && d.def.Body.Incremental
-	return d.commit(ctx, message.Redefinition{Empty: true, Reset: !same && !keepsWatermark})
+	return d, message.Redefinition{Empty: true, Reset: !same && !keepsWatermark}, nil
 }
 
 func (d *draft) checkJobName(ctx context.Context, old *view.Definition) error {

@@ -53,6 +53,9 @@ func Move(ctx context.Context, r *request.Request, s *parser.Move) (session.Repl
 		return session.Reply{}, err
 	}
 	ddl := []string{s.Text}
+	if s.Verb == "RENAME" || s.Verb == "EXCHANGE" {
+		r.Details = s.Text
+	}
 	if s.Verb == "DROP" || s.Verb == "DETACH" || s.Verb == "ATTACH" {
 		if ddl, err = prepareRemoval(ctx, r, s, &c); err != nil {
 			return session.Reply{}, err

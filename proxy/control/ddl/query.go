@@ -42,6 +42,9 @@ func (d *draft) describe(ctx context.Context, query string) ([]chsql.Column, err
 			after += ", " + name + " = " + strconv.FormatBool(value != "0") // 25.8 takes no string for it
 		}
 	}
+	for name, columns := range d.assumed {
+		query = parser.ReplaceTable(query, d.r.User.Database, name, d.def.Body.NoRows(columns))
+	}
 	// The query goes where the user had it, so that an error's position holds.
 	blank := []byte(d.r.Text[:max(0, strings.Index(d.r.Text, query))])
 	for i, c := range blank {
@@ -55,7 +58,7 @@ func (d *draft) describe(ctx context.Context, query string) ([]chsql.Column, err
 	}
 	rows, err := d.r.User.Run(ctx, before+string(blank[min(len(before), len(blank)):])+d.fixTime(query, probeTime)+after)
 	if chsql.IsException(err) {
-		return nil, chsql.Errorf(chsql.AsError(err).Code, "%s", strings.ReplaceAll(chsql.AsError(err).Message, after, ""))
+		return nil, chsql.Reworded(err, after, "")
 	}
 	columns := make([]chsql.Column, len(rows))
 	for i, row := range rows {
@@ -66,10 +69,12 @@ func (d *draft) describe(ctx context.Context, query string) ([]chsql.Column, err
 
 // setQuery checks the query, and keeps it as the server shows it.
 func (d *draft) setQuery(ctx context.Context, query string) (err error) {
-	if d.columns, err = d.describe(ctx, query); err != nil {
-		return err
+	if d.columns, err = d.describe(ctx, query); err == nil {
+		err = d.checkNames(ctx, query)
+	} else if d.lacksSource(err) {
+		d.columns, err = d.fallback, nil
 	}
-	if err := d.checkNames(ctx, query); err != nil {
+	if err != nil {
 		return err
 	}
 	body := d.def.Body
@@ -84,8 +89,15 @@ func (d *draft) setQuery(ctx context.Context, query string) (err error) {
 	if body.Query, err = d.hold(ctx, query, body.Text); body.Query != "" || body.Inline {
 		body.Database = d.r.User.Database
 	}
+	if body.Typed, body.Gist = "", ""; body.Query == "" {
+		body.Gist = parser.Gist(query, d.r.User.Database)
+	}
 	body.Sources, _ = parser.Sources(body.Text, d.r.User.Database)
 	return err
+}
+
+func (d *draft) lacksSource(err error) bool {
+	return d.fallback != nil && chsql.HasCode(err, chsql.UnknownTable, chsql.UnknownDatabase)
 }
 
 // checkNames refuses a column whose name would be another at a refresh.

@@ -3,11 +3,16 @@ package ddl
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/scheduler/widening"
+	"github.com/chrefresh/chrefresh/store"
 )
 
 func elementsOf(columns []chsql.Column) []parser.Element {
@@ -74,27 +79,98 @@ func (d *draft) setTemplate(ctx context.Context, table parser.Table, settings ma
 	return err
 }
 
+// tryTable gives a table as the server would show it, without its replication. It must have passed Trust.
+func (d *draft) tryTable(ctx context.Context, table parser.Table) (parser.Table, error) {
+	conn, name := d.r.Conn, d.r.Store.Name(store.NewHidden("trial"))
+	if err := conn.Do(ctx, upstream.Request{SQL: "CREATE TABLE " + name.SQL() + " " + table.Local().Shape(), Database: d.r.User.Database, Settings: conn.Server().CopySettings()}); err != nil {
+		return table, chsql.Reworded(err, name.String(), d.def.Name.String())
+	}
+	made, err := conn.ShowCreate(ctx, name)
+	if err = errors.Join(err, conn.Drop(context.WithoutCancel(ctx), name)); err != nil {
+		return table, err
+	}
+	return parser.ParseTable(made.Create)
+}
+
+// widen gives the types that columns need to hold the values of a new query. present has their types now. A column
+// that was too narrow for the earlier query is so by its owner's choice, and so is a declared one that is new to the query.
+func (d *draft) widen(ctx context.Context, present map[string]string, earlier *view.Definition) (map[string]string, error) {
+	types := map[string]string{}
+	for _, c := range d.columns {
+		has, was := present[c.Name], ""
+		if earlier != nil && len(earlier.Body.Types) == len(earlier.Body.Columns) && slices.Contains(earlier.Body.Columns, c.Name) {
+			was = earlier.Body.Types[slices.Index(earlier.Body.Columns, c.Name)]
+		}
+		if has == "" || parser.Same(has, c.Type) || parser.Same(was, c.Type) || was == "" && !d.def.Body.Inferred {
+			continue
+		}
+		held, err := widening.Holding(ctx, d.r.Conn, has, cmp.Or(was, has))
+		if err != nil {
+			return nil, err
+		}
+		switch both, err := widening.Holding(ctx, d.r.Conn, has, c.Type); {
+		case err != nil:
+			return nil, err
+		case held != has || both == has:
+		case both == "" || !d.def.To.IsZero():
+			return nil, chsql.Errorf(chsql.NoCommonType, "The query's column %s would have the type %s, and the %s of %s could lose its values: "+
+				"first change that by ALTER TABLE … MODIFY COLUMN, or cast the column in the query", chsql.ShortIdentifier(c.Name), c.Type, has, d.def.Target())
+		default:
+			types[c.Name] = both
+		}
+	}
+	return types, nil
+}
+
+// fitColumns gives the actions by which a table that keeps its rows takes those of a new query.
+func (d *draft) fitColumns(ctx context.Context, table parser.Table, earlier *view.Definition) (actions []string, err error) {
+	present := parser.Types(table.Elements)
+	wider, err := d.widen(ctx, present, earlier)
+	for _, c := range d.columns {
+		if present[c.Name] == "" {
+			actions = append(actions, "ADD COLUMN "+c.SQL())
+		} else if wider[c.Name] != "" {
+			actions = append(actions, "MODIFY COLUMN "+chsql.Column{Name: c.Name, Type: wider[c.Name]}.SQL())
+		}
+	}
+	if len(actions) > 0 {
+		d.def.Body.Table = ""
+	}
+	return actions, err
+}
+
+// alterTable is the statement for actions on the table at the view's name.
+func (d *draft) alterTable(actions []string) []string {
+	switch {
+	case len(actions) == 0:
+		return nil
+	case !d.r.Conn.Has(upstream.AlterInBrackets): // all that is left for such a server replicates by itself
+		return []string{"ALTER TABLE " + d.def.Name.SQL() + " " + strings.Join(actions, "\n, ")}
+	}
+	return []string{"ALTER TABLE " + d.def.Name.SQL() + chsql.OnCluster(d.def.Cluster) + " " + chsql.List(actions, func(action string) string { return "(" + action + "\n)" })}
+}
+
+func findColumn(in []parser.Element, name string) int {
+	return slices.IndexFunc(in, func(e parser.Element) bool { return e.Column == name })
+}
+
+// extended gives a table's elements with those of the query's columns that it lacks.
+func (d *draft) extended(elements []parser.Element) []parser.Element {
+	added := slices.DeleteFunc(elementsOf(d.columns), func(e parser.Element) bool { return findColumn(elements, e.Column) >= 0 })
+	return slices.Insert(slices.Clone(elements), findColumn(append(slices.Clone(elements), parser.Element{}), ""), added...)
+}
+
 // reshape gives a table's elements after its query has changed from the columns
-// before. Columns that the table took from the query follow it. Of those that
-// were declared, none goes.
-func (d *draft) reshape(elements []parser.Element, before []string, types map[string]string) []parser.Element {
-	var result []parser.Element
-	find := func(in []parser.Element, name string) int {
-		return slices.IndexFunc(in, func(e parser.Element) bool { return e.Column == name })
-	}
-	if !d.def.Body.Inferred {
-		added := slices.DeleteFunc(elementsOf(d.columns), func(e parser.Element) bool { return find(elements, e.Column) >= 0 })
-		last := slices.IndexFunc(append(slices.Clone(elements), parser.Element{}), func(e parser.Element) bool { return e.Column == "" })
-		return slices.Insert(slices.Clone(elements), last, added...)
-	}
+// before. Columns that the table took from the query follow it.
+func (d *draft) reshape(elements []parser.Element, before []string, types map[string]string) (result []parser.Element) {
 	for n, e := range elementsOf(d.columns) {
-		if i := find(elements, e.Column); i >= 0 && types[e.Column] == d.columns[n].Type {
+		if i := findColumn(elements, e.Column); i >= 0 && types[e.Column] == d.columns[n].Type {
 			e = elements[i] // with its codec and comment
 		}
 		result = append(result, e)
 	}
 	for _, e := range elements {
-		if e.Column == "" || find(result, e.Column) < 0 && !slices.Contains(before, e.Column) {
+		if e.Column == "" || findColumn(result, e.Column) < 0 && !slices.Contains(before, e.Column) {
 			result = append(result, e)
 		}
 	}

@@ -16,6 +16,20 @@ import (
 // concerns. The leader then looks at what it did. Without DDL it is one command.
 // begun is false if the leader has certainly not taken the change on.
 func (r *Request) Change(ctx context.Context, c message.Change, ddl ...string) (begun bool, err error) {
+	if c.Anywhere && len(ddl) > 0 {
+		if err := r.User.NeedToAwaitCluster(ctx); err != nil {
+			return false, err
+		}
+	}
+	if len(ddl) > 0 {
+		return r.While(ctx, c, func(id string) error { return r.runDDL(ctx, &c, id, ddl) })
+	}
+	c.Anywhere = true
+	return r.While(ctx, c, nil)
+}
+
+// While is Change for any work. The ids of its statements must begin with the one that it is given.
+func (r *Request) While(ctx context.Context, c message.Change, work func(id string) error) (begun bool, err error) {
 	c.ID, c.Instance = uuid.NewString(), r.Leader.Name()
 	audit, err := r.audit(ctx, r.changed(&c))
 	if err != nil {
@@ -24,23 +38,17 @@ func (r *Request) Change(ctx context.Context, c message.Change, ddl ...string) (
 	if c.Server, err = r.Store.ServerName(ctx, r.Conn); err != nil {
 		return false, err
 	}
-	if c.Anywhere && len(ddl) > 0 {
-		if err := r.User.NeedToAwaitCluster(ctx); err != nil {
-			return false, err
-		}
-	}
-	c.Anywhere = c.Anywhere || len(ddl) == 0
 	defer r.Underway.add(c)()
 	// A client that leaves must not leave the names locked.
 	steady := context.WithoutCancel(ctx)
-	if len(ddl) == 0 {
+	if work == nil {
 		err = r.Leader.Do(steady, message.Command{Apply: &c, Audit: audit})
 		return !isRefusal(err), err
 	}
 	if err := r.Leader.Do(steady, message.Command{Begin: &c}); err != nil {
 		return false, err
 	}
-	if err = r.runDDL(ctx, &c, ddl); err != nil {
+	if err = work(c.ID); err != nil || r.Action == "" {
 		audit = nil
 	}
 	unended := r.Leader.Do(steady, message.Command{End: &message.End{Change: c.ID, Succeeded: err == nil}, Audit: audit})
@@ -49,13 +57,13 @@ func (r *Request) Change(ctx context.Context, c message.Change, ddl ...string) (
 
 // runDDL stops at the first failure. The user's rights on a view's name do not reach
 // its spare name, and the service account's do not reach a cluster.
-func (r *Request) runDDL(ctx context.Context, c *message.Change, ddl []string) error {
+func (r *Request) runDDL(ctx context.Context, c *message.Change, changeID string, ddl []string) error {
 	s := r.User.Session
 	if how := c.Define; how != nil && !how.Spare.IsZero() && how.Definition.Cluster == "" {
 		s = OwnSession{r.Conn}
 	}
 	for i, sql := range ddl {
-		id := c.ID
+		id := changeID
 		if i > 0 { // the server may not have let go of the last one's yet
 			id += ":" + strconv.Itoa(i)
 		}
@@ -76,7 +84,7 @@ type OwnSession struct{ Conn *upstream.Conn }
 // Run implements session.Session. Only DDL, which has no rows, comes with an id.
 func (s OwnSession) Run(ctx context.Context, queryID, sql string) ([][]string, error) {
 	if queryID != "" {
-		return nil, s.Conn.Do(ctx, upstream.Request{SQL: sql, ID: queryID, Deadline: upstream.WhileRunning})
+		return nil, s.Conn.Do(ctx, upstream.Request{SQL: sql, ID: queryID, Deadline: upstream.WhileRunning, Settings: s.Conn.Server().CopySettings()})
 	}
 	return s.Conn.Text(ctx, upstream.SQL(sql))
 }

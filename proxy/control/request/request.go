@@ -23,6 +23,8 @@ type Leader interface {
 	Epoch(context.Context) (uint64, error)
 	// Do returns once the command's effect is stored, and in the catalog.
 	Do(context.Context, message.Command) error
+	// Ask is Do for a command that has a result.
+	Ask(context.Context, message.Command) ([]view.Fact, error)
 	// Sync makes the catalog current. TrySync leaves it as it is if the store is down.
 	Sync(context.Context) error
 	TrySync(context.Context)
@@ -40,11 +42,12 @@ type Request struct {
 	Trust    *trust.Policy
 	Underway *Underway
 
-	Conn *upstream.Conn // the service account's, to the server that the user is on
-	User *access.User
-	Text string
-	// Action is the statement's name in the control log.
-	Action string
+	Conn   *upstream.Conn // the service account's, to the server that the user is on
+	User   *access.User
+	Text   string
+	Params map[string]string
+	// Action is the statement's name in the control log, and Details what it changes, without passwords.
+	Action, Details string
 }
 
 // Find gives the view of ours that has a name, and says whether there is one that

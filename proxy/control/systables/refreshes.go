@@ -43,6 +43,13 @@ func viewRefreshes(ctx context.Context, r *request.Request) (substitute, error) 
 		return substitute{}, err
 	}
 	records := slices.DeleteFunc(r.Catalog.All(), func(v view.Record) bool { return v.State.Detached })
+	strays := map[chsql.Name]string{}
+	for _, stray := range r.Catalog.Strays() {
+		strays[stray.Name] = stray.Advice()
+		if _, ours := r.Catalog.Named(stray.Name); !ours {
+			records = append(records, view.Record{Definition: &view.Definition{ID: noID, Name: stray.Name, Body: &view.Body{}}, State: view.State{Status: view.Disabled}})
+		}
+	}
 	names := view.Names(records)
 	for _, record := range records { // of a parent that is missing, too, a user may not learn
 		names = append(names, record.Definition.Refresh.DependsOn...)
@@ -81,7 +88,9 @@ func viewRefreshes(ctx context.Context, r *request.Request) (substitute, error) 
 		if status := record.State.Status; trouble != nil && (status == view.Running || status == view.Queued) {
 			reason = "The view is delayed, because chrefresh cannot write to its store: " + trouble.Error()
 		}
-		rows[i] = refreshRow(record, cmp.Or(stallReason(ctx, r, record), reason), defined.Has(record.Definition.Name))
+		advice := strays[record.Definition.Name]
+		record.State.Exception = cmp.Or(record.State.Exception, advice)
+		rows[i] = refreshRow(record, cmp.Or(advice, stallReason(ctx, r, record), reason), defined.Has(record.Definition.Name))
 	}
 	sub := external("_chrefresh_views", append(builtInColumns(), ourColumns()...), rows)
 	if !r.Conn.Has(upstream.BuiltInViews) {

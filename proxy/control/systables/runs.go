@@ -25,6 +25,12 @@ func Runs(ctx context.Context, r *request.Request, name chsql.Name, each int) ([
 	if err := r.Leader.Flush(ctx); err != nil {
 		return nil, err
 	}
+	record, ours := r.Catalog.Named(name)
+	if !ours {
+		return nil, nil
+	}
+	table, own := r.Store.LogTable().SQL(), "toString(id) = "+chsql.Literal(string(record.Definition.ID))
+	own += " AND (database, view) IN (SELECT DISTINCT database, view FROM " + table + " WHERE " + own + ")" // which the key has
 	rows, err := upstream.Rows[struct {
 		Started, Finished int64
 		Outcome           view.Outcome
@@ -32,7 +38,7 @@ func Runs(ctx context.Context, r *request.Request, name chsql.Name, each int) ([
 		Attempt           int64
 		WrittenRows       uint64
 		QueryID           string
-	}](ctx, r.Store.Conn(), upstream.SQL(fmt.Sprintf(runsQuery, r.Store.LogTable().SQL(), upstream.Is("view", name), each)))
+	}](ctx, r.Store.Conn(), upstream.SQL(fmt.Sprintf(runsQuery, table, own, each)))
 	entries := make([]view.LogEntry, len(rows))
 	for i, row := range rows {
 		entries[i] = view.LogEntry{

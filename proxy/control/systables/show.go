@@ -2,6 +2,7 @@ package systables
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -33,13 +34,49 @@ func ShowCreate(ctx context.Context, r *request.Request, s *parser.ShowCreate) (
 	statement := chsql.Literal(shownStatement(r, d, shape))
 	if NeedsWrapping(r, d) && !r.Conn.Has(upstream.RefreshWithoutSchedule) {
 		statement = chsql.Literal("SELECT chrefresh(" + statement + ")")
-	} else if r.Conn.Has(upstream.FormatQuery) && r.Conn.Has(upstream.Definers) {
-		// The server lays the statement out around a clause that it can parse.
-		const standIn = "REFRESH EVERY 1 SECOND"
-		statement = "replaceOne(formatQuery(" + chsql.Literal(CreateStatement(d, standIn, shape, false)) + "), " +
-			chsql.Literal("\n"+standIn) + ", " + chsql.Literal("\n"+d.Refresh.String()) + ")"
+	} else {
+		statement = laidOut(r, d, shape)
 	}
 	return session.Reply{Query: "SELECT " + statement + " AS statement " + s.Tail}, nil
+}
+
+// laidOut is an expression for a view's definition on several lines.
+func laidOut(r *request.Request, d *view.Definition, shape string) string {
+	if !r.Conn.Has(upstream.FormatQuery) || !r.Conn.Has(upstream.Definers) {
+		return chsql.Literal(shownStatement(r, d, shape))
+	}
+	// The server lays the statement out around a clause that it can parse.
+	const standIn = "REFRESH EVERY 1 SECOND"
+	return "replaceOne(formatQuery(" + chsql.Literal(CreateStatement(d, standIn, shape, false)) + "), " +
+		chsql.Literal("\n"+standIn) + ", " + chsql.Literal("\n"+d.Refresh.String()) + ")"
+}
+
+// Formatted is a view or a job as one would keep it in a file.
+func Formatted(ctx context.Context, r *request.Request, d *view.Definition, shape string) (string, error) {
+	if d.IsJob() {
+		return d.ScheduleStatement(), nil
+	}
+	return upstream.One[string](ctx, r.Conn, upstream.Request{
+		SQL: "SELECT " + laidOut(r, d, Declared(d, shape)), Settings: map[string]string{"max_query_size": "16777216", "log_queries": "0"},
+	})
+}
+
+// Declared is a shape without its columns, if they are just the query's, which they then go on following.
+func Declared(d *view.Definition, shape string) string {
+	table, unreadable := parser.ParseTable("CREATE TABLE t " + shape)
+	columns := slices.DeleteFunc(slices.Clone(table.Elements), func(e parser.Element) bool { return e.Column == "" })
+	if unreadable != nil || len(columns) != len(d.Body.Columns) || len(columns) != len(d.Body.Types) || !d.Body.Inferred && d.To.IsZero() {
+		return shape
+	}
+	for i, e := range columns {
+		if d.To.IsZero() && !parser.Same(e.Text, chsql.Column{Name: d.Body.Columns[i], Type: d.Body.Types[i]}.SQL()) {
+			return shape
+		}
+	}
+	if table.Elements = table.Elements[len(columns):]; len(table.Elements) == 0 {
+		return table.Storage
+	}
+	return table.Shape()
 }
 
 // shownStatement is the view's definition on one line, as the server's built-in would show it.
@@ -85,7 +122,7 @@ func CreateStatement(d *view.Definition, clause, shape string, commentFirst bool
 	if !d.To.IsZero() {
 		words = append(words, "TO", d.To.String())
 	}
-	words = append(words, shape, d.Body.Security())
+	words = slices.DeleteFunc(append(words, shape, d.Body.Security()), func(word string) bool { return word == "" })
 	switch comment := "COMMENT " + chsql.Literal(d.Body.Comment); {
 	case d.Body.Comment == "":
 		words = append(words, "AS", d.Body.Text)

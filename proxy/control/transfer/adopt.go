@@ -27,8 +27,6 @@ import (
 type adoption struct {
 	r    *request.Request
 	name chsql.Name
-	// spare holds the copy of the rows, and after the exchange the built-in's view.
-	spare chsql.Name
 	// note exists while the built-in's view is stopped by us rather than by its owner.
 	// It gives the view's REFRESH clause.
 	note chsql.Name
@@ -48,7 +46,7 @@ func Adopt(ctx context.Context, r *request.Request, name chsql.Name) (outcome st
 		return "", err
 	}
 	tag := fmt.Sprintf("chrefresh_adopt_%.8x", sha256.Sum256([]byte(name.SQL())))
-	a := &adoption{r: r, name: name, spare: chsql.Name{Database: name.Database, Table: tag}, note: r.Store.Name(tag)}
+	a := &adoption{r: r, name: name, note: r.Store.Name(tag)}
 	// An interrupted adoption may have left a change open, which an empty one waits for.
 	err = loop.Until(ctx, loop.Pace{First: time.Millisecond}, func() (bool, error) {
 		err := r.Leader.Do(ctx, message.Command{Apply: &message.Change{ID: uuid.NewString(), Names: []chsql.Name{name}}})
@@ -70,14 +68,7 @@ func Adopt(ctx context.Context, r *request.Request, name chsql.Name) (outcome st
 			return "", errors.Join(err, a.giveBack(ctx, err))
 		}
 	}
-	return outcome, a.cleanUp(ctx)
-}
-
-func (a *adoption) cleanUp(ctx context.Context) error {
-	if err := a.r.Conn.Drop(ctx, a.spare); err != nil {
-		return err
-	}
-	return a.r.Conn.Drop(ctx, a.note)
+	return outcome, a.r.Conn.Drop(ctx, a.note)
 }
 
 // giveBack starts the built-in's view again, if it is still there.
@@ -95,11 +86,11 @@ func (a *adoption) giveBack(ctx context.Context, cause error) error {
 	if err != nil {
 		return err
 	}
-	return a.cleanUp(ctx)
+	return a.r.Conn.Drop(ctx, a.note)
 }
 
 func (a *adoption) takeOver(ctx context.Context) (outcome string, err error) {
-	statement, theirs, err := a.definition(ctx)
+	statement, err := a.definition(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -107,25 +98,23 @@ func (a *adoption) takeOver(ctx context.Context) (outcome string, err error) {
 	if err != nil {
 		return "", err
 	}
-	statement.OrReplace, statement.UUID = true, uuid.NewString()
+	statement.OrReplace, statement.Empty = true, true
 	if outcome = "is adopted"; wasStopped {
 		outcome += ", and stays stopped"
 	}
-	return outcome, ddl.TakePlace(ctx, a.r, *statement, wasStopped, func() (chsql.Name, error) {
-		return a.spare, a.copyRows(ctx, statement, upstream.InnerTable(a.name, theirs))
-	})
+	return outcome, ddl.Create(ctx, a.r, *statement, ddl.Options{Stopped: wasStopped})
 }
 
-// definition gives the built-in view's statement, passwords included, and its uuid.
-func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, error) {
-	rows, err := upstream.Rows[struct{ Create, UUID string }](ctx, a.r.Conn, upstream.Request{
-		SQL:      "SELECT create_table_query, toString(uuid) FROM system.tables WHERE " + upstream.Is("name", a.name),
+// definition gives the built-in view's statement, passwords included.
+func (a *adoption) definition(ctx context.Context) (*parser.CreateView, error) {
+	rows, err := upstream.Rows[string](ctx, a.r.Conn, upstream.Request{
+		SQL:      "SELECT create_table_query FROM system.tables WHERE " + upstream.Is("name", a.name),
 		Settings: map[string]string{"format_display_secrets_in_show_and_select": "1"},
 	})
 	if err != nil || len(rows) == 0 {
-		return nil, "", cmp.Or(err, chsql.Errorf(chsql.UnknownTable, "Table %s does not exist", a.name))
+		return nil, cmp.Or(err, chsql.Errorf(chsql.UnknownTable, "Table %s does not exist", a.name))
 	}
-	parsed, err := parser.Parse(rows[0].Create, nil)
+	parsed, err := parser.Parse(rows[0], nil)
 	statement, ok := parsed.(*parser.CreateView)
 	switch {
 	case err != nil || !ok:
@@ -136,7 +125,7 @@ func (a *adoption) definition(ctx context.Context) (*parser.CreateView, string, 
 		err = chsql.Errorf(chsql.AccessDenied, "The server hides a password in the query of %s. Let this account see it "+
 			"(display_secrets_in_show_and_select), or use a named collection", a.name)
 	}
-	return statement, rows[0].UUID, err
+	return statement, err
 }
 
 // stop returns once the built-in writes no more. A refresh that is under way ends
@@ -194,27 +183,4 @@ func (a *adoption) awaitStatus(ctx context.Context, reached func(view.Status) bo
 		status, err := a.status(ctx)
 		return reached(status), err
 	})
-}
-
-func (a *adoption) copyRows(ctx context.Context, s *parser.CreateView, inner chsql.Name) error {
-	if err := a.r.Conn.Drop(ctx, a.spare); err != nil {
-		return err
-	}
-	fill := []string{"INSERT INTO " + a.spare.SQL() + " SELECT * FROM " + inner.SQL()}
-	if s.Table.HasParts() { // as hard links
-		partitions, err := a.r.Conn.Partitions(ctx, inner)
-		if fill = nil; err != nil {
-			return err
-		}
-		for _, id := range partitions { // 24.8 cannot attach them ALL
-			fill = append(fill, "ALTER TABLE "+a.spare.SQL()+" ATTACH PARTITION ID "+chsql.Literal(id)+" FROM "+inner.SQL())
-		}
-	}
-	create := "CREATE TABLE " + a.spare.SQL() + " UUID " + chsql.Literal(s.UUID) + " AS " + inner.SQL() + " COMMENT " + chsql.Literal(s.Table.Comment)
-	for _, sql := range append([]string{create}, fill...) {
-		if err := a.r.Conn.Do(ctx, upstream.Request{SQL: sql, Deadline: upstream.WhileRunning, Settings: a.r.Conn.Server().CopySettings()}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -3,9 +3,11 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -24,14 +26,80 @@ type export struct {
 	current    string // the database that the statements have chosen
 }
 
-// Export gives the statements that make the catalog's views and jobs on an empty
-// server, with the tables that the views are known to read and write.
-func Export(ctx context.Context, r *request.Request) ([]string, error) {
-	e := &export{r: r, seen: map[chsql.Name]bool{}, current: "default"}
-	records := r.Catalog.All()
+// Chosen are the catalog's views and jobs that have one of the names, or are in a database among
+// them, in order. Without any names they are all.
+func Chosen(r *request.Request, names []chsql.Name) ([]view.Record, error) {
+	records, met := r.Catalog.All(), map[chsql.Name]bool{}
+	records = slices.DeleteFunc(records, func(record view.Record) bool {
+		name, database := record.Definition.Name, chsql.Name{Table: record.Definition.Name.Database}
+		met[name], met[database] = true, true
+		return len(names) > 0 && !slices.Contains(names, name) && !slices.Contains(names, database)
+	})
+	if i := slices.IndexFunc(names, func(name chsql.Name) bool { return !met[name] }); i >= 0 {
+		return nil, fmt.Errorf("%s is no view or job, and no database that has one", names[i])
+	}
 	slices.SortFunc(records, func(a, b view.Record) int { return a.Definition.Name.Compare(b.Definition.Name) })
+	return records, nil
+}
+
+// Export gives the statements that make views and jobs, with all that those are known to read and
+// write. Where their tables are there already, they go on from those rows.
+func Export(ctx context.Context, r *request.Request, records []view.Record) ([]string, error) {
+	e := &export{r: r, seen: map[chsql.Name]bool{}, current: "default"}
 	err := e.all(ctx, view.Names(records))
 	return e.statements, err
+}
+
+// File gives the statements of one view or job alone, as apply takes them.
+func File(ctx context.Context, r *request.Request, record view.Record) (statements []string, err error) {
+	d, shape := record.Definition, ""
+	if database := databaseOf(d); database != "" {
+		statements = append(statements, "USE "+chsql.ShortIdentifier(database))
+	}
+	if !d.IsJob() {
+		if shape, err = systables.Shape(ctx, r, record); err != nil {
+			return nil, err
+		}
+	}
+	definition, err := systables.Formatted(ctx, r, d, shape)
+	if err != nil {
+		return nil, err
+	}
+	state, err := stateOf(ctx, r, record)
+	return append(append(statements, definition), state...), err
+}
+
+// databaseOf is the one in which a definition must be sent, or "".
+func databaseOf(d *view.Definition) string {
+	if d.IsJob() {
+		return d.Body.Job.Database
+	}
+	return d.Body.Database
+}
+
+// stateOf gives the statements that bring a new view to where this one is.
+func stateOf(ctx context.Context, r *request.Request, record view.Record) (statements []string, err error) {
+	d, state := record.Definition, record.Saved()
+	if state.Stopped {
+		statements = append(statements, "SYSTEM STOP VIEW "+d.Name.String())
+	}
+	if state.Watermark.IsZero() {
+		return statements, nil
+	}
+	arguments := chsql.List([]string{d.Name.String(), state.Watermark.UTC().Format(time.DateTime + "Z07:00")}, chsql.Literal)
+	if !d.IsJob() {
+		target, err := r.Conn.Table(ctx, d.Target())
+		if err != nil {
+			return nil, err
+		}
+		tally, err := r.Conn.Tally(ctx, target)
+		if err != nil || tally.Rows < 0 && !d.Body.Incremental {
+			return statements, err
+		} else if tally.Rows >= 0 {
+			arguments += fmt.Sprint(", ", tally.Rows)
+		}
+	}
+	return append(statements, "SELECT chrefresh_set_watermark("+arguments+")"), nil
 }
 
 func (e *export) all(ctx context.Context, names []chsql.Name) error {
@@ -86,34 +154,24 @@ func (e *export) view(ctx context.Context, name chsql.Name) error {
 	if err := e.all(ctx, needs); err != nil {
 		return err
 	}
-	halt := record.State.Halt
-	stopped := record.State.Detached || halt != "" && halt != view.HaltAtStartup
-	database := cmp.Or(d.Body.Database, e.current)
-	if d.IsJob() {
-		database = d.Body.Job.Database
-	}
-	if database != e.current {
+	if database := databaseOf(d); database != "" && database != e.current {
 		e.add(database, "USE "+chsql.ShortIdentifier(database))
 		e.current = database
 	}
+	state, err := stateOf(ctx, e.r, record)
+	if err != nil {
+		return err
+	}
 	if d.IsJob() {
-		e.add(name.Database, d.ScheduleStatement())
-	} else {
-		shape, err := systables.Shape(ctx, e.r, record)
-		if err != nil {
-			return err
-		}
-		if stopped {
-			shape += " EMPTY"
-		}
-		statement := systables.CreateStatement(d, d.Refresh.String(), shape, false)
-		if systables.NeedsWrapping(e.r, d) { // the client may be older than the server
-			statement = "SELECT chrefresh(" + chsql.Literal(statement) + ")"
-		}
-		e.add(name.Database, statement)
+		e.add(name.Database, append([]string{d.ScheduleStatement()}, state...)...)
+		return nil
 	}
-	if stopped {
-		e.add(name.Database, "SYSTEM STOP VIEW "+name.String())
+	shape, err := systables.Shape(ctx, e.r, record)
+	if err != nil {
+		return err
 	}
+	// The client that runs it may be older than the server, and not know OR REPLACE.
+	statement := parser.Replacing(systables.CreateStatement(d, d.Refresh.String(), systables.Declared(d, shape), false), len(state) > 0)
+	e.add(name.Database, append([]string{"SELECT chrefresh(" + chsql.Literal(statement) + ")"}, state...)...)
 	return nil
 }

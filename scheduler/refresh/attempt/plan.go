@@ -14,11 +14,12 @@ import (
 )
 
 // Plan says what one attempt computes, and how that is published. It is complete before
-// a publisher sees it, and from then on is never changed: what follows a rename is a copy.
+// a publisher sees it, and from then on only the fill of a rebuild changes it: what follows a rename is a copy.
 type Plan struct {
 	view.Record // as the attempt found it
-	// Mode is the definition's, unless the table gets a new shape, which replaces all.
-	Mode   view.Mode
+	// Mode is the definition's, but for a rebuild.
+	Mode view.Mode
+	// Range is the one to compute. Once the last step of a rebuild is filled, it is that of all its steps.
 	Range  view.Range
 	Method view.Method
 	Server string // that does the work, where there are several
@@ -38,6 +39,11 @@ type Plan struct {
 	Fingerprint string // of the sources, for skip_if_unchanged
 	// Mark is known once the rows are staged.
 	Mark view.Mark
+	// Reshapes says that the stage is not like the target, some of whose rows stay.
+	Reshapes bool
+	// RangeType is that of range_column in the stage, if it has another in the target.
+	RangeType string
+	Rebuilt   view.Rebuilt
 	// Restores is set for a rollback, whose Stage is that version's table.
 	Restores *view.Version
 }
@@ -51,8 +57,30 @@ func (p Plan) Intent() view.Intent {
 	return view.Intent{
 		Types: types, Limits: p.Limits,
 		Serial: p.State.Attempt.Serial, Method: p.Method, Stage: p.Stage.Table, QueryID: p.QueryID, Server: p.Server,
-		Target: p.Target.UUID, Range: p.Range, Template: p.Definition.Body.Template, Fingerprint: p.Fingerprint, Mark: p.Mark,
+		Target: p.Target.UUID, Range: p.Range, Template: p.Definition.Body.Template, Fingerprint: p.Fingerprint, Mark: p.Mark, Rebuilt: p.Rebuilt,
 	}
+}
+
+// Rebuild is the one of which the attempt is a step, or nil.
+func (p Plan) Rebuild() *view.Rebuild {
+	if p.State.Attempt.Rebuild == 0 {
+		return nil
+	}
+	return p.State.Rebuild
+}
+
+// GoesAside reports whether the attempt is a step of a rebuild, and not its last.
+func (p Plan) GoesAside() bool {
+	a := p.State.Attempt
+	return a.Rebuild != 0 && a.Partial && !p.Range.To.Before(a.Range.To)
+}
+
+// Reach is the part of the range in which rows change.
+func (p Plan) Reach() view.Range {
+	if from := p.Rebuilt.From; from.After(p.Range.From) {
+		return view.Range{From: from, To: p.Range.To}
+	}
+	return p.Range
 }
 
 // Renamed follows what may have happened to the view while its rows were computed. A
@@ -72,7 +100,7 @@ func (p Plan) KeepsVersion() bool {
 
 // Version describes that result, once it is in the table.
 func (p Plan) Version(table chsql.Name, uuid string) *view.Version {
-	return &view.Version{Table: table.Table, UUID: uuid, Template: p.Storage.Template, Watermark: p.State.Watermark, Range: p.Range}
+	return &view.Version{Table: table.Table, UUID: uuid, Template: p.Storage.Template, Watermark: p.State.Watermark, Range: p.Reach()}
 }
 
 // Zone is the view's time zone, which was checked when the view was defined.
@@ -95,7 +123,12 @@ func (p Plan) OwnsPartitions() bool {
 // InsideRange is the condition for the rows that the attempt replaces.
 func (p Plan) InsideRange(dialect upstream.Dialect) string {
 	column, r := chsql.Identifier(p.Definition.Refresh.Settings.RangeColumn), p.Range
-	if !p.Definition.Body.RangeOfDays {
+	if p.RangeType != "" {
+		column = "CAST(" + column + " AS " + p.RangeType + ")"
+	}
+	if !r.From.Before(r.To) {
+		return "0"
+	} else if !p.Definition.Body.RangeOfDays {
 		return fmt.Sprintf("%s >= %s AND %[1]s < %[3]s", column, dialect.Bound(r.From), dialect.Bound(r.To))
 	}
 	return fmt.Sprintf("%s >= '%s' AND %[1]s <= '%[3]s'", column,
@@ -104,6 +137,9 @@ func (p Plan) InsideRange(dialect upstream.Dialect) string {
 
 // OutsideRange is the condition for all other rows.
 func (p Plan) OutsideRange(dialect upstream.Dialect) string {
+	if !p.Range.From.Before(p.Range.To) {
+		return "1"
+	}
 	return fmt.Sprintf("(NOT (%s) OR %s IS NULL)", p.InsideRange(dialect), chsql.Identifier(p.Definition.Refresh.Settings.RangeColumn))
 }
 

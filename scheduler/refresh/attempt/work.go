@@ -53,6 +53,8 @@ type Trail struct {
 	// Intent is the last one that was handed over.
 	Intent view.Intent
 	stored func(context.Context) error
+	// Copied is how many rows the target had when some were copied to the stage.
+	Copied *int64
 
 	policies   []upstream.RowPolicy
 	policiesOf []string // the databases that were read

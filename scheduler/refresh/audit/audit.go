@@ -59,7 +59,7 @@ func Mark(ctx context.Context, w *attempt.Work, boot string) (view.Mark, error) 
 			return view.Mark{}, err
 		}
 	}
-	m := view.Mark{Boot: l.Boot, At: time.Now(), Slot: p.State.Attempt.Slot, Before: l.Target, After: l.Stage, Range: p.Range, Staged: l.Stage.Rows}
+	m := view.Mark{Boot: l.Boot, At: time.Now(), Slot: p.State.Attempt.Slot, Before: l.Target, After: l.Stage, Range: p.Reach(), Staged: l.Stage.Rows}
 	if p.Target.Replicated { // its Keeper knows which parts it must have
 		m.Boot = ""
 	}
@@ -83,7 +83,7 @@ func checkEarlier(ctx context.Context, w *attempt.Work, l look) error {
 // hadRows is false while steps bring rows that a TTL may remove at once, or the view would start over for ever.
 func hadRows(p attempt.Plan) bool {
 	expiring := p.Target.Shape().Clause("TTL") != "" && p.State.Open != nil && p.State.Open.Stepping
-	return p.Storage.Filled && !p.Storage.Empty && !p.State.Watermark.IsZero() && !expiring
+	return p.Storage.Filled && !p.Storage.Empty && !p.State.Watermark.IsZero() && !expiring && p.Rebuild() == nil
 }
 
 func checkEmptied(ctx context.Context, w *attempt.Work) error {

@@ -39,6 +39,7 @@ func (e *exchange) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err
 }
 
 func (e *exchange) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) {
+	e.intent.Range, e.intent.Rebuilt = w.Plan.Range, w.Plan.Rebuilt
 	return e.intent, checkUnaltered(ctx, w)
 }
 

@@ -47,6 +47,7 @@ func ways() []way {
 	return []way{
 		{"statement", suitsJob, &job{}},
 		{"rollback", suitsRollback, rollback{}},
+		{"aside", suitsAside, &aside{}},
 		{"move", suitsMove, &move{}},
 		{"insert", suitsInsert, &insert{}},
 		{"swap", suitsSwap, &swap{}},

@@ -31,15 +31,26 @@ func uniqueName(w *attempt.Work, infix string) chsql.Name {
 
 // copyRows makes a table of some rows of one of ours. They may be the only copy, so they are synced to disk.
 func copyRows(ctx context.Context, w *attempt.Work, table, from chsql.Name, condition string) error {
-	p := w.Plan
-	columns, err := w.Conn.Columns(ctx, p.Stage)
-	if err != nil {
-		return err
-	}
-	if _, err = w.Copy(ctx, table, p.Stage, ""); err != nil {
+	return copyRowsLike(ctx, w, table, w.Plan.Stage, from, condition)
+}
+
+func copyRowsLike(ctx context.Context, w *attempt.Work, table, model, from chsql.Name, condition string) error {
+	if _, err := w.Copy(ctx, table, model, ""); err != nil {
 		return err
 	}
 	if err := keepParts(ctx, w, table, "fsync_after_insert = 1"); err != nil {
+		return err
+	}
+	return insertRows(ctx, w, table, from, condition)
+}
+
+func insertRows(ctx context.Context, w *attempt.Work, table, from chsql.Name, condition string) error {
+	p := w.Plan
+	columns, err := w.Conn.Columns(ctx, table)
+	if err == nil && p.Reshapes {
+		columns, err = sharedColumns(ctx, w, columns, from, condition)
+	}
+	if err != nil {
 		return err
 	}
 	materialized := slices.ContainsFunc(columns, func(c upstream.Column) bool { return c.Default == "MATERIALIZED" })
@@ -48,7 +59,7 @@ func copyRows(ctx context.Context, w *attempt.Work, table, from chsql.Name, cond
 		"insert_allow_materialized_columns": "1", "max_partitions_per_insert_block": "0", "max_threads": "1", "max_insert_threads": "1",
 	})
 	maps.Copy(r.Settings, anyParts())
-	if p.Target.Shape().Local().Engine != "MergeTree" { // the order of rows decides between equal keys
+	if p.Target.Shape().Local().Engine != "MergeTree" || p.Reshapes && p.Shape.Engine != "MergeTree" { // the order of rows decides between equal keys
 		r.Needs = append(r.Needs, upstream.NeedOneReader, upstream.NeedOneWriter)
 	}
 	if materialized {

@@ -25,7 +25,7 @@ func dailyPartitions(w *attempt.Work) (ids []string) {
 	table, err := parser.ParseTable(p.Target.Create)
 	isDate := slices.ContainsFunc(table.Elements, func(e parser.Element) bool { return e.Column == column && e.Definition().Type == "Date" })
 	if err != nil || !isDate || !parser.IsColumn(table.Clause("PARTITION BY"), column) || !p.Definition.Body.RangeOfDays ||
-		r.To.Sub(r.From) > shortRange || !w.Conn.Has(upstream.AtomicDatabases) { // not tried on older servers
+		r.To.Sub(r.From) > shortRange || !r.From.Before(r.To) || !w.Conn.Has(upstream.AtomicDatabases) { // not tried on older servers
 		return nil
 	}
 	for day, last := p.Day(r.From), p.Day(r.To.Add(-time.Second)); !day.After(last); day = day.AddDate(0, 0, 1) {

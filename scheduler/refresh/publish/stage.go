@@ -107,8 +107,10 @@ func checkUnaltered(ctx context.Context, w *attempt.Work) error {
 		return err
 	case p.Definition.Overwrites() && now.UUID != before.UUID:
 		return attempt.RunAgain("the view's table was replaced meanwhile")
-	case p.PendingTemplate() != "":
-		return setComment(ctx, w, p.Definition.Body.Comment)
+	case p.Reshapes && !createSame(now.Create, before.Create) && now.Create != before.Create:
+		return attempt.RunAgain("the view's table was altered meanwhile")
+	case p.PendingTemplate() != "" || p.Reshapes:
+		return cmp.Or(checkCopied(ctx, w), setComment(ctx, w, p.Definition.Body.Comment))
 	case now.Create == before.Create && now.Feeds == before.Feeds:
 		return nil
 	}

@@ -37,7 +37,12 @@ type twin struct {
 }
 
 func suitsSwap(p attempt.Plan, s *upstream.Server) bool {
-	return p.Mode == view.ReplacesRange && !p.OwnsPartitions() && !p.Target.Replicated && !p.Target.HasDetached &&
+	return p.Mode == view.ReplacesRange && (!p.OwnsPartitions() || p.Rebuild() != nil) && CanSwap(p, s)
+}
+
+// CanSwap reports whether the target can be swapped without losing others' writes.
+func CanSwap(p attempt.Plan, s *upstream.Server) bool {
+	return p.Shape.HasParts() && p.Target.Shape().HasParts() && !p.Target.Replicated && !p.Target.HasDetached &&
 		s.Has(upstream.AtomicDatabases) && s.Has(upstream.PartChecksums)
 }
 
@@ -48,7 +53,7 @@ func (s *swap) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error {
 // linkBase copies the whole target. No row policy holds there, and nobody can alter it.
 func linkBase(ctx context.Context, w *attempt.Work, base chsql.Name) (Parts, error) {
 	target := w.Plan.Definition.Target()
-	if _, err := w.Copy(ctx, base, w.Plan.Stage, ""); err != nil {
+	if _, err := likeTarget(ctx, w, base); err != nil {
 		return nil, err
 	}
 	if err := keepParts(ctx, w, base); err != nil {
@@ -71,28 +76,15 @@ func (s *swap) build(ctx context.Context, w *attempt.Work) (err error) {
 	if t.base, err = linkBase(ctx, w, base); err != nil {
 		return err
 	}
-	inside, _, err := countRows(ctx, w, base)
-	if err != nil {
-		return err
-	}
-	// A partition without rows in the range only gains the stage's.
-	rows := t.base.rows()
-	kept := slices.DeleteFunc(t.base.partitions(), func(id string) bool { return inside[id] > 0 })
-	mixed := slices.DeleteFunc(slices.Sorted(maps.Keys(inside)), func(id string) bool { return inside[id] >= rows[id] })
 	if t.uuid, err = w.Copy(ctx, t.name, p.Stage, ""); err != nil {
 		return err
 	}
-	if err := attach(ctx, w, t.name, base, kept); err != nil {
-		return err
+	keep := t.keepLinked
+	if p.Reshapes {
+		keep = t.keepCopied
 	}
-	if len(mixed) > 0 {
-		others := w.Scratch("others")
-		if err := copyRows(ctx, w, others, base, p.OutsideRange(w.Conn.Dialect())+upstream.Among("_partition_id", mixed)); err != nil {
-			return err
-		}
-		if err := attach(ctx, w, t.name, others, mixed); err != nil {
-			return err
-		}
+	if err := keep(ctx, w, base); err != nil {
+		return err
 	}
 	// The result goes in last, so that it wins in a ReplacingMergeTree.
 	if err := attach(ctx, w, t.name, p.Stage, s.staged); err != nil {
@@ -101,6 +93,34 @@ func (s *swap) build(ctx context.Context, w *attempt.Work) (err error) {
 	parts, err := ListParts(ctx, w, t.name)
 	t.tally = parts.Tally()
 	return err
+}
+
+// keepLinked gives the twin the rows outside the range. Only partitions that also have rows inside it are copied.
+func (t *twin) keepLinked(ctx context.Context, w *attempt.Work, base chsql.Name) error {
+	inside, _, err := countRows(ctx, w, base)
+	if err != nil {
+		return err
+	}
+	rows := t.base.rows()
+	kept := slices.DeleteFunc(t.base.partitions(), func(id string) bool { return inside[id] > 0 })
+	mixed := slices.DeleteFunc(slices.Sorted(maps.Keys(inside)), func(id string) bool { return inside[id] >= rows[id] })
+	if err := attach(ctx, w, t.name, base, kept); err != nil || len(mixed) == 0 {
+		return err
+	}
+	others := w.Scratch("others")
+	if err := copyRows(ctx, w, others, base, w.Plan.OutsideRange(w.Conn.Dialect())+upstream.Among("_partition_id", mixed)); err != nil {
+		return err
+	}
+	return attach(ctx, w, t.name, others, mixed)
+}
+
+// keepCopied is keepLinked for a twin that the base's parts do not fit.
+func (t *twin) keepCopied(ctx context.Context, w *attempt.Work, base chsql.Name) error {
+	others := w.Scratch("others")
+	if err := copyRows(ctx, w, others, base, w.Plan.OutsideRange(w.Conn.Dialect())); err != nil {
+		return err
+	}
+	return Link(ctx, w, t.name, others)
 }
 
 func (s *swap) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) {

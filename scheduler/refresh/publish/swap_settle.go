@@ -139,8 +139,11 @@ func (s settling) carry(ctx context.Context, suffix string, block int64, find fu
 		if err != nil || len(late) == 0 {
 			return err
 		}
-		rows := s.Scratch("late")
-		if err := copyRows(ctx, s.Work, rows, s.aside, "_part IN ("+chsql.List(late.names(), chsql.Literal)+")"); err != nil {
+		rows, model := s.Scratch("late"), s.Plan.Stage
+		if suffix == backSuffix && s.Plan.Reshapes {
+			model = s.Own(s.aside.Table + baseSuffix)
+		}
+		if err := copyRowsLike(ctx, s.Work, rows, model, s.aside, "_part IN ("+chsql.List(late.names(), chsql.Literal)+")"); err != nil {
 			return err
 		}
 		if err := s.Protect(ctx, ready); err != nil {

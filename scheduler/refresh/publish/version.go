@@ -7,10 +7,10 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 )
 
-// newVersion makes an empty table like the stage, for the result that the attempt replaces.
+// newVersion makes an empty table like the target, for the result that the attempt replaces.
 func newVersion(ctx context.Context, w *attempt.Work) (*view.Version, error) {
 	kept := w.Scratch("version")
-	uuid, err := w.Copy(ctx, kept, w.Plan.Stage, "")
+	uuid, err := likeTarget(ctx, w, kept)
 	if err != nil {
 		return nil, err
 	}
@@ -33,10 +33,5 @@ func keepRangeVersion(ctx context.Context, w *attempt.Work) (version *view.Versi
 
 // linkVersion copies the whole target into it, as hard links.
 func linkVersion(ctx context.Context, w *attempt.Work, version *view.Version) error {
-	target := w.Plan.Definition.Target()
-	all, err := w.Conn.Partitions(ctx, target)
-	if err != nil {
-		return err
-	}
-	return attach(ctx, w, w.Own(version.Table), target, all)
+	return Link(ctx, w, w.Own(version.Table), w.Plan.Definition.Target())
 }

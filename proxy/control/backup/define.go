@@ -1,0 +1,221 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/access"
+	"github.com/chrefresh/chrefresh/proxy/control/ddl"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
+	"github.com/chrefresh/chrefresh/proxy/session"
+	"github.com/chrefresh/chrefresh/scheduler/saved"
+	"github.com/chrefresh/chrefresh/store"
+	"github.com/chrefresh/chrefresh/store/message"
+)
+
+// bringBack defines views and jobs as the user would, parents first, and goes on past those that fail.
+func bringBack(ctx context.Context, r *request.Request, found []saved.Found, isExact func(*view.Definition) bool) (done []chsql.Name, err error) {
+	r.Action = "RESTORE"
+	pending := map[chsql.Name]saved.Found{}
+	for _, f := range found {
+		pending[f.Name] = f
+	}
+	var causes []string
+	var visit func(chsql.Name)
+	visit = func(name chsql.Name) {
+		f, ok := pending[name]
+		if delete(pending, name); !ok {
+			return
+		}
+		failure := f.Err
+		if failure == nil {
+			f.Saved = moved(f)
+			for _, parent := range f.Definition.Refresh.DependsOn {
+				visit(parent)
+			}
+			failure = define(ctx, r, f, isExact(f.Definition))
+		}
+		if failure == nil {
+			done = append(done, name)
+		} else {
+			err, causes = cmp.Or(err, failure), append(causes, name.String()+": "+chsql.AsError(failure).Message)
+		}
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(pending), chsql.Name.Compare) {
+		visit(name)
+	}
+	if err != nil {
+		const most = 10
+		return done, chsql.Errorf(chsql.AsError(err).Code, "%d did not come back: mend the cause, and run chrefresh_restore. %s", len(causes), strings.Join(causes[:min(most, len(causes))], "; "))
+	}
+	return done, nil
+}
+
+// moved follows a database that was restored under another name.
+func moved(f saved.Found) view.Saved {
+	from := f.Definition.Name.Database
+	if from == f.Name.Database {
+		return f.Saved
+	}
+	return renamed(f.Saved, items{{Name: chsql.Name{Database: from}, As: chsql.Name{Database: f.Name.Database}}}.rename)
+}
+
+func define(ctx context.Context, r *request.Request, f saved.Found, isExact bool) error {
+	if live, ok := r.Catalog.Named(f.Name); ok && !live.Definition.IsJob() && isStanding(ctx, r, live) { // only its rows are back
+		f.Definition, f.Reshapes = live.Definition, live.PendingTemplate() != ""
+	}
+	d := f.Definition
+	if parser.IsMasked(d.Body.Text) || strings.Contains(d.Refresh.Settings.Text, chsql.Masked) {
+		return chsql.Errorf(chsql.BadArguments, "chrefresh keeps no password in a backup: send the definition again, with OR REPLACE, and it goes on from these rows")
+	}
+	o := ddl.Options{Restored: &f, IsExact: isExact && f.Rows != nil}
+	if d.IsJob() {
+		if !r.Trust.Trusts(d.Body.Definer) {
+			return chsql.Errorf(chsql.AccessDenied, "%s, who scheduled it, is no trusted user", chsql.ShortIdentifier(d.Body.Definer))
+		}
+		err := ddl.Schedule(ctx, r, ddl.Job{Name: d.Name.SQL(), Clause: d.Refresh.String(), Statement: d.Body.Text}, o)
+		if err != nil {
+			return err
+		}
+		return discard(ctx, r, []saved.Found{f})
+	}
+	s, err := statement(ctx, r, f)
+	if err != nil {
+		return err
+	}
+	return ddl.Create(ctx, r, s, o)
+}
+
+// statement reads each part of a definition as if the user had typed it, since a card may be forged.
+func statement(ctx context.Context, r *request.Request, f saved.Found) (s parser.CreateView, err error) {
+	d := f.Definition
+	s = parser.CreateView{OrReplace: true, Name: d.Name, To: d.To, Cluster: d.Cluster, Query: d.Body.Text, Security: parser.Security{Definer: d.Body.Definer}}
+	if d.Body.Definer == "" {
+		s.Security.Mode = "NONE"
+	}
+	if s.Refresh, err = parser.ParseClause(d.Refresh.String()); err != nil {
+		return s, err
+	}
+	table, err := r.Conn.Table(ctx, d.Name)
+	switch {
+	case err != nil:
+	case table.UUID == "":
+		err = chsql.Errorf(chsql.UnknownTable, "Its table is missing: restore that, or run chrefresh_forget")
+	case f.Reshapes || !d.To.IsZero():
+		s.Table, err = parser.ParseTable("CREATE TABLE t " + d.Body.Table)
+	default:
+		s.Table, err = parser.ParseTable(table.Create)
+	}
+	s.Table.Comment = d.Body.Comment
+	if other := writerOf(r, d); err == nil && other != nil {
+		err = chsql.Errorf(chsql.BadArguments, "It is a copy of %s, and would write to the same table: restore that under another name too", other.Name)
+	}
+	return s, cmp.Or(err, parser.CheckQuery(s.Query))
+}
+
+// writerOf is the view of which d is a copy under another name, if both have one target.
+func writerOf(r *request.Request, d *view.Definition) *view.Definition {
+	if record, ok := r.Catalog.Get(d.ID); ok && record.Definition.Name != d.Name && record.Definition.Target() == d.Target() {
+		return record.Definition
+	}
+	return nil
+}
+
+// Undrop brings a view back with its table.
+func Undrop(ctx context.Context, r *request.Request, s *parser.Undrop) (session.Reply, error) {
+	name, err := r.User.Qualify(ctx, s.Name)
+	if r.Leader.TrySync(ctx); err != nil || r.Leader.Trouble() != nil {
+		return session.Reply{Forward: true}, err
+	}
+	notes, err := store.ReadNotes[view.Saved](ctx, r.Store, store.DroppedNote, upstream.Is("name", name))
+	if _, isLive := r.Catalog.Named(name); err != nil || isLive || notes[name] == nil {
+		return session.Reply{Forward: true}, err
+	}
+	if _, err := r.User.Run(ctx, s.Text); err != nil {
+		return session.Reply{}, err
+	}
+	table, err := r.Conn.Table(ctx, name)
+	if err == nil && notes[name].Definition.ID.Owns(table.UUID) {
+		_, err = bringBack(ctx, r, []saved.Found{{Saved: *notes[name], Name: name}}, func(*view.Definition) bool { return true })
+	}
+	return session.Reply{}, chsql.Within("the view of the table, which is back", err)
+}
+
+// strays gives those in a scope that the user may see. A scope is a view, a database or "".
+func strays(ctx context.Context, r *request.Request, scope string) ([]saved.Found, error) {
+	var item parser.BackupItem
+	if scope != "" {
+		name, err := parser.ParseName(scope)
+		if item.Name = name; err != nil {
+			return nil, err
+		} else if name.Database == "" {
+			item.Name = chsql.Name{Database: name.Table}
+		}
+	}
+	if err := r.Leader.Sync(ctx); err != nil {
+		return nil, err
+	}
+	all, _, err := saved.Strays(ctx, r.Store, r.Conn, r.Catalog.All(), "1")
+	var found []saved.Found
+	for _, f := range all {
+		if _, ok := (items{item}).find(f.Name); ok && err == nil {
+			if ok, err = r.User.Has(ctx, access.OnTable(access.ShowTables, f.Name)); ok {
+				found = append(found, f)
+			}
+		}
+	}
+	return found, err
+}
+
+// Finish is chrefresh_restore. With a location it takes one view's card from that backup first.
+func Finish(ctx context.Context, r *request.Request, scope, location string) ([]chsql.Name, error) {
+	if location != "" {
+		name, err := parser.ParseName(scope)
+		if err == nil && name.Database == "" {
+			err = chsql.Errorf(chsql.BadArguments, "A backup goes with one view, as in 'db.view'. A database that was restored whole needs none")
+		}
+		if err == nil {
+			_, err = fetchCard(ctx, r, location, name, name)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	found, err := strays(ctx, r, scope)
+	if err != nil {
+		return nil, err
+	}
+	return bringBack(ctx, r, found, func(*view.Definition) bool { return false })
+}
+
+// Forget is chrefresh_forget.
+func Forget(ctx context.Context, r *request.Request, scope string) (done []chsql.Name, err error) {
+	found, err := strays(ctx, r, scope)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range found {
+		change := message.Change{Verb: "DROP", Names: []chsql.Name{f.Name}}
+		if live, ok := r.Catalog.Named(f.Name); ok && !isStanding(ctx, r, live) {
+			change.Forget = []view.ID{live.Definition.ID}
+		}
+		err := loop.Steps(ctx,
+			func(ctx context.Context) error { return r.User.Need(ctx, access.OnTable(access.DropView, f.Name)) },
+			func(ctx context.Context) error { return discard(ctx, r, []saved.Found{f}) },
+			func(ctx context.Context) (err error) { _, err = r.Change(ctx, change); return err },
+			func(ctx context.Context) error { return saved.Forget(ctx, r.Store, f.Name) })
+		if err != nil {
+			return done, err
+		}
+		done = append(done, f.Name)
+	}
+	return done, nil
+}
