@@ -25,6 +25,14 @@ groups:
           summary: "{{ $labels.database }}.{{ $labels.view }} is failing"
           description: "It has not succeeded since it failed. The exception column of system.view_refreshes has the error."
 
+      - alert: ChrefreshRestoreUnfinished
+        expr: min by (job) (chrefresh_views_to_restore) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Tables of {{ $labels.job }} were restored without their views"
+          description: "They are not refreshed. system.view_refreshes lists them, and chrefresh_restore() brings them back."
       - alert: ChrefreshNoLeader
         # A job whose instances are all down has no series left but "up".
         expr: |

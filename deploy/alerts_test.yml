@@ -90,3 +90,17 @@ tests:
             exp_annotations:
               summary: a cannot reach one of its upstreams
               description: Clients and refreshes use the others, and no view can be created. The instance's log names the server.
+
+  - name: a restore alerts until it is finished
+    interval: 1m
+    input_series:
+      - {series: 'chrefresh_views_to_restore{job="c",instance="a"}', values: 2x11 0}
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: ChrefreshRestoreUnfinished
+        exp_alerts:
+          - exp_labels: {severity: warning, job: c}
+            exp_annotations:
+              summary: Tables of c were restored without their views
+              description: They are not refreshed. system.view_refreshes lists them, and chrefresh_restore() brings them back.
+      - {eval_time: 12m, alertname: ChrefreshRestoreUnfinished}

@@ -75,7 +75,7 @@ type (
 		Discard bool
 	}
 
-	// Resume says that a view is complete up to a time.
+	// Resume says that a view is complete up to a time. Without one, it undoes EMPTY.
 	Resume struct {
 		View      view.ID
 		Watermark time.Time

@@ -221,6 +221,13 @@ func (c *Core) passRebuild(e *entry, scope view.Scope) {
 
 // resume takes a view to be complete up to a time.
 func (c *Core) resume(e *entry, event Resume) {
+	if event.Watermark.IsZero() {
+		if e.Confirmed == 0 {
+			e.First, e.Seen = wholeSecond(c.now), 0
+			c.save(e)
+		}
+		return
+	}
 	c.abort(e, view.Outdated)
 	c.save(e)
 	at := event.Watermark.UTC()

@@ -216,6 +216,6 @@ func TestTheControlLog(t *testing.T) {
 	team.Fails(497, "SYSTEM STOP VIEW d.j")
 	s.Exec("SYSTEM STOP VIEWS", "DROP VIEW team.w", "SELECT chrefresh_unschedule('d.j')")
 	const log = "SELECT user, view, action FROM system.view_control_log ORDER BY event_time, view"
-	team.Is("team v CREATE\nteam v WAIT\nteam v ALTER\nteam v RENAME\ndefault w STOP\ndefault w DROP", log)
+	team.Is("team w CREATE\nteam w ALTER\nteam w RENAME\ndefault w STOP\ndefault w DROP", log)
 	s.Is("[SCHEDULE STOP UNSCHEDULE]", "SELECT groupArray(action) FROM ("+log+") WHERE view = 'j'")
 }

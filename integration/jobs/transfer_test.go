@@ -3,6 +3,7 @@ package jobs
 import (
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -137,5 +138,7 @@ func TestExportRebuildsEverythingOnAnEmptyServer(t *testing.T) {
 	rebuilt.Refresh("`a b`.job")
 	again, err := command(t, "export", empty.Addr).Output()
 	require.NoError(t, err)
-	require.Equal(t, string(exported), string(again))
+	state := regexp.MustCompile(`SELECT chrefresh_set_watermark.*\n|EMPTY `)
+	require.Equal(t, state.ReplaceAllString(string(exported), ""), state.ReplaceAllString(string(again), ""))
+	rebuilt.Is("1", tb.State("d.z", "last_success_time IS NOT NULL"))
 }

@@ -7,6 +7,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -79,6 +81,47 @@ func TestSlowDbt(t *testing.T) {
 			s.Is("history\nhistory_mv\nsrc\ntotal\ntotal_mv", "SHOW TABLES FROM d")
 			s.Direct.Is("0", "SELECT count() FROM system.view_refreshes")
 			awaitNoLeftovers(s, "2")
+		})
+	}
+}
+
+func TestSlowDbtPage(t *testing.T) {
+	t.Parallel()
+	dbt := filepath.Join(filepath.Dir(tb.Python(t, filepath.Join("testdata", "dbt", "requirements.txt"))), "dbt")
+	page, err := os.ReadFile(filepath.Join(tb.Root(), "docs", "dbt.md"))
+	require.NoError(t, err)
+	models := regexp.MustCompile("(?s)`(models/\\w+.sql)`.*?```jinja\n(.*?)```").FindAllStringSubmatch(string(page), -1)
+	for driver, version := range map[string]tb.Version{"native": tb.LTS, "http": tb.Chosen()} {
+		t.Run(driver, func(t *testing.T) {
+			s, dir := tb.Start(t, tb.Config{Version: version}), t.TempDir()
+			write := func(name, text string) {
+				require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+			}
+			// Each run is followed by an order, which both views must then have once.
+			run := func(days, large string, flags ...string) {
+				t.Helper()
+				require.Contains(t, tb.Run(t, dbt, append([]string{"run", "--project-dir", dir, "--profiles-dir", dir}, flags...)...), "PASS=2 WARN=0 ERROR=0")
+				s.Exec("INSERT INTO shop.orders SELECT now(), 100")
+				s.Await("1", "SELECT now() > max(ts) FROM shop.orders")
+				s.Refresh("shop.daily_mv")
+				s.Refresh("shop.large_mv")
+				s.Is(days, "SELECT count() = uniqExact(day), sum(amount) FROM shop.daily")
+				s.Is(large, "SELECT count(), uniqExact(ts) FROM shop.large")
+			}
+			host, port, err := net.SplitHostPort(map[string]string{"native": s.Proxy.Addr, "http": s.Proxy.HTTPAddr}[driver])
+			require.NoError(t, err)
+			require.NoError(t, os.Mkdir(filepath.Join(dir, "models"), 0o750))
+			write("dbt_project.yml", dbtProject)
+			write("profiles.yml", strings.Replace(fmt.Sprintf(dbtProfile, driver, host, port), "schema: d", "schema: shop", 1))
+			for _, model := range models {
+				write(model[1], model[2])
+			}
+			s.Exec("CREATE DATABASE shop", "CREATE TABLE shop.orders ORDER BY ts AS SELECT toDateTime('2024-01-01') + number * 86400 AS ts, 50 * number AS amount FROM numbers(4)")
+			run("1 400", "3 3")
+			run("1 500", "4 4")
+			write(models[1][1], strings.Replace(models[1][2], ">= 100", ">= 50", 1))
+			run("1 600", "5 5")
+			run("1 700", "7 7", "--full-refresh")
 		})
 	}
 }

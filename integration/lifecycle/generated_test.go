@@ -51,7 +51,7 @@ func (g generator) steps(name string) []string {
 	options := [][]string{
 		{"CREATE MV " + g.pick("", "IF NOT EXISTS ") + name + " " + g.definition() + g.pick("", " EMPTY") + " AS " + g.query(), wait},
 		{"CREATE MV " + name + " " + g.definition() + " " + comment + " AS " + g.query(), wait},
-		{"CREATE OR REPLACE MV " + name + " " + g.definition() + " AS " + g.query(), wait},
+		{"DROP TABLE IF EXISTS " + name, "CREATE OR REPLACE MV " + name + " " + g.definition() + " AS " + g.query(), wait},
 		{"CREATE " + g.pick("", "OR REPLACE ") + "TABLE " + name + " (x UInt64) ORDER BY x"},
 		{"ALTER TABLE " + name + " " + g.action()},
 		{"ALTER TABLE " + name + " (" + g.action() + "), (MODIFY " + comment + ")"},

@@ -120,16 +120,15 @@ func setWatermark(ctx context.Context, r *request.Request, record view.Record, t
 	switch {
 	case err != nil:
 		return err
-	case has == 0 && had > 0 && record.State.Halt != "":
-		return nil
 	case has == 0 && had > 0:
-		r.Action = string(view.Refresh)
-		return r.Command(ctx, message.Command{Control: &message.Control{Verb: view.Refresh, Views: []view.ID{d.ID}}}, record)
+		at = time.Time{}
 	case rows != "" && has > had && d.Body.Incremental && d.Mode() == view.Appends:
 		return chsql.Errorf(chsql.BadArguments, "%s has %d rows, and had %d at that time, so the view may append some twice. "+
 			"Export it again, or leave the third argument out if the time is right", d.Target(), has, had)
 	}
-	r.Details = utc(at)
+	if r.Details = "none, since its table is empty"; !at.IsZero() {
+		r.Details = utc(at)
+	}
 	_, err = r.Change(ctx, message.Change{
 		Names: []chsql.Name{d.Name}, Seen: []view.Basis{d.Basis()}, Resume: &message.Resume{View: d.ID, Watermark: at, Empty: has == 0},
 	})

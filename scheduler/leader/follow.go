@@ -166,7 +166,9 @@ func (s *state) define(how *message.Redefinition, d *view.Definition) {
 
 func (s *state) resume(at message.Resume) {
 	s.update(at.View, func(r *view.Record) {
-		r.Storage.Marks, r.Storage.Fingerprint, r.Storage.Filled, r.Storage.Empty = nil, "", true, at.Empty
+		if !at.Watermark.IsZero() {
+			r.Storage.Marks, r.Storage.Fingerprint, r.Storage.Filled, r.Storage.Empty = nil, "", true, at.Empty
+		}
 	})
 	if r, ok := s.records[at.View]; ok {
 		s.step(scheduler.Resume{View: at.View, Watermark: at.Watermark, Careful: at.Restored, Reshapes: r.PendingTemplate() != "" && r.Definition.HoldsHistory()})

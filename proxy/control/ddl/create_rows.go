@@ -158,7 +158,7 @@ func (c *creation) takePlace(ctx context.Context) (err error) {
 	stopped, err := c.stopBuiltIn(ctx)
 	defer func() {
 		if err != nil && stopped {
-			_, failure := c.r.User.Run(ctx, "SYSTEM START VIEW "+name.SQL())
+			_, failure := c.r.User.Session.Run(ctx, uuid.NewString(), "SYSTEM START VIEW "+name.SQL())
 			err = errors.Join(err, failure)
 		}
 	}()
@@ -200,7 +200,7 @@ func (c *creation) stopBuiltIn(ctx context.Context) (stopped bool, err error) {
 			return false, err
 		}
 	}
-	if _, err := c.r.User.Run(ctx, "SYSTEM STOP VIEW "+c.def.Name.SQL()); chsql.HasCode(err, chsql.AccessDenied) && !theirs.Appends {
+	if _, err := c.r.User.Session.Run(ctx, uuid.NewString(), "SYSTEM STOP VIEW "+c.def.Name.SQL()); chsql.HasCode(err, chsql.AccessDenied) && !theirs.Appends {
 		return false, nil
 	} else if err != nil {
 		return false, err

@@ -114,8 +114,8 @@ func (c *creation) toTable(ctx context.Context) (table parser.Table, err error) 
 	}
 	columns := c.draft.forwardedColumns(shown)
 	if old, body := c.old, c.def.Body; old != nil && old.ID == c.def.ID && c.def.ID.Owns(c.existing.UUID) && old.To == c.def.To && old.Body.Table == body.Table &&
-		(body.Inline || old.Body.Definer == body.Definer && old.Body.Comment == body.Comment) {
-		c.how.NewUUID = "" // the forwarding view serves as it is
+		(body.Inline || c.def.Cluster == "" && old.Body.Definer == body.Definer && old.Body.Comment == body.Comment) {
+		c.how.NewUUID = "" // the forwarding view serves as it is, unless a new server lacks it
 		return table, nil
 	}
 	elements := chsql.List(slices.Concat(columns, c.r.Conn.Dialect().Marker(c.how.NewUUID)), chsql.Column.SQL)
