@@ -16,18 +16,14 @@ func HasBareTime(sql string) bool {
 
 // DefinerOf gives the definer in a view's create_table_query, or "" if it has none.
 func DefinerOf(createTableQuery string) string {
-	definer, _ := SecurityOf(createTableQuery)
-	return definer
-}
-
-// SecurityOf also reports whether the view has rights of its own: its definer's, or without one all.
-func SecurityOf(createTableQuery string) (definer string, hasRights bool) {
 	c := tokenize(createTableQuery, nil).statement()
 	head := c.findKeyword(0, c.stop, "AS")
-	c.at = c.find(0, head, func(i int) bool { return c.keyword(i, "DEFINER =") || c.keyword(i, "SQL SECURITY") })
+	if c.at = c.findKeyword(0, head, "DEFINER ="); c.at == head {
+		return ""
+	}
 	var s Security
 	c.security(&s)
-	return s.Definer, s.Mode == "DEFINER" && s.Definer != "" || s.Mode == "NONE" && s.Definer == ""
+	return s.Definer
 }
 
 // ciphers are the functions that take a key.

@@ -24,6 +24,20 @@ func (c *Core) rebuild(e *entry, scope view.Scope, awake, exempt bool) {
 	c.abort(e, view.Outdated)
 }
 
+// restartRebuild is for one that has lost its steps, or that the view's table needs. One that keeps losing them fails.
+func (c *Core) restartRebuild(e *entry, m view.Mend) {
+	const maxRestarts = 5
+	restarts := 0
+	if e.Rebuild != nil {
+		restarts = e.Rebuild.Restarts + 1
+	}
+	c.rebuild(e, *m.Rebuild, true, true)
+	if c.changeRebuild(e, func(r *view.Rebuild) { r.Restarts = restarts }); restarts > maxRestarts {
+		e.Failing, e.Exception = true, m.Cause+", again and again: see system.view_refresh_log"
+		c.restRebuild(e)
+	}
+}
+
 // askRebuild with leave to discard gives that to one which has failed for the lack of it, and widens nothing.
 func (c *Core) askRebuild(e *entry, discard bool) {
 	scope := view.Scope{Whole: e.def.Mode() != view.ReplacesRange, Discard: discard}
@@ -32,7 +46,7 @@ func (c *Core) askRebuild(e *entry, discard bool) {
 		c.control(e, view.Refresh)
 		return
 	case r != nil && !r.Keeps && !r.IsAwake() && discard:
-		scope.From, scope.Edge = r.From, r.Edge
+		scope.From, scope.Edge, scope.Expires = r.From, r.Edge, r.Expires
 	}
 	c.rebuild(e, scope, true, true)
 }
@@ -53,6 +67,7 @@ func (c *Core) refitRebuild(e *entry, old *view.Definition, d Define) {
 		set(c, e, &e.Exception, "")
 		c.abort(e, view.Outdated)
 	case e.Rebuild != nil && d.Rebuild == nil && old != e.def && (d.Outdate || !was.StartFrom.Equal(e.settings().StartFrom)):
+		c.changeRebuild(e, func(r *view.Rebuild) { r.Discard = r.Discard && old.Recipe() == e.def.Recipe() })
 		c.rebuild(e, e.Rebuild.Scope, true, true)
 	}
 	if d.Rebuild != nil {
@@ -149,7 +164,7 @@ func (c *Core) finishRebuild(e *entry, a *view.Attempt, result view.Result) {
 // restRebuild spends the slot and the request that would wake it.
 func (c *Core) restRebuild(e *entry) {
 	if e.Rebuild != nil {
-		c.changeRebuild(e, func(r *view.Rebuild) { r.Slot, r.Exempt, r.Retries = time.Time{}, false, view.Retries{} })
+		c.changeRebuild(e, func(r *view.Rebuild) { r.Slot, r.Exempt, r.Restarts, r.Retries = time.Time{}, false, 0, view.Retries{} })
 	}
 	e.Requested, e.Answered = time.Time{}, e.Asked
 	slot := wholeSecond(c.now)
@@ -160,7 +175,7 @@ func (c *Core) restRebuild(e *entry) {
 	c.breathe(e)
 }
 
-// cancelRebuild gives up one that the definition can do without.
+// cancelRebuild gives up one that the definition can do without, and takes back the leave to discard.
 func (c *Core) cancelRebuild(e *entry) {
 	if e.Rebuild == nil {
 		return
@@ -169,7 +184,7 @@ func (c *Core) cancelRebuild(e *entry) {
 		c.restRebuild(e)
 		e.Exception = cancelled
 	}
-	if e.Rebuild.Of == "" && !e.Rebuild.Keeps {
+	if c.changeRebuild(e, func(r *view.Rebuild) { r.Discard = false }); e.Rebuild.Of == "" && !e.Rebuild.Keeps {
 		set(c, e, &e.Rebuild, nil)
 	}
 }
@@ -205,7 +220,7 @@ func (c *Core) publishRebuild(e *entry, a *view.Attempt, result view.Result, cur
 		return b.Carried != 0 && b.Carried < a.Rebuild && !b.From.Before(result.Range.From)
 	}))
 	if from := result.Rebuilt.From; !from.IsZero() {
-		c.passRebuild(e, view.Scope{From: from.UTC(), Edge: result.Rebuilt.Edge, Discard: scope.Discard && !scope.Whole})
+		c.passRebuild(e, view.Scope{From: from.UTC(), Edge: result.Rebuilt.Edge, Expires: result.Rebuilt.Expires, Discard: scope.Discard && !scope.Whole})
 	}
 }
 

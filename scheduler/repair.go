@@ -118,7 +118,7 @@ func (c *Core) Unbuilt(id view.ID) view.Range {
 
 func (c *Core) mend(e *entry, m view.Mend) {
 	if m.Rebuild != nil {
-		c.rebuild(e, *m.Rebuild, true, true)
+		c.restartRebuild(e, m)
 	}
 	if m.Redo != nil {
 		c.addBackfill(e, view.Backfill{Range: *m.Redo, Carried: c.nextStamp(), Repair: true})

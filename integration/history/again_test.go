@@ -47,6 +47,8 @@ func TestDefiningAgainKeepsHistory(t *testing.T) {
 	b.has("10 13", "n", "d.child")
 	b.Is("toYYYYMM(day)", "SELECT partition_key FROM system.tables WHERE name = 'a'")
 
+	require.Contains(t, b.defineFails("d.a", byDay+", start_from = '2024-01-08'"+strings.Replace(daily, " AS n", " AS total", 1)), "lose their column n")
+	require.Contains(t, b.defineFails("d.a", byDay+", align = '1 MONTH'"+times("4")), "begins at 2024-01-08")
 	require.Contains(t, b.defineFails("d.a", rarely+" ORDER BY day AS SELECT toDate(ts) AS day, sum(v) AS n FROM d.events GROUP BY day"), "'discard'")
 	b.defineFails("d.a", byDay+times("3"))
 	b.Exec("SELECT chrefresh_rebuild('d.a', 'discard')", "SYSTEM WAIT VIEW d.a", "SYSTEM WAIT VIEW d.child")

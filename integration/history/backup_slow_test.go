@@ -102,14 +102,31 @@ func TestSlowRestoringGivesNoRights(t *testing.T) {
 	b.Is("own", "SELECT view FROM system.view_refreshes WHERE exception = ''")
 	team.Fails(497, "SELECT chrefresh_restore('d')")
 
-	// A card of the user's own making, which names another definer.
+	// Cards of the user's own making, which an operator would run.
 	card := `{"format":2,"definition":{"name":{"database":"d","table":"loot"},"refresh":{"schedule":{"kind":"AFTER"}},` +
 		`"body":{"text":"SELECT x FROM vault.keys","columns":["x"],"definer":"%s"}}}`
 	team.Exec("CREATE TABLE d.loot (x UInt8) ENGINE = Memory")
-	for _, definer := range []string{"default", ""} {
+	for _, definer := range []string{"default", "team", ""} {
 		team.Exec("CREATE OR REPLACE VIEW d.chrefresh_restore_1 DEFINER = team SQL SECURITY DEFINER AS SELECT '" + fmt.Sprintf(card, definer) + "' AS card")
-		require.Contains(t, b.Fails(497, "SELECT chrefresh_restore('d')"), "does not have the definer")
+		require.Contains(t, b.Fails(497, "SELECT chrefresh_restore('d')"), "may be forged")
 	}
-	b.Is("bosses default\nown team", "SELECT name, extract(create_table_query, 'DEFINER = (\\\\w+)') FROM system.tables WHERE database = 'd' AND engine = 'MaterializedView' ORDER BY name")
-	b.Is("0", "SELECT count() FROM d.loot")
+	require.Contains(t, b.Text("SHOW CREATE d.bosses"), "DEFINER = default")
+	b.Is("0", "SELECT count() FROM system.view_refreshes WHERE view = 'loot'")
+}
+
+func TestSlowARestoreKeepsWhatIsOwed(t *testing.T) {
+	b, file := startWithBackups(t)
+	b.define("d.a", byDay+daily)
+	b.expire()
+	b.Exec("ALTER TABLE d.a MODIFY QUERY SELECT toDate(ts) AS day, sum(v) AS n FROM d.events GROUP BY day, RESET SETTING range_column")
+	b.Fails(730, "SYSTEM WAIT VIEW d.a")
+	b.Exec("BACKUP DATABASE d TO "+file("d"), "DROP DATABASE d SYNC", "RESTORE DATABASE d FROM "+file("d"))
+	require.Contains(t, b.RefreshFails("d.a"), "begins at 2024-01-08")
+	b.has("10 10", "n", "d.a")
+
+	// A view whose table is drained, and which the backup lacks.
+	b.define("d.queue", rarely+"APPEND ORDER BY ts"+copied)
+	b.Exec("TRUNCATE TABLE d.queue", "RESTORE DATABASE d FROM "+file("d")+" SETTINGS structure_only = 1")
+	b.Refresh("d.queue")
+	b.Is("0 Scheduled", "SELECT count(), ("+tb.State("d.queue", "status")+") FROM d.queue")
 }

@@ -18,7 +18,7 @@ func statementFeatures() []feature {
 			}
 			s.Is("events\nown\nsrc\nt\nto", "SHOW TABLES FROM d")
 		}},
-		{name: "CREATE OR REPLACE of a table, or with another TO", works: func(s site) {
+		{name: "CREATE OR REPLACE with another TO", works: func(s site) {
 			s.Exec("CREATE TABLE d.u (y UInt64) ORDER BY y", "CREATE TABLE d.v (z UInt8) ORDER BY z")
 			for _, rest := range []string{"TO d.t AS SELECT x", "TO d.u COMMENT 'c' AS SELECT x AS y", "AS SELECT x AS z", "TO d.t AS SELECT x"} {
 				s.Exec(replace+"d.v"+yearly+rest+" FROM d.src", "SYSTEM WAIT VIEW d.v")

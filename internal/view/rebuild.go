@@ -12,11 +12,15 @@ type Scope struct {
 	From time.Time `json:"from,omitzero"`
 	// Edge says that the parent has no rows before From, and so perhaps only a part of that bucket.
 	Edge bool `json:"edge,omitempty"`
+	// Expires says that the parent has a TTL, which may be why.
+	Expires bool `json:"expires,omitempty"`
 	// Whole replaces all rows, since no range_column tells them apart.
 	Whole bool `json:"whole,omitempty"`
 	// Keeps replaces none: the rows only move to a table of the new shape.
-	Keeps   bool `json:"keeps,omitempty"`
+	Keeps bool `json:"keeps,omitempty"`
+	// Discard is a user's leave to lose history. Derived says that the old rows have none.
 	Discard bool `json:"discard,omitempty"`
+	Derived bool `json:"derived,omitempty"`
 	// Column is the range_column under which the old rows were written.
 	Column string `json:"column,omitempty"`
 	// Of is the Recipe of the old rows, unless the view still has that.
@@ -31,7 +35,8 @@ func (d *Definition) Recipe() string {
 	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%d %q %q", d.Mode(), d.Body.Database, d.Body.Text)))
 }
 
-// Join is the scope of one rebuild that does the work of two. It may lose only what one of them may.
+// Join is the scope of one rebuild that does the work of two. It may lose only what one of them may,
+// and a leave to discard does not pass to a new definition.
 func (s Scope) Join(later Scope) Scope {
 	joined := s
 	switch {
@@ -39,13 +44,16 @@ func (s Scope) Join(later Scope) Scope {
 	case s.Keeps || later.From.Before(s.From):
 		joined = later
 	case later.From.Equal(s.From):
-		joined.Whole, joined.Discard = later.Whole, s.Discard || later.Discard
+		joined.Whole, joined.Discard = later.Whole, later.Discard || s.Discard && later.Of == ""
 	}
-	if joined.Of, joined.Column = s.Of, s.Column; s.Of == "" {
-		joined.Of, joined.Column = later.Of, later.Column
+	if joined.Of, joined.Column, joined.Derived = s.Of, s.Column, s.Derived; s.Of == "" {
+		joined.Of, joined.Column, joined.Derived = later.Of, later.Column, later.Derived
 	}
 	return joined
 }
+
+// MayLose reports whether the result needs no comparison with the old rows.
+func (s Scope) MayLose() bool { return s.Discard || s.Derived }
 
 // Rebuild is a result that is computed aside, step by step, and published once. Until then
 // the view does nothing else.
@@ -57,6 +65,8 @@ type Rebuild struct {
 	Slot   time.Time `json:"slot,omitzero"` // zero while it rests after a failure
 	// Exempt says that it was asked of a halted view, and so runs anyway.
 	Exempt bool `json:"exempt,omitempty"`
+	// Restarts counts how often it has lost its steps since it woke.
+	Restarts int `json:"restarts,omitempty"`
 	Retries
 }
 
@@ -87,8 +97,9 @@ type Rebuilt struct {
 	Aside *Aside `json:"aside,omitempty"`
 	Keeps bool   `json:"keeps,omitempty"`
 	// From is the time of the first row that was replaced or added, if there is one.
-	From time.Time `json:"from,omitzero"`
-	Edge bool      `json:"edge,omitempty"` // the table has no row before it
+	From    time.Time `json:"from,omitzero"`
+	Edge    bool      `json:"edge,omitempty"` // the table has no row before it
+	Expires bool      `json:"expires,omitempty"`
 }
 
 // RebuildStep is the next range of a rebuild, which is the last unless it is partial. The last ends no earlier

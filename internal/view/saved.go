@@ -16,6 +16,8 @@ type Saved struct {
 	Stopped   bool      `json:"stopped,omitempty"`
 	// Reshapes says that its table did not have the definition's shape yet.
 	Reshapes bool `json:"reshapes,omitempty"`
+	// Owed is the rebuild that it had yet to publish.
+	Owed *Scope `json:"owed,omitempty"`
 	// Rows are those of its target, if a backup has that too.
 	Rows *int64 `json:"rows,omitempty"`
 }
@@ -26,6 +28,7 @@ func (r Record) Saved() Saved {
 	saved := Saved{Definition: d, Stopped: s.Detached || s.Halt != "" && s.Halt != HaltAtStartup, Reshapes: r.PendingTemplate() != ""}
 	switch {
 	case s.Rebuild != nil && !s.Rebuild.Keeps && s.Rebuild.Of != "":
+		saved.Owed = &s.Rebuild.Scope
 	case d.Body.Incremental:
 		saved.Watermark = s.Watermark
 	case !d.IsJob() && s.Confirmed != 0 && !saved.Reshapes:

@@ -20,7 +20,6 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/leader"
 	"github.com/chrefresh/chrefresh/scheduler/refresh"
-	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
 )
 
@@ -38,7 +37,6 @@ const (
 // Options configure an Instance.
 type Options struct {
 	Leader leader.Options
-	Trust  *trust.Policy
 	// Upgrades lets the instance take over a store of an older format, which ends the
 	// work of the older release's instances.
 	Upgrades bool
@@ -176,7 +174,7 @@ func (i *Instance) lead(ctx context.Context, term *store.Term) error {
 	if err != nil {
 		return err
 	}
-	runner := &refresh.Runner{Store: i.store, Term: term, Trust: i.options.Trust, Log: i.log}
+	runner := &refresh.Runner{Store: i.store, Term: term, Trust: i.options.Leader.Trust, Log: i.log}
 	var l *leader.Leader
 	err = i.inTurn(ctx, func(ctx context.Context) error {
 		l = leader.New(ctx, i.options.Leader, term, runner, stored)

@@ -17,6 +17,7 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler/janitor"
 	"github.com/chrefresh/chrefresh/scheduler/journal"
 	"github.com/chrefresh/chrefresh/scheduler/refresh"
+	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
 	"github.com/chrefresh/chrefresh/store/catalog"
 	"github.com/chrefresh/chrefresh/store/message"
@@ -48,6 +49,7 @@ type Runner interface {
 type Options struct {
 	Store          *store.Store
 	Catalog        *catalog.Catalog
+	Trust          *trust.Policy
 	Instance       string
 	MaxConcurrency int
 	StartStopped   bool

@@ -26,7 +26,7 @@ func (st *strays) service() loop.Service {
 
 func (st *strays) pass(ctx context.Context) error {
 	s, o := st.state, st.state.options
-	found, cards, err := saved.Strays(ctx, o.Store, s.term.Conn(), o.Catalog.All(), "1")
+	found, cards, err := saved.Strays(ctx, o.Store, s.term.Conn(), o.Trust, o.Catalog.All())
 	if chsql.IsLost(err) { // the journal says so
 		return nil
 	} else if err != nil {

@@ -14,11 +14,12 @@ import (
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
 )
 
-// A card is a plain view whose query is one string. It has the view's definer, which only those
-// can give it who could define that view. It is never run: its text is read.
+// A card is a plain view whose query is one string. Its definer is the service account, which no
+// ordinary user can give it. It is never run: its text is read.
 
 // cardFormat is the store's format in which a card's definition is spelled.
 const cardFormat = 2
@@ -32,10 +33,10 @@ type card struct {
 }
 
 // WriteCard is the statement that makes a card.
-func WriteCard(name chsql.Name, s view.Saved) (string, error) {
+func WriteCard(name chsql.Name, s view.Saved, service string) (string, error) {
 	text, err := json.Marshal(card{cardFormat, s})
 	return fmt.Sprintf("CREATE OR REPLACE VIEW %s UUID '%s' (card String) %s AS SELECT %s AS card",
-		name.SQL(), written.NewTable(), s.Definition.Body.Security(), chsql.Literal(string(text))), err
+		name.SQL(), written.NewTable(), (&view.Body{Definer: service}).Security(), chsql.Literal(string(text))), err
 }
 
 // Found is a Saved, and where it came from.
@@ -50,7 +51,7 @@ type Found struct {
 }
 
 // Cards reads the restored cards that meet a condition on system.tables.
-func Cards(ctx context.Context, conn *upstream.Conn, condition string) ([]Found, error) {
+func Cards(ctx context.Context, conn *upstream.Conn, policy *trust.Policy, condition string) ([]Found, error) {
 	if !conn.Has(upstream.Definers) {
 		return nil, nil
 	}
@@ -67,8 +68,8 @@ func Cards(ctx context.Context, conn *upstream.Conn, condition string) ([]Found,
 			f.Err = chsql.Errorf(chsql.BadArguments, "%s is no card that chrefresh has written", row.Name)
 		} else if c.Format != cardFormat {
 			f.Err = chsql.Errorf(chsql.NotImplemented, "The card %s has format %d, and this chrefresh reads format %d", row.Name, c.Format, cardFormat)
-		} else if definer, vouches := parser.SecurityOf(row.Create); !vouches || definer != c.Definition.Body.Definer {
-			f.Err = chsql.Errorf(chsql.AccessDenied, "The card %s does not have the definer that it names, so chrefresh has not written it", row.Name)
+		} else if definer := parser.DefinerOf(row.Create); definer == "" || !policy.Trusts(definer) {
+			f.Err = chsql.Errorf(chsql.AccessDenied, "The card %s has a definer who is neither chrefresh's account nor in --trusted-users, so it may be forged", row.Name)
 		}
 		if f.Saved, f.Card, f.Name = c.Saved, row.Name, row.Name; f.Err == nil {
 			f.Name.Table = c.Definition.Name.Table
@@ -78,8 +79,8 @@ func Cards(ctx context.Context, conn *upstream.Conn, condition string) ([]Found,
 }
 
 // Find gives what is known of the view that a table was made for, or nil. A card goes before a note.
-func Find(ctx context.Context, s *store.Store, conn *upstream.Conn, table upstream.Table) (*Found, error) {
-	cards, err := Cards(ctx, conn, upstream.Is("name", view.Card(table.Name)))
+func Find(ctx context.Context, s *store.Store, conn *upstream.Conn, policy *trust.Policy, table upstream.Table) (*Found, error) {
+	cards, err := Cards(ctx, conn, policy, upstream.Is("name", view.Card(table.Name)))
 	if err != nil {
 		return nil, err
 	} else if len(cards) > 0 && cards[0].Err == nil {

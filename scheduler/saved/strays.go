@@ -10,12 +10,13 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
 )
 
-// Strays finds the tables that have come back without their views, in the databases that meet a
-// condition. It also gives the cards that we have written and not dropped yet.
-func Strays(ctx context.Context, s *store.Store, conn *upstream.Conn, views []view.Record, condition string) (strays []Found, ours []chsql.Name, err error) {
+// Strays finds the tables that have come back without their views. It also
+// gives the cards that we have written and not dropped yet.
+func Strays(ctx context.Context, s *store.Store, conn *upstream.Conn, policy *trust.Policy, views []view.Record) (strays []Found, ours []chsql.Name, err error) {
 	if !conn.Has(upstream.Definers) { // which came long after BACKUP and UNDROP
 		return nil, nil, nil
 	}
@@ -23,7 +24,7 @@ func Strays(ctx context.Context, s *store.Store, conn *upstream.Conn, views []vi
 	if err != nil {
 		return nil, nil, err
 	}
-	uuids, err := listTables(ctx, conn, append(view.Names(views), dropped...), condition)
+	uuids, err := listTables(ctx, conn, append(view.Names(views), dropped...))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -36,7 +37,7 @@ func Strays(ctx context.Context, s *store.Store, conn *upstream.Conn, views []vi
 		}
 	}
 	if hasCards {
-		if strays, err = Cards(ctx, conn, condition); err != nil {
+		if strays, err = Cards(ctx, conn, policy, "1"); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -73,7 +74,7 @@ func Strays(ctx context.Context, s *store.Store, conn *upstream.Conn, views []vi
 }
 
 // listTables gives the uuids of all cards, and of all tables in the names' databases.
-func listTables(ctx context.Context, conn *upstream.Conn, names []chsql.Name, condition string) (map[chsql.Name]string, error) {
+func listTables(ctx context.Context, conn *upstream.Conn, names []chsql.Name) (map[chsql.Name]string, error) {
 	databases := map[string]bool{"": true}
 	for _, name := range names {
 		databases[name.Database] = true
@@ -83,7 +84,7 @@ func listTables(ctx context.Context, conn *upstream.Conn, names []chsql.Name, co
 		UUID string
 	}](ctx, conn, upstream.Request{
 		SQL: fmt.Sprintf("SELECT database, name, toString(uuid) FROM system.tables WHERE database IN (SELECT name FROM system.databases WHERE engine = 'Atomic') "+
-			"AND (%s) AND (database IN (%s) OR startsWith(name, '%s'))", condition, chsql.List(slices.Collect(maps.Keys(databases)), chsql.Literal), view.CardPrefix),
+			"AND (database IN (%s) OR startsWith(name, '%s'))", chsql.List(slices.Collect(maps.Keys(databases)), chsql.Literal), view.CardPrefix),
 		Settings: map[string]string{"log_queries": "0", "max_threads": "1"},
 	})
 	uuids := make(map[chsql.Name]string, len(rows))

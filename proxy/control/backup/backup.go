@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,7 +25,7 @@ import (
 // server has taken its table's parts, so the two agree.
 func Backup(ctx context.Context, r *request.Request, s *parser.Backup) (session.Reply, error) {
 	r.Leader.TrySync(ctx)
-	if !r.Conn.Has(upstream.Definers) {
+	if !r.Conn.Has(upstream.Definers) || r.Leader.Trouble() != nil { // the rows matter most then
 		return session.Reply{Forward: true}, nil
 	}
 	list, err := qualify(ctx, r, s)
@@ -53,6 +54,7 @@ func Backup(ctx context.Context, r *request.Request, s *parser.Backup) (session.
 		change.Names = append(change.Names, d.Name)
 	}
 	var running errgroup.Group
+	var begun bool
 	_, err = r.While(ctx, change, func(id string) (err error) {
 		defer func() { err = errors.Join(err, dropCards(context.WithoutCancel(ctx), r, views)) }()
 		for _, d := range views {
@@ -61,11 +63,12 @@ func Backup(ctx context.Context, r *request.Request, s *parser.Backup) (session.
 			}
 		}
 		ended := make(chan struct{})
+		begun = true
 		running.Go(func() error { defer close(ended); return op.run(ctx, id, s.Text(added, except, op.id)) })
 		return op.awaitSnapshot(ctx, s, ended)
 	})
-	if failure := running.Wait(); failure != nil || err == nil {
-		return op.reply(s), failure
+	if failure := running.Wait(); failure != nil || err == nil || !begun {
+		return op.reply(s), cmp.Or(failure, err)
 	}
 	return session.Reply{}, chsql.Errorf(chsql.AsError(err).Code, "The views' watermarks in the backup may not fit their rows, so make another: %s", chsql.AsError(err).Message)
 }
@@ -121,7 +124,7 @@ func writeCard(ctx context.Context, r *request.Request, s *parser.Backup, list i
 			state.Rows = &tally.Rows
 		}
 	}
-	sql, err := saved.WriteCard(view.Card(d.Name), renamed(state, list.rename))
+	sql, err := saved.WriteCard(view.Card(d.Name), renamed(state, list.rename), r.Conn.User())
 	if err != nil {
 		return err
 	}

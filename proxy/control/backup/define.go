@@ -22,7 +22,8 @@ import (
 )
 
 // bringBack defines views and jobs as the user would, parents first, and goes on past those that fail.
-func bringBack(ctx context.Context, r *request.Request, found []saved.Found, isExact func(*view.Definition) bool) (done []chsql.Name, err error) {
+// isFetched says that the user has just taken their cards from a backup.
+func bringBack(ctx context.Context, r *request.Request, found []saved.Found, isFetched bool, isExact func(*view.Definition) bool) (done []chsql.Name, err error) {
 	r.Action = "RESTORE"
 	pending := map[chsql.Name]saved.Found{}
 	for _, f := range found {
@@ -42,6 +43,10 @@ func bringBack(ctx context.Context, r *request.Request, found []saved.Found, isE
 				visit(parent)
 			}
 			failure = define(ctx, r, f, isExact(f.Definition))
+		}
+		// A user who has restored a forged card must not leave it for an operator to run.
+		if chsql.HasCode(failure, chsql.AccessDenied) && isFetched {
+			failure = cmp.Or(discard(ctx, r, []saved.Found{f}), failure)
 		}
 		if failure == nil {
 			done = append(done, name)
@@ -70,7 +75,13 @@ func moved(f saved.Found) view.Saved {
 
 func define(ctx context.Context, r *request.Request, f saved.Found, isExact bool) error {
 	if live, ok := r.Catalog.Named(f.Name); ok && !live.Definition.IsJob() && isStanding(ctx, r, live) { // only its rows are back
-		f.Definition, f.Reshapes = live.Definition, live.PendingTemplate() != ""
+		target, err := r.Conn.Table(ctx, live.Definition.Target())
+		if err != nil {
+			return err
+		} else if live.MayWrite(target.UUID) {
+			return goBack(ctx, r, f, live.Definition, target, isExact)
+		}
+		f.Definition = live.Definition
 	}
 	d := f.Definition
 	if parser.IsMasked(d.Body.Text) || strings.Contains(d.Refresh.Settings.Text, chsql.Masked) {
@@ -92,6 +103,32 @@ func define(ctx context.Context, r *request.Request, f saved.Found, isExact bool
 		return err
 	}
 	return ddl.Create(ctx, r, s, o)
+}
+
+// goBack gives a view that exists the watermark of the rows that its table has got.
+func goBack(ctx context.Context, r *request.Request, f saved.Found, d *view.Definition, target upstream.Table, isExact bool) error {
+	if err := cmp.Or(r.User.Need(ctx, access.OnTable(access.SystemViews, d.Name)), r.User.NeedToWrite(ctx, d)); err != nil {
+		return err
+	}
+	tally, err := r.Conn.Tally(ctx, target)
+	if err != nil {
+		return err
+	}
+	if d.Body.Incremental && (tally.Rows != 0 || f.Rows != nil) { // or the backup had nothing for it
+		watermark, err := f.Watermark(ctx, r.Store, r.Conn, target, isExact && f.Rows != nil)
+		if err != nil || watermark.IsZero() {
+			return cmp.Or(err, chsql.Errorf(chsql.BadArguments, "Nothing says up to when its rows are complete: run chrefresh_set_watermark, and then SYSTEM START VIEW"))
+		}
+		resume := &message.Resume{View: d.ID, Watermark: watermark, Empty: tally.Rows == 0, Restored: true}
+		if _, err := r.Change(ctx, message.Change{Names: []chsql.Name{d.Name}, Resume: resume}); err != nil {
+			return err
+		}
+	}
+	verb := view.Start
+	if f.Stopped {
+		verb = view.Stop
+	}
+	return cmp.Or(r.Leader.Do(ctx, message.Command{Control: &message.Control{Verb: verb, Views: []view.ID{d.ID}}}), discard(ctx, r, []saved.Found{f}))
 }
 
 // statement reads each part of a definition as if the user had typed it, since a card may be forged.
@@ -144,7 +181,7 @@ func Undrop(ctx context.Context, r *request.Request, s *parser.Undrop) (session.
 	}
 	table, err := r.Conn.Table(ctx, name)
 	if err == nil && notes[name].Definition.ID.Owns(table.UUID) {
-		_, err = bringBack(ctx, r, []saved.Found{{Saved: *notes[name], Name: name}}, func(*view.Definition) bool { return true })
+		_, err = bringBack(ctx, r, []saved.Found{{Saved: *notes[name], Name: name}}, false, func(*view.Definition) bool { return true })
 	}
 	return session.Reply{}, chsql.Within("the view of the table, which is back", err)
 }
@@ -163,7 +200,7 @@ func strays(ctx context.Context, r *request.Request, scope string) ([]saved.Foun
 	if err := r.Leader.Sync(ctx); err != nil {
 		return nil, err
 	}
-	all, _, err := saved.Strays(ctx, r.Store, r.Conn, r.Catalog.All(), "1")
+	all, _, err := saved.Strays(ctx, r.Store, r.Conn, r.Trust, r.Catalog.All())
 	var found []saved.Found
 	for _, f := range all {
 		if _, ok := (items{item}).find(f.Name); ok && err == nil {
@@ -193,7 +230,7 @@ func Finish(ctx context.Context, r *request.Request, scope, location string) ([]
 	if err != nil {
 		return nil, err
 	}
-	return bringBack(ctx, r, found, func(*view.Definition) bool { return false })
+	return bringBack(ctx, r, found, location != "", func(*view.Definition) bool { return false })
 }
 
 // Forget is chrefresh_forget.

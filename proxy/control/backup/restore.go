@@ -49,6 +49,10 @@ func Restore(ctx context.Context, r *request.Request, s *parser.Backup) (session
 	if concerns, err := mayConcern(ctx, r, after); err != nil || !concerns && len(waiting)+len(fetched) == 0 {
 		return session.Reply{Forward: true}, err
 	}
+	earlier, _, err := saved.Strays(ctx, r.Store, r.Conn, r.Trust, r.Catalog.All())
+	if err != nil {
+		return session.Reply{}, err
+	}
 	op := newOperation(r, s)
 	if err := op.restore(ctx, s, waiting); err != nil || op.status != "RESTORED" {
 		if op.status == "RESTORING" { // the leader finds what comes
@@ -56,12 +60,11 @@ func Restore(ctx context.Context, r *request.Request, s *parser.Backup) (session
 		}
 		return op.reply(s), errors.Join(err, discard(ctx, r, fetched))
 	}
-	found, err := gather(ctx, r, list, fetched, waiting)
+	found, err := gather(ctx, r, list, fetched, earlier, waiting)
 	if err == nil {
-		_, err = bringBack(ctx, r, found, func(d *view.Definition) bool { return !s.Adds && !s.StructureOnly && after.hasWhole(d.Target()) })
+		_, err = bringBack(ctx, r, found, true, func(d *view.Definition) bool { return !s.Adds && !s.StructureOnly && after.hasWhole(d.Target()) })
 	}
 	if err != nil {
-		err = cmp.Or(discardForeign(ctx, r, found), err)
 		return session.Reply{}, chsql.Errorf(chsql.AsError(err).Code, "The tables are restored, but not all views. %s", chsql.AsError(err).Message)
 	}
 	return op.reply(s), nil
@@ -89,7 +92,9 @@ func emptyViews(ctx context.Context, r *request.Request, after items) (views []v
 
 // mayConcern reports whether a view may come back that has no card of which we know.
 func mayConcern(ctx context.Context, r *request.Request, after items) (bool, error) {
-	if slices.ContainsFunc(after, func(item parser.BackupItem) bool { return item.Name.Table == "" }) {
+	if slices.ContainsFunc(after, func(item parser.BackupItem) bool {
+		return item.Name.Table == "" || strings.HasPrefix(item.Name.Table, view.CardPrefix)
+	}) {
 		return true, nil
 	}
 	dropped, err := r.Store.NotedNames(ctx, store.DroppedNote)
@@ -123,7 +128,7 @@ func fetchCard(ctx context.Context, r *request.Request, location string, name, a
 	if _, err := r.User.Run(ctx, sql); err != nil {
 		return f, err
 	}
-	found, err := saved.Cards(ctx, r.Conn, upstream.Is("name", card))
+	found, err := saved.Cards(ctx, r.Conn, r.Trust, upstream.Is("name", card))
 	if err != nil || len(found) == 0 {
 		return f, cmp.Or(err, chsql.Errorf(chsql.UnknownTable, "%s is gone", card))
 	}
@@ -169,13 +174,21 @@ func (o *operation) restore(ctx context.Context, s *parser.Backup, waiting []vie
 	return err
 }
 
-// gather gives the views that have come back, under their new names.
-func gather(ctx context.Context, r *request.Request, list items, fetched []saved.Found, waiting []view.Record) ([]saved.Found, error) {
+// gather gives the views that have come back, under their new names. The strays that were there earlier are not this statement's.
+func gather(ctx context.Context, r *request.Request, list items, fetched, earlier []saved.Found, waiting []view.Record) ([]saved.Found, error) {
 	after, found := list.destinations(), map[chsql.Name]saved.Found{}
 	for _, record := range waiting {
 		found[record.Definition.Name] = saved.Found{Saved: record.Saved(), Name: record.Definition.Name}
 	}
-	strays, _, err := saved.Strays(ctx, r.Store, r.Conn, r.Catalog.All(), "1")
+	strays, _, err := saved.Strays(ctx, r.Store, r.Conn, r.Trust, r.Catalog.All())
+	strays = slices.DeleteFunc(strays, func(f saved.Found) bool {
+		return slices.ContainsFunc(earlier, func(old saved.Found) bool { return old.Name == f.Name && old.Card == f.Card })
+	})
+	// If a database has come with cards, a table without one was no view's.
+	hasCards := map[string]bool{}
+	for _, f := range strays {
+		hasCards[f.Card.Database] = true
+	}
 	var unwanted []saved.Found
 	for _, f := range append(strays, fetched...) {
 		if f.Err == nil && !f.Card.IsZero() {
@@ -191,7 +204,7 @@ func gather(ctx context.Context, r *request.Request, list items, fetched []saved
 		switch {
 		case !hasName && hasCard && !f.Card.IsZero(), hasName && isLive && !isWaiting && !f.Card.IsZero() && isStanding(ctx, r, live):
 			unwanted = append(unwanted, f)
-		case hasName && (!isWaiting || !f.Card.IsZero()):
+		case hasName && (!f.Card.IsZero() || !isWaiting && !hasCards[f.Name.Database]):
 			found[f.Name] = f
 		}
 	}
@@ -202,13 +215,6 @@ func gather(ctx context.Context, r *request.Request, list items, fetched []saved
 func isStanding(ctx context.Context, r *request.Request, live view.Record) bool {
 	table, _ := r.Conn.Table(ctx, live.Definition.Name)
 	return live.Definition.IsJob() || live.Definition.ID.Owns(table.UUID)
-}
-
-// discardForeign drops the cards of definers that the user may not act as, or they could have an operator run a forged one.
-func discardForeign(ctx context.Context, r *request.Request, found []saved.Found) error {
-	return discard(ctx, r, slices.DeleteFunc(slices.Clone(found), func(f saved.Found) bool {
-		return f.Err == nil && r.User.NeedToActAs(ctx, f.Definition.Body.Definer, f.Name) == nil
-	}))
 }
 
 func discard(ctx context.Context, r *request.Request, found []saved.Found) (err error) {

@@ -69,7 +69,9 @@ func Alter(ctx context.Context, r *request.Request, s *parser.Alter) (session.Re
 		return session.Reply{}, err
 	}
 	how := message.Redefinition{Outdate: outdates(old, a.def), Pending: record.PendingTemplate()}
-	if old.HoldsHistory() && !a.def.HoldsHistory() {
+	if owed := record.State.Rebuild; owed != nil && owed.Of == a.def.Recipe() && old.Recipe() != owed.Of && how.Pending == "" {
+		how.Reverts = true
+	} else if old.HoldsHistory() && !a.def.HoldsHistory() {
 		how.Rebuild = &view.Scope{Whole: true, Of: old.Recipe(), Column: old.Refresh.Settings.RangeColumn}
 	}
 	return session.Reply{}, d.commit(ctx, how, d.alterTable(a.actions)...)

@@ -59,7 +59,10 @@ func (c *creation) resume(ctx context.Context) (resumed bool, err error) {
 	if f == nil {
 		return false, nil
 	}
-	c.how.Stopped = c.how.Stopped || f.Stopped
+	if c.how.Stopped = c.how.Stopped || f.Stopped; f.Owed != nil && !f.Owed.Derived {
+		c.how.Rebuild = &view.Scope{Of: view.UnknownRecipe, Column: f.Owed.Column, Whole: c.def.Mode() != view.ReplacesRange}
+		return true, nil
+	}
 	if same, err := c.hasRecipeOf(ctx, f.Definition); err != nil || !same && c.options.Restored == nil && c.def.Mode() != view.Appends {
 		return false, err
 	}
@@ -95,7 +98,7 @@ func (c *creation) inheritFill(ctx context.Context) error {
 	}
 	isAlone := !slices.ContainsFunc(c.r.Catalog.Concerned(&message.Change{Names: []chsql.Name{c.def.To}}), func(r view.Record) bool { return r.Definition.ID != c.def.ID })
 	mayReplace, err := c.r.User.Has(ctx, access.OnTable(access.ReplaceTable, c.def.To))
-	c.how.Rebuild = &view.Scope{Whole: true, Of: view.UnknownRecipe, Discard: fill.IsAllOf(c.tally) && isAlone && mayReplace}
+	c.how.Rebuild = &view.Scope{Whole: true, Of: view.UnknownRecipe, Derived: fill.IsAllOf(c.tally) && isAlone && mayReplace}
 	return err
 }
 
@@ -110,7 +113,7 @@ func (c *creation) inheritResult(ctx context.Context) error {
 		c.how.Reset, c.how.Outdate = false, outdates(old, c.def)
 		c.how.Refresh = !c.statement.Empty && (!isAltered || state.Failing || state.Confirmed == 0)
 	case c.def.HoldsHistory() && (c.def.To.IsZero() || c.def.Body.Incremental):
-		c.how.Rebuild = &view.Scope{Whole: c.def.To.IsZero(), Discard: true, Of: old.Recipe()}
+		c.how.Rebuild = &view.Scope{Whole: c.def.To.IsZero(), Derived: true, Of: old.Recipe()}
 	}
 	return nil
 }

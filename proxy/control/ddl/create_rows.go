@@ -62,16 +62,14 @@ func (c *creation) findRows(ctx context.Context) (err error) {
 }
 
 func (c *creation) findFormer(ctx context.Context) (*saved.Found, error) {
-	found, err := saved.Find(ctx, c.r.Store, c.r.Conn, c.existing)
+	found, err := saved.Find(ctx, c.r.Store, c.r.Conn, c.r.Trust, c.existing)
 	switch {
 	case err != nil:
 		return nil, err
 	case c.old != nil && (found == nil || found.Card.IsZero()) && saved.Resembles(c.existing, c.old):
 		return &saved.Found{Saved: c.record.Saved(), Name: c.def.Name}, nil
-	case found != nil && found.Definition.Body.Definer == c.def.Body.Definer: // or anybody's card could set the watermark
-		return found, nil
 	}
-	return nil, nil //nolint:nilnil // most tables never were a view's
+	return found, nil
 }
 
 // restoredColumns let a view come back before its sources do.
@@ -126,7 +124,7 @@ func (c *creation) refuseLoss(ctx context.Context, table upstream.Table, owned b
 // hasHistory reports whether the old view's rows may be more than its next refresh gives.
 func (c *creation) hasHistory() bool {
 	r := c.record.State.Rebuild
-	return c.old.HoldsHistory() || r != nil && r.Of != "" && !r.Discard
+	return c.old.HoldsHistory() || r != nil && r.Of != "" && !r.Derived
 }
 
 // adopt makes a plain table the view's own as it is, by giving the view its uuid.

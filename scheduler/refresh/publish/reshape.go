@@ -91,6 +91,24 @@ func sharedColumns(ctx context.Context, w *attempt.Work, columns []upstream.Colu
 	return shared, nil
 }
 
+// checkColumnsStay fails if rows that stay would lose a column, as when the query has renamed it.
+func checkColumnsStay(ctx context.Context, w *attempt.Work, from chsql.Name) error {
+	p := w.Plan
+	old, err := w.Conn.Columns(ctx, from)
+	types := parser.Types(p.Shape.Elements)
+	i := slices.IndexFunc(old, func(c upstream.Column) bool {
+		return types[c.Name] == "" && c.Default != "ALIAS" && c.Default != "EPHEMERAL"
+	})
+	if err != nil || i < 0 || p.Rebuild().MayLose() {
+		return err
+	}
+	if stay, err := attempt.One[bool](ctx, w, w.Request("SELECT count() FROM "+from.SQL()+" WHERE "+p.OutsideRange(w.Conn.Dialect()), nil)); err != nil || !stay {
+		return err
+	}
+	return chsql.Errorf(chsql.RefreshFailed, "The rebuild is not published, since the rows that stay would lose their column %s. To keep it, list it in the definition. "+
+		"To lose it, run SELECT chrefresh_rebuild(%s, 'discard')", chsql.ShortIdentifier(old[i].Name), chsql.Literal(p.Definition.Name.String()))
+}
+
 // CopyKept adds the rows that stay to the stage, for a target that cannot be swapped beside others' writes.
 // It fails if it sees any.
 func CopyKept(ctx context.Context, w *attempt.Work) error {
@@ -103,6 +121,9 @@ func CopyKept(ctx context.Context, w *attempt.Work) error {
 		return err
 	}
 	from, err := Readable(ctx, w)
+	if err == nil {
+		err = checkColumnsStay(ctx, w, from)
+	}
 	if err != nil {
 		return err
 	}

@@ -116,6 +116,9 @@ func (t *twin) keepLinked(ctx context.Context, w *attempt.Work, base chsql.Name)
 
 // keepCopied is keepLinked for a twin that the base's parts do not fit.
 func (t *twin) keepCopied(ctx context.Context, w *attempt.Work, base chsql.Name) error {
+	if err := checkColumnsStay(ctx, w, base); err != nil {
+		return err
+	}
 	others := w.Scratch("others")
 	if err := copyRows(ctx, w, others, base, w.Plan.OutsideRange(w.Conn.Dialect())); err != nil {
 		return err

@@ -72,7 +72,7 @@ func compare(ctx context.Context, w *attempt.Work, within view.Range) (old, fres
 	}
 	if p.Range = within; keepsRows(p) {
 		condition = p.InsideRange(w.Conn.Dialect())
-	} else if p.Rebuild().Discard {
+	} else if p.Rebuild().MayLose() {
 		return old, fresh, err
 	}
 	if err == nil {
@@ -81,19 +81,14 @@ func compare(ctx context.Context, w *attempt.Work, within view.Range) (old, fres
 	return old, fresh, err
 }
 
-// loses reports whether a bucket of the old rows comes before all new ones.
-func loses(p attempt.Plan, old, fresh beginning) bool {
-	if !old.has || old.first.IsZero() || fresh.first.IsZero() {
-		return old.has
-	}
-	buckets := p.Definition.Buckets(p.Zone())
-	return buckets.Start(old.first.Unix()) < buckets.Start(fresh.first.Unix())
+func loses(old, fresh beginning) bool {
+	return old.has && (old.first.IsZero() || fresh.first.IsZero() || old.first.Before(fresh.first))
 }
 
 // checkStep gives the time of the step's first row, if it has one.
 func checkStep(ctx context.Context, w *attempt.Work, done view.Range) (time.Time, error) {
 	old, fresh, err := compare(ctx, w, done)
-	if err == nil && (fresh.has || old.first.IsZero()) && loses(w.Plan, old, fresh) && !w.Plan.Rebuild().Discard {
+	if err == nil && (fresh.has || old.first.IsZero()) && loses(old, fresh) && !w.Plan.Rebuild().MayLose() {
 		err = refusal(w.Plan, old, fresh)
 	}
 	return fresh.first, err
@@ -110,7 +105,7 @@ func checkResult(ctx context.Context, w *attempt.Work, begins time.Time) error {
 	switch {
 	case err != nil:
 		return err
-	case loses(*p, old, fresh) && !p.Rebuild().Discard:
+	case loses(old, fresh) && !p.Rebuild().MayLose():
 		return refusal(*p, old, fresh)
 	case !old.first.IsZero() && (fresh.first.IsZero() || old.first.Before(fresh.first)):
 		p.Rebuilt.From = old.first
@@ -124,7 +119,7 @@ func checkResult(ctx context.Context, w *attempt.Work, begins time.Time) error {
 	if keepsRows(*p) {
 		all, err = readOld(ctx, w, p.Definition.Refresh.Settings.RangeColumn, "1")
 	}
-	p.Rebuilt.Edge = !all.has || !all.first.Before(p.Rebuilt.From)
+	p.Rebuilt.Edge, p.Rebuilt.Expires = !all.has || !all.first.Before(p.Rebuilt.From), p.Target.Shape().Clause("TTL") != ""
 	return err
 }
 
@@ -132,7 +127,7 @@ func checkResult(ctx context.Context, w *attempt.Work, begins time.Time) error {
 func checkRestored(ctx context.Context, w *attempt.Work) error {
 	p := w.Plan
 	old, fresh, err := compare(ctx, w, p.Range)
-	if err != nil || !loses(p, old, fresh) {
+	if err != nil || !loses(old, fresh) {
 		return err
 	}
 	return chsql.Errorf(chsql.RefreshFailed, "The range is not published, since %s, and the restored rows that it would replace begin at %s. "+

@@ -55,7 +55,7 @@ func columnType(ctx context.Context, w *attempt.Work, table chsql.Name, name str
 	return "", err
 }
 
-// spareEdge leaves the bucket alone in which a parent's rows begin, if the view's own go further back.
+// spareEdge leaves the bucket alone in which a parent's rows begin, if it may have had earlier ones.
 func spareEdge(ctx context.Context, w *attempt.Work) error {
 	p := &w.Plan
 	after := p.Definition.Planner(p.Zone()).AfterEdge(p.Rebuild())
@@ -63,7 +63,7 @@ func spareEdge(ctx context.Context, w *attempt.Work) error {
 		return nil
 	}
 	old, err := readOld(ctx, w, p.Definition.Refresh.Settings.RangeColumn, "1")
-	if err != nil || !old.has || !old.first.Before(p.Range.From) {
+	if err != nil || !old.has || !old.first.Before(p.Range.From) && !p.Rebuild().Expires {
 		return err
 	}
 	if p.Range.From = after; p.Range.To.Before(after) {
