@@ -70,9 +70,16 @@ func (t *Term) AppendLog(ctx context.Context, entries []view.LogEntry) error {
 }
 
 // WatermarkAt gives the watermark that a view had when its table had so many rows. It is zero unless the log
-// has that number, and for one stretch of refreshes only.
-func (s *Store) WatermarkAt(ctx context.Context, id view.ID, rows int64) (time.Time, error) {
-	successes := " FROM " + s.LogTable().SQL() + " WHERE toString(id) = " + chsql.Literal(string(id)) + " AND outcome = 'Success' AND range_to IS NOT NULL"
+// has that number, and for one stretch of refreshes only. A view that was restored had another id before, and the same name.
+func (s *Store) WatermarkAt(ctx context.Context, d *view.Definition, rows int64) (time.Time, error) {
+	if own, err := s.watermarkAt(ctx, "toString(id) = "+chsql.Literal(string(d.ID)), rows); err != nil || !own.IsZero() {
+		return own, err
+	}
+	return s.watermarkAt(ctx, "(toString(id) = "+chsql.Literal(string(d.ID))+" OR "+upstream.Is("view", d.Name)+")", rows)
+}
+
+func (s *Store) watermarkAt(ctx context.Context, whose string, rows int64) (time.Time, error) {
+	successes := " FROM " + s.LogTable().SQL() + " WHERE " + whose + " AND outcome = 'Success' AND range_to IS NOT NULL"
 	found, err := upstream.One[struct{ Count, First, Last int64 }](ctx, s.Conn(), upstream.SQL(fmt.Sprintf(
 		"SELECT count(), toUInt32(min(assumeNotNull(range_to))), toUInt32(max(assumeNotNull(range_to)))%s AND trigger != 'Backfill' AND table_rows = %d", successes, rows)))
 	if err != nil || found.Count == 0 || rows == 0 {

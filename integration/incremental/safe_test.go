@@ -43,7 +43,7 @@ func TestPublishIf(t *testing.T) {
 		b.Is(rows, "SELECT count() FROM "+name)
 	}
 	b.Is("3", "SELECT count() FROM d.each")
-	b.Exec("ALTER TABLE d.v MODIFY REFRESH EVERY 100 YEAR")
+	b.Exec("ALTER TABLE d.v RESET SETTING publish_if")
 	b.Refresh("d.v")
 	b.Is("0", "SELECT count() FROM d.v")
 
@@ -98,7 +98,7 @@ func TestRollbackOfAWholeResult(t *testing.T) {
 	b.Refresh("d.v")
 	b.Is("6 new", "SELECT * FROM d.v")
 
-	b.Exec("DROP VIEW d.v", "ALTER TABLE d.to MODIFY REFRESH EVERY 100 YEAR")
+	b.Exec("DROP VIEW d.v", "ALTER TABLE d.to RESET SETTING keep_versions")
 	b.Direct.Await("0", tb.Staged)
 }
 
@@ -269,5 +269,5 @@ func TestSettingsThatCannotWorkAreRefused(t *testing.T) {
 	b.Direct.Await("0", tb.Hidden)
 
 	b.create("d.v", byDay+daily)
-	require.Contains(t, b.Fails(36, "ALTER TABLE d.v MODIFY REFRESH EVERY 1 HOUR"), "add APPEND, or set range_column")
+	require.Contains(t, b.Fails(36, "ALTER TABLE d.v RESET SETTING range_column"), "add APPEND, or set range_column")
 }

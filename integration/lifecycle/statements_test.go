@@ -67,7 +67,6 @@ func TestAChangeToTheTableOutlivesNewColumns(t *testing.T) {
 // A second new table would take the appended rows away.
 func TestNewColumnsNeverCostAppendedRows(t *testing.T) {
 	s, source, schema := tb.Start(t, tb.Config{}), tb.NewGate(t), tb.NewGate(t)
-	create(s.Client, "d.v", "APPEND AS SELECT x FROM d.src")
 	s.Exec(replace + "d.v" + rarely + "APPEND AS SELECT x FROM " + source.Table)
 	var alter sync.WaitGroup
 	alter.Go(func() {

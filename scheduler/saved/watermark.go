@@ -31,7 +31,7 @@ func (f *Found) Watermark(ctx context.Context, s *store.Store, conn *upstream.Co
 	}
 	shape, _ := parser.ParseTable(target.Create)
 	if shape.KeepsRows() {
-		if logged, err := s.WatermarkAt(ctx, d.ID, has.Rows); err != nil || !logged.IsZero() {
+		if logged, err := s.WatermarkAt(ctx, d, has.Rows); err != nil || !logged.IsZero() {
 			return logged, err
 		}
 	}

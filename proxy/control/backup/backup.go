@@ -24,8 +24,7 @@ import (
 // Backup adds the views' cards to a backup. No view publishes from the writing of its card until the
 // server has taken its table's parts, so the two agree.
 func Backup(ctx context.Context, r *request.Request, s *parser.Backup) (session.Reply, error) {
-	r.Leader.TrySync(ctx)
-	if !r.Conn.Has(upstream.Definers) || r.Leader.Trouble() != nil { // the rows matter most then
+	if !hasStore(ctx, r) { // the rows matter most then
 		return session.Reply{Forward: true}, nil
 	}
 	list, err := qualify(ctx, r, s)

@@ -144,7 +144,7 @@ func statement(ctx context.Context, r *request.Request, f saved.Found) (s parser
 	table, err := r.Conn.Table(ctx, d.Name)
 	switch {
 	case err != nil:
-	case table.UUID == "":
+	case table.UUID == "" && (d.To.IsZero() || !f.Card.IsZero()):
 		err = chsql.Errorf(chsql.UnknownTable, "Its table is missing: restore that, or run chrefresh_forget")
 	case f.Reshapes || !d.To.IsZero():
 		s.Table, err = parser.ParseTable("CREATE TABLE t " + d.Body.Table)
@@ -169,19 +169,22 @@ func writerOf(r *request.Request, d *view.Definition) *view.Definition {
 // Undrop brings a view back with its table.
 func Undrop(ctx context.Context, r *request.Request, s *parser.Undrop) (session.Reply, error) {
 	name, err := r.User.Qualify(ctx, s.Name)
-	if r.Leader.TrySync(ctx); err != nil || r.Leader.Trouble() != nil {
+	if err != nil || !hasStore(ctx, r) {
 		return session.Reply{Forward: true}, err
 	}
 	notes, err := store.ReadNotes[view.Saved](ctx, r.Store, store.DroppedNote, upstream.Is("name", name))
 	if _, isLive := r.Catalog.Named(name); err != nil || isLive || notes[name] == nil {
 		return session.Reply{Forward: true}, err
 	}
-	if _, err := r.User.Run(ctx, s.Text); err != nil {
+	d := notes[name].Definition
+	_, err = r.User.Run(ctx, s.Text)
+	onlyDefines := !d.To.IsZero() && chsql.HasCode(err, chsql.UnknownTable) // the server keeps no dropped view, and its rows never went
+	if err != nil && !onlyDefines {
 		return session.Reply{}, err
 	}
 	table, err := r.Conn.Table(ctx, name)
-	if err == nil && notes[name].Definition.ID.Owns(table.UUID) {
-		_, err = bringBack(ctx, r, []saved.Found{{Saved: *notes[name], Name: name}}, false, func(*view.Definition) bool { return true })
+	if err == nil && (d.ID.Owns(table.UUID) || onlyDefines && table.UUID == "") {
+		_, err = bringBack(ctx, r, []saved.Found{{Saved: *notes[name], Name: name}}, false, func(*view.Definition) bool { return !onlyDefines })
 	}
 	return session.Reply{}, chsql.Within("the view of the table, which is back", err)
 }

@@ -16,7 +16,18 @@ import (
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/proxy/session"
+	"github.com/chrefresh/chrefresh/internal/loop"
 )
+
+// storeWait is for an instance that has only just started, as one does before a restore.
+const storeWait = 5 * time.Second
+
+// hasStore reports whether views can be saved and defined. If not, a statement goes to the server as it is.
+func hasStore(ctx context.Context, r *request.Request) bool {
+	timeout := loop.Until(ctx, loop.Pace{First: 20 * time.Millisecond, Limit: storeWait}, func() (bool, error) { return r.Leader.Trouble() == nil, nil })
+	r.Leader.TrySync(ctx)
+	return timeout == nil && r.Conn.Has(upstream.Definers)
+}
 
 // items are what a statement is about, with qualified names.
 type items []parser.BackupItem

@@ -29,8 +29,7 @@ const asyncWait = 10 * time.Second
 
 // Restore brings back the views whose tables the statement restores.
 func Restore(ctx context.Context, r *request.Request, s *parser.Backup) (session.Reply, error) {
-	r.Leader.TrySync(ctx)
-	if !r.Conn.Has(upstream.Definers) || r.Leader.Trouble() != nil { // it may be the store that is being restored
+	if !hasStore(ctx, r) { // it may be the store that is being restored
 		return session.Reply{Forward: true}, nil
 	}
 	list, err := qualify(ctx, r, s)
