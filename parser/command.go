@@ -11,7 +11,7 @@ func (c *cursor) system() (Statement, error) {
 	switch {
 	case s.Verb == "":
 		return nil, nil
-	case c.accept("VIEW"):
+	case c.accept("VIEW"), switches && c.accept("REPLICATED VIEW"):
 		s.Name = c.name()
 	case (switches || s.Verb == view.Pause) && c.accept("VIEWS"):
 	case s.Verb == view.Wait, switches && c.peek().among("MERGES FETCHES MOVES CLEANUP LISTEN"):

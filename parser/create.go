@@ -41,11 +41,45 @@ func (c *cursor) definesView() bool {
 	})
 }
 
+// serversForm names what makes a definition one that only the server can run, or gives "".
+func (c *cursor) serversForm() string {
+	query := c.findKeyword(c.at, c.stop, "AS")
+	for _, phrase := range []string{"APPEND INCREMENTAL", "TO INNER UUID"} {
+		if c.findKeyword(c.at, query, phrase) < query {
+			return phrase
+		}
+	}
+	isOn := func(i int) bool {
+		value := c.token(i + 2)
+		return c.token(i).isName() && c.token(i).value() == "all_replicas" && c.token(i-1).among("SETTINGS ,") && c.token(i+1).is("=") && listed(value.value(), "1 true")
+	}
+	if c.find(c.at, query, isOn) < query {
+		return "all_replicas = 1"
+	}
+	return ""
+}
+
+func (c *cursor) serversView(form string) (_ Statement, err error) {
+	v := &ServersView{Form: form}
+	query := c.findKeyword(c.at, c.stop, "AS")
+	parents := c.within(c.findKeyword(c.at, query, "DEPENDS ON"), query)
+	for more := parents.accept("DEPENDS ON"); more; more = parents.accept(",") {
+		v.Parents = append(v.Parents, parents.name())
+	}
+	if !c.sees("CREATE") || c.sees("CREATE OR REPLACE") {
+		v.Move, err = c.move()
+	}
+	return v, cmp.Or(parents.err, err)
+}
+
 func (c *cursor) createView() (Statement, error) {
+	if form := c.serversForm(); form != "" {
+		return c.serversView(form)
+	}
 	v := &CreateView{}
 	c.fail(c.prove(0, c.stop))
-	c.expect("CREATE")
-	v.OrReplace = c.accept("OR REPLACE")
+	v.Attaches = c.acceptAny("CREATE ATTACH") == "ATTACH"
+	v.OrReplace = !v.Attaches && c.accept("OR REPLACE")
 	hasSecurity := c.security(&v.Security)
 	c.expect("MATERIALIZED VIEW")
 	v.IfNotExists = !v.OrReplace && c.accept("IF NOT EXISTS")
@@ -84,9 +118,6 @@ func (c *cursor) createView() (Statement, error) {
 
 // target reads what says where the rows go.
 func (c *cursor) target(v *CreateView) {
-	if c.sees("TO INNER UUID") {
-		c.refuse(c.at, chsql.NotImplemented, "chrefresh does not support TO INNER UUID: a view's rows are in a table of its own name")
-	}
 	if c.accept("TO") {
 		v.To = c.name()
 		c.uuid()

@@ -42,7 +42,7 @@ func parse(s *source) (Statement, error) {
 		return c.backup(), nil
 	case c.accept("UNDROP TABLE"):
 		return c.undrop(), nil
-	case first.is("CREATE") && c.definesView():
+	case c.definesView():
 		return c.createView()
 	case first.is("SYSTEM"):
 		return c.system()
@@ -86,9 +86,6 @@ func refuseHiddenView(c *cursor) error {
 		for part.accept("EXECUTE AS") {
 			wrapper = "EXECUTE AS"
 			part.userName()
-		}
-		if part.sees("ATTACH") {
-			wrapper = "ATTACH"
 		}
 		if wrapper != "" && part.definesView() {
 			return chsql.Errorf(chsql.NotImplemented, "chrefresh does not support %s for the definition of a refreshable "+

@@ -169,3 +169,12 @@ func NamesSubquery(column, query string) bool {
 		return t.isName() && subqueryName.MatchString(t.value()) && !slices.Contains(Mentions(query), t.value())
 	})
 }
+
+// MayGive reports whether a query may have a column of a name, without knowing its tables.
+func MayGive(query, column string) bool {
+	s := tokenize(query, nil)
+	first, _, _ := strings.Cut(column, ".")
+	return chsql.ShortIdentifier(first) != first || slices.ContainsFunc(s.tokens, func(t token) bool {
+		return t.among("* COLUMNS untuple") || t.isName() && (t.value() == first || t.value() == column)
+	})
+}

@@ -65,7 +65,7 @@ func setters(clause *view.Clause) map[string]func(setting) {
 		"prefer_dependency_replica_delay_ms": func(v setting) { v.milliseconds() },
 		"all_replicas": func(v setting) {
 			if v.flag() {
-				v.reject(chsql.NotImplemented, "= 1 is not supported by chrefresh")
+				v.reject(chsql.NotImplemented, "= 1 is for a view that the server runs itself: drop this one, and create it with that setting")
 			}
 		},
 	}

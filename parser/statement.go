@@ -15,9 +15,10 @@ import (
 // Statement is a statement that is ours, or that is ours if it names one of our views.
 type Statement interface{ statement() }
 
-// CreateView is CREATE MATERIALIZED VIEW … REFRESH.
+// CreateView is CREATE or ATTACH MATERIALIZED VIEW … REFRESH.
 type CreateView struct {
 	OrReplace, IfNotExists bool
+	Attaches bool // it has ATTACH for CREATE
 	Name                   chsql.Name
 	UUID, Cluster          string
 	Refresh                view.Clause
@@ -28,6 +29,14 @@ type CreateView struct {
 	// Query passes CheckQuery. It is as typed, except that SETTINGS after a
 	// SELECT in parentheses get a SELECT * around it, to be valid as a subquery.
 	Query string
+}
+
+// ServersView is a definition in a form that only the server can run.
+type ServersView struct {
+	Form    string
+	Parents []chsql.Name
+	// Move is set if it may take the place of a view of ours.
+	Move Statement
 }
 
 // Table is the part of a CREATE that follows the name.
@@ -140,6 +149,7 @@ type Undrop struct {
 	Text string // with its parameters filled in
 }
 
+func (*ServersView) statement() {}
 func (*Undrop) statement()     {}
 func (*CreateView) statement() {}
 func (*Alter) statement()      {}

@@ -12,7 +12,8 @@ func (c *Core) control(e *entry, verb view.Verb) {
 		return
 	}
 	switch verb {
-	case view.Wait: // it changes nothing
+	case view.Wait: // or it would never end
+		set(c, e, &e.Parks, false)
 	case view.Refresh:
 		e.Requested = wholeSecond(c.now)
 		e.Asked++

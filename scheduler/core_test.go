@@ -132,21 +132,6 @@ func TestAnUnusableClauseStopsOnlyItsView(t *testing.T) {
 	assert.Contains(t, scheduler.Explain(scheduler.Stored{Definition: d, State: s.states["v"]}, s.lookup, s.now), "Mars/Olympus")
 }
 
-func TestCycle(t *testing.T) {
-	defs := map[chsql.Name]*view.Definition{}
-	for name, parents := range map[string]string{"a": "gone, b", "b": "x, c", "x": "y", "y": "x"} {
-		defs[simName(name)] = simDefinition(t, name, "DEPENDS ON "+parents)
-	}
-	path := func(name, parents string) string {
-		cycle := scheduler.Cycle(simDefinition(t, name, "DEPENDS ON "+parents), func(n chsql.Name) *view.Definition { return defs[n] })
-		return chsql.List(cycle, chsql.Name.String)
-	}
-	assert.Equal(t, "d.c, d.a, d.b, d.c", path("c", "a"))
-	assert.Equal(t, "d.c, d.c", path("c", "c"))
-	assert.Empty(t, path("e", "a, b"), "a cycle further up is not this view's")
-	assert.Empty(t, path("x", "c"), "the old definition does not count")
-}
-
 func TestExplainRevealsNothingOfAHiddenView(t *testing.T) {
 	s := newSim(t, scheduler.Options{})
 	s.create("secret", "EVERY 1 DAY SETTINGS max_retries = 0", false)

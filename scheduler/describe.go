@@ -20,7 +20,7 @@ func describe(v *Stored, now time.Time) (string, weight) {
 	case s.Detached:
 		return "is detached", grave
 	case s.Status == view.Paused && s.Attempt != nil:
-		return "is paused, and publishes its refresh after SYSTEM START VIEW", grave
+		return "is paused, and publishes its refresh after SYSTEM START VIEW or SYSTEM WAIT VIEW", grave
 	case s.Status == view.Paused || s.Status == view.Disabled:
 		return describeHalt(v), grave
 	case s.Rebuild != nil:
@@ -114,6 +114,8 @@ func describeHalt(v *Stored) string {
 		text = "is stopped by suspend_on_error until SYSTEM START VIEW"
 	case view.HaltUnknown:
 		text = "is stopped until SYSTEM START VIEW, so that somebody can check what it did"
+	case view.HaltAttached:
+		return "was attached, and goes on once its table has rows and no detached parts. If no rows are to come, run SYSTEM START VIEW"
 	case view.HaltAtStartup:
 		text = "is stopped by --start-stopped until SYSTEM START VIEW"
 	default:

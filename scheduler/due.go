@@ -59,7 +59,7 @@ func (c *Core) lookAtCalendar(e *entry, o *outlook) {
 		first, o.next = e.First, e.First
 	}
 	if o.waitsFor == 0 {
-		o.until, o.waitsFor = e.permitted(first, last)
+		o.until, o.waitsFor = c.permitted(e, first, last)
 	}
 	if o.waitsFor != 0 {
 		set(c, e, &e.Triggered, time.Time{})

@@ -159,6 +159,9 @@ func (c *Core) define(d Define) {
 		e = c.add(d.Definition, view.State{})
 		c.reset(e, d.Empty)
 		e.Halt = c.startup.admit(e)
+		if d.AwaitsRows {
+			e.Halt = view.HaltAttached
+		}
 		c.refitRebuild(e, e.def, d)
 		c.relinked(e, nil)
 		return
@@ -238,7 +241,14 @@ func (c *Core) detach(e *entry, detached bool) {
 // relinked updates every view for which a change in e's name, parents or
 // presence can matter. old is the node of the name that it had.
 func (c *Core) relinked(e *entry, old *node) {
-	for _, member := range c.graph.findCycles(append(old.heirs(), e)) {
+	before := c.graph.cycles
+	members := c.graph.findCycles(append(old.heirs(), e))
+	for _, member := range members {
+		if before[member] == 0 { // a new cycle rests: it does not follow the runs from before it closed
+			set(c, member, &member.Seen, c.stamp)
+		}
+	}
+	for _, member := range members {
 		c.update(member)
 	}
 	c.update(e)

@@ -40,6 +40,8 @@ type (
 		// definition is again that of the rows.
 		Rebuild *view.Scope
 		Reverts bool
+		// AwaitsRows halts a new view whose table a backup tool is about to fill.
+		AwaitsRows bool
 	}
 
 	// Remove forgets a view, and aborts its attempt.

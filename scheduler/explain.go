@@ -181,7 +181,7 @@ func (c *causeSearch) foundCycle(start int) {
 		names = append(names, name.String())
 	}
 	c.weight = grave
-	c.cause = chain(c.path[1:max(2, start+1)]) + ", which is in a cycle of dependencies: " + strings.Join(names, " -> ")
+	c.cause = chain(c.path[1:max(2, start+1)]) + ", which is in a cycle that rests until SYSTEM REFRESH VIEW on one of its views: " + strings.Join(names, " -> ")
 }
 
 func chain(names []chsql.Name) string {

@@ -38,7 +38,7 @@ func (n *node) heirs() []*entry {
 type graph struct {
 	nodes map[chsql.Name]*node
 	// cycles gives the views that lie on a cycle, and a number that those of one
-	// cycle share. CREATE and ALTER refuse a cycle, but a rename can make one.
+	// cycle share.
 	cycles map[*entry]int
 }
 
@@ -130,48 +130,4 @@ func (s *cycleSearch) visit(e *entry) int {
 	}
 	s.stack = s.stack[:depth]
 	return done
-}
-
-// Cycle is the path from d back to d that its DEPENDS ON would close, with d's
-// name at both ends, or nil. lookup gives nil for an unknown name.
-func Cycle(d *view.Definition, lookup func(chsql.Name) *view.Definition) []chsql.Name {
-	visited := map[chsql.Name]bool{}
-	path := []chsql.Name{d.Name}
-	var leadsBack func(from *view.Definition) bool
-	leadsBack = func(from *view.Definition) bool {
-		for _, name := range from.Refresh.DependsOn {
-			if visited[name] {
-				continue
-			}
-			visited[name] = true
-			path = append(path, name)
-			if name == d.Name {
-				return true
-			}
-			// Under another name, d itself is about to be gone.
-			if parent := lookup(name); parent != nil && (d.ID == "" || parent.ID != d.ID) && leadsBack(parent) {
-				return true
-			}
-			path = path[:len(path)-1]
-		}
-		return false
-	}
-	if leadsBack(d) {
-		return path
-	}
-	return nil
-}
-
-// CycleError is the refusal of such a path. Past the parent that was typed, it names only visible views.
-func CycleError(path []chsql.Name, visible func(chsql.Name) bool) error {
-	var names []string
-	for i, name := range path {
-		switch {
-		case i < 2 || i == len(path)-1 || visible(name):
-			names = append(names, name.String())
-		case names[len(names)-1] != "…":
-			names = append(names, "…")
-		}
-	}
-	return chsql.Errorf(chsql.BadArguments, "DEPENDS ON would close a cycle: %s", strings.Join(names, " -> "))
 }

@@ -10,25 +10,19 @@ import (
 func parentBit(i int) uint64 { return 1 << min(i, 63) }
 
 // unusableParents gives the parents whose rows no refresh may be built on: those
-// that are missing, else those on a cycle with e, else those that have failed
-// or never succeeded.
+// that are missing, else those that have failed or never succeeded.
 func (c *Core) unusableParents(e *entry) (waitsFor uint64, missing bool) {
-	var absent, cyclic, failed uint64
+	var absent, failed uint64
 	for i, n := range e.parents {
 		switch parent := n.owner(); {
 		case parent == nil:
 			absent |= parentBit(i)
-		case c.graph.circles(e, parent):
-			cyclic |= parentBit(i)
 		case parent.Failing || parent.Confirmed == 0:
 			failed |= parentBit(i)
 		}
 	}
-	switch {
-	case absent != 0:
+	if absent != 0 {
 		return absent, true
-	case cyclic != 0:
-		return cyclic, false
 	}
 	return failed, false
 }
@@ -60,14 +54,18 @@ func (e *entry) awaitedRuns() (waitsFor uint64) {
 
 // permitted is for an EVERY view whose slots from first to last are due. It gives
 // the time up to which the parents let them run, or the parents that do not.
-func (e *entry) permitted(first, last time.Time) (until time.Time, waitsFor uint64) {
+func (c *Core) permitted(e *entry, first, last time.Time) (until time.Time, waitsFor uint64) {
 	until = last
 	for i, n := range e.parents {
 		parent := n.owner()
 		ranAgain := parent.Confirmed > e.Seen
-		// A parent is good until its next slot, or if it has none, for one refresh.
+		// A parent is good until its next slot. Without one, or on a cycle, where
+		// each would wait for the other's, it is good for one refresh.
 		good := last
-		switch {
+		switch circles := c.graph.circles(e, parent); {
+		case circles && ranAgain:
+		case circles:
+			good = time.Time{}
 		case parent.calendar != nil:
 			if next := parent.calendar.Next(parent.Covered); !next.IsZero() {
 				good = next.Add(-time.Second)
@@ -89,11 +87,11 @@ func (e *entry) permitted(first, last time.Time) (until time.Time, waitsFor uint
 }
 
 // parentsBound is how far the incremental ones let a view's ranges go.
-func (e *entry) parentsBound() (bound time.Time) {
+func (c *Core) parentsBound(e *entry) (bound time.Time) {
 	for _, n := range e.parents {
 		// A detached parent counts too: the table that it fills may still be there.
 		for _, parent := range n.owners {
-			if parent.planner != nil {
+			if parent.planner != nil && !c.graph.circles(e, parent) { // on a cycle, none could go first
 				bound = earliest(bound, e.planner.Behind(parent.planner, parent.Watermark))
 			}
 		}
@@ -105,7 +103,7 @@ func (e *entry) parentsBound() (bound time.Time) {
 func (c *Core) rangeFor(e *entry, slot time.Time) (r view.Range, partial, ok bool) {
 	// RANDOMIZE FOR can start a refresh before its slot. Rows that are yet to
 	// come must not fall behind the watermark.
-	return e.planner.Next(e.Watermark, earliest(slot, c.now), e.parentsBound())
+	return e.planner.Next(e.Watermark, earliest(slot, c.now), c.parentsBound(e))
 }
 
 func (c *Core) nextStamp() view.Stamp {

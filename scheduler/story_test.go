@@ -152,6 +152,7 @@ func (s *story) do(line string) {
 		s.say("%q", scheduler.Explain(scheduler.Stored{Definition: s.defs[id], State: s.states[id]}, s.lookup, s.now))
 	case "wait":
 		s.tickets[id] = scheduler.Awaited(s.states[id])
+		s.step(scheduler.Control{Verb: view.Wait, Views: []view.ID{id}})
 	default:
 		s.doAttempt(verb, id, rest)
 	}

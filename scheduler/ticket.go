@@ -51,7 +51,7 @@ func Awaited(s view.State) Ticket {
 // by counters, so states may be missed in between.
 //
 // Retries are waited for, except endless ones: there the first attempt that
-// fails ends the wait. A paused attempt is waited for until it is started.
+// fails ends the wait.
 func (t Ticket) Done(v Stored, lookup func(chsql.Name) (Stored, bool)) (done bool, err error) {
 	s := v.State
 	failed := func(cause string) (bool, error) {

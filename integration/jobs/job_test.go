@@ -96,7 +96,6 @@ func TestRefusals(t *testing.T) {
 		{62, schedule("d.k", "SOMETIMES", "SELECT 1"), "EVERY"},
 		{36, schedule("d.k", rarely+" APPEND", "SELECT 1"), "no rows of its own"},
 		{48, schedule("d.k", rarely, "SYSTEM REFRESH VIEW d.v"), "DEPENDS ON"},
-		{36, schedule("d.k", "DEPENDS ON d.k", "SELECT 1"), "cycle"},
 		{81, schedule("missing.k", rarely, "SELECT 1"), "missing"},
 		{57, schedule("d.src", rarely, "SELECT 1"), "d.src"},
 		{57, schedule("d.v", rarely, "SELECT 1"), "d.v"},

@@ -73,3 +73,6 @@ var (
 func OneLine(shown string) string {
 	return lineBreak.ReplaceAllString(breakInBracket.ReplaceAllString(shown, "$1$2"), " ")
 }
+
+// Comment is text that the server ignores.
+func Comment(text string) string { return "/* " + strings.ReplaceAll(text, "*", " * ") + " */" }

@@ -130,6 +130,7 @@ const (
 	HaltOnce      Halt = "once"
 	HaltOnError   Halt = "suspend_on_error"
 	HaltUnknown   Halt = "unknown-outcome"
+	HaltAttached  Halt = "attached"
 )
 
 // Stamp orders events across views. Unlike the clock, it never goes back.

@@ -96,7 +96,15 @@ func handle(ctx context.Context, r *request.Request, statement parser.Statement)
 func dispatch(ctx context.Context, r *request.Request, statement parser.Statement) (session.Reply, error) {
 	switch s := statement.(type) {
 	case *parser.CreateView:
+		if theirs, err := ddl.IsServers(ctx, r, s); err != nil || theirs {
+			return session.Reply{Forward: true}, err
+		}
 		return session.Reply{}, ddl.Create(ctx, r, *s, ddl.Options{})
+	case *parser.ServersView:
+		if err := ddl.CheckServersView(ctx, r, s); err != nil {
+			return session.Reply{}, err
+		}
+		return handle(ctx, r, s.Move)
 	case *parser.Alter:
 		return ddl.Alter(ctx, r, s)
 	case *parser.Reshape:

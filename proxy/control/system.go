@@ -98,6 +98,11 @@ func wait(ctx context.Context, r *request.Request, record view.Record) error {
 		if !ok {
 			return chsql.Errorf(chsql.RefreshFailed, "Refresh failed: the view was dropped")
 		}
+		if record.State.Parks {
+			if err := r.Leader.Do(ctx, message.Command{Control: &message.Control{Verb: view.Wait, Views: []view.ID{id}}}); err != nil {
+				return err
+			}
+		}
 		if done, err := ticket.Done(scheduler.Stored{Definition: record.Definition, State: record.State}, lookup); done {
 			return err
 		}

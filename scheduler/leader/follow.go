@@ -149,7 +149,7 @@ func (s *state) define(how *message.Redefinition, d *view.Definition) {
 		r.Storage.Bound = cmp.Or(how.Bound, r.Storage.Bound)
 		r.Storage.Versions = r.Storage.Versions[max(0, len(r.Storage.Versions)-d.Refresh.Settings.KeepVersions):]
 	})
-	s.step(scheduler.Define{Definition: d, Empty: how.Empty || how.Resume != nil, Reset: how.Reset, Outdate: how.Outdate, Rebuild: how.Rebuild, Reverts: how.Reverts})
+	s.step(scheduler.Define{Definition: d, Empty: how.Empty || how.Resume != nil, Reset: how.Reset, Outdate: how.Outdate, Rebuild: how.Rebuild, Reverts: how.Reverts, AwaitsRows: how.AwaitsRows})
 	if how.Stopped {
 		s.step(scheduler.Control{Verb: view.Stop, Views: []view.ID{d.ID}})
 	}

@@ -111,9 +111,6 @@ func (s *state) admit(c *message.Change) error {
 	if other, ok := s.records[d.ID]; ok && other.Definition.Name != d.Name {
 		return chsql.Errorf(chsql.TableAlreadyExists, "Another view has the UUID %s", d.ID)
 	}
-	if path := scheduler.Cycle(d, func(name chsql.Name) *view.Definition { return named(name).Definition }); path != nil {
-		return scheduler.CycleError(path, func(chsql.Name) bool { return false })
-	}
 	for _, r := range s.options.Catalog.Concerned(c) {
 		other := r.Definition
 		if other.Name != d.Name && !other.IsJob() && other.Target() == d.Target() && d.Overwrites() && (other.Overwrites() || other.To.IsZero()) {

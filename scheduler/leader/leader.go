@@ -78,7 +78,8 @@ func New(ctx context.Context, o Options, term Term, runner Runner, stored store.
 	cleaner := janitor.New(janitor.Options{Term: term, Servers: o.Store.Servers(), Suspect: s.discardUnneeded, Also: l.changes.reattach})
 	l.journal = journal.New(journal.Options{Store: term, Lease: o.Lease, Drop: cleaner.Drop, Over: l.endTerm})
 	s.journal, s.sweep = l.journal, cleaner.Sweep
-	l.services = append(cleaner.Services(), l.journal.Service(), s.clock(), l.changes.overdue(), (&inbox{leader: l}).service(), (&audits{state: s}).service(), (&strays{state: s}).service())
+	l.services = append(cleaner.Services(), l.journal.Service(), s.clock(), l.changes.overdue(), (&inbox{leader: l}).service(), (&audits{state: s}).service(),
+(&strays{state: s}).service(), (&attached{state: s}).service())
 	s.load(stored)
 	return l
 }

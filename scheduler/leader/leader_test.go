@@ -205,9 +205,6 @@ func TestAChange(t *testing.T) {
 		require.Empty(t, b.catalog.All())
 		require.Len(t, b.server.Sent("DROP TABLE.*hidden_query"), 1)
 	})
-	test(t, "may close no cycle", func(t *testing.T, b *bed) {
-		require.ErrorContains(t, b.do(t.Context(), message.Command{Apply: b.creation("EVERY 1 DAY DEPENDS ON d.v")}), "cycle: d.v -> d.v")
-	})
 }
 
 func TestASweep(t *testing.T) {

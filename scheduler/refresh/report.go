@@ -99,9 +99,22 @@ func (a *run) report(ctx context.Context, err error) Report {
 		r.Outcome, r.Reason = view.Interrupted, "the server is busy, so the refresh runs again: "+a.inUsersTerms(chsql.AsError(err)).Error()
 		loop.Pause(ctx, time.Second)
 	default:
-		r.Outcome, r.Exception = view.Failed, a.inUsersTerms(chsql.AsError(err)).Error()
+		r.Outcome, r.Exception = view.Failed, a.inUsersTerms(chsql.AsError(err)).Error()+a.errorName(ctx, err)
 	}
 	return r
+}
+
+// errorName is the end of an exception's text, by which people search for it. The native protocol lacks it.
+func (a *run) errorName(ctx context.Context, err error) string {
+	conn := a.work.Conn
+	if !chsql.IsException(err) || conn == nil || !conn.Has(upstream.Definers) {
+		return ""
+	}
+	name, _ := upstream.One[string](ctx, conn, upstream.SQL(fmt.Sprintf("SELECT toString(errorCodeToName(%d))", chsql.AsError(err).Code))) // the code says as much
+	if name == "" || strings.Contains(err.Error(), "("+name+")") {
+		return ""
+	}
+	return " (" + name + ")"
 }
 
 const lacksHidden = "If this server is newer than the view, it lacks what chrefresh keeps for the view: use CREATE OR REPLACE"

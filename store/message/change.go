@@ -61,9 +61,10 @@ type Redefinition struct {
 	Outdate bool   `json:"outdate,omitempty"`
 	// Refresh asks for one, unless the view is halted.
 	Refresh bool `json:"refresh,omitempty"`
-	// Rebuild and Reverts are those of scheduler.Define.
+	// Rebuild, Reverts and AwaitsRows are those of scheduler.Define.
 	Rebuild *view.Scope `json:"rebuild,omitempty"`
 	Reverts bool        `json:"reverts,omitempty"`
+	AwaitsRows bool `json:"awaits_rows,omitempty"`
 	Resume  *Resume     `json:"resume,omitempty"`
 }
 

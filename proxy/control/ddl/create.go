@@ -146,10 +146,7 @@ func (c *creation) checkNames(ctx context.Context) error {
 
 // prepare does all but change anything that users see.
 func (c *creation) prepare(ctx context.Context) error {
-	if err := loop.Steps(ctx, c.findRows, c.checkPlace); err != nil {
-		return err
-	}
-	if err := c.draft.setQuery(ctx, c.statement.Query); err != nil {
+	if err := loop.Steps(ctx, c.findRows, c.checkPlace, c.setQuery); err != nil {
 		return err
 	}
 	if c.def.Body.Query == "" {

@@ -78,11 +78,12 @@ func (c *creation) resume(ctx context.Context) (resumed bool, err error) {
 
 // inheritStrangers is for rows that no view of this name has written.
 func (c *creation) inheritStrangers(ctx context.Context) error {
+	c.how.AwaitsRows = c.awaitsRows()
 	switch unknown := (&view.Scope{Of: view.UnknownRecipe}); {
-	case c.tally.Rows <= 0 || !c.def.Body.Incremental:
+	case c.tally.Rows <= 0 && !c.how.AwaitsRows || !c.def.Body.Incremental:
 	case c.def.Mode() == view.ReplacesRange:
 		c.how.Rebuild = unknown
-	case c.def.To.IsZero() || c.existing.UUID != "" && c.old == nil || c.former != nil || c.statement.OrReplace && c.statement.Empty:
+	case c.def.To.IsZero() || c.existing.UUID != "" && c.old == nil || c.former != nil || c.statement.OrReplace && c.statement.Empty || c.statement.Attaches:
 		c.how.Rebuild, unknown.Whole = unknown, true
 	default: // a table that several views append to
 		return c.inheritFill(ctx)

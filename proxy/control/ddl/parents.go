@@ -13,11 +13,8 @@ import (
 // checkParents refuses a new parent that the user may not see, whether it exists or
 // not: a dependent's runs would tell them that it does, and when it refreshes.
 func (d *draft) checkParents(ctx context.Context) error {
-	named := func(name chsql.Name) *view.Definition {
-		record, _ := d.r.Catalog.Named(name)
-		return record.Definition
-	}
-	old := named(d.def.Name)
+	record, _ := d.r.Catalog.Named(d.def.Name)
+	old := record.Definition
 	for _, parent := range d.def.Refresh.DependsOn {
 		if old != nil && slices.Contains(old.Refresh.DependsOn, parent) {
 			continue
@@ -26,14 +23,5 @@ func (d *draft) checkParents(ctx context.Context) error {
 			return chsql.Within("DEPENDS ON", err)
 		}
 	}
-	// The leader looks again, but cannot ask which of the names the user may see.
-	path := scheduler.Cycle(&d.def, named)
-	if path == nil {
-		return nil
-	}
-	visible, err := d.r.User.Reach(ctx, access.ShowTables, path)
-	if err != nil {
-		return err
-	}
-	return scheduler.CycleError(path, visible.Has)
+	return nil
 }

@@ -113,6 +113,8 @@ func Read(statement parser.Statement, database string) (d Definition, ok bool, e
 	switch s := statement.(type) {
 	case *parser.CreateView:
 		return Definition{Name: s.Name.In(database), View: s}, true, nil
+	case *parser.ServersView:
+		return d, false, chsql.Errorf(chsql.NotImplemented, "Only the server can run a view with %s, so it has no place in a plan", s.Form)
 	case *parser.Call:
 		if s.Function != "chrefresh_schedule" {
 			break

@@ -116,7 +116,9 @@ func (a *adoption) definition(ctx context.Context) (*parser.CreateView, error) {
 	}
 	parsed, err := parser.Parse(rows[0], nil)
 	statement, ok := parsed.(*parser.CreateView)
-	switch {
+	switch theirs, isTheirs := parsed.(*parser.ServersView); {
+	case isTheirs:
+		err = chsql.Errorf(chsql.NotImplemented, "%s has %s, which only the server can run", a.name, theirs.Form)
 	case err != nil || !ok:
 		err = cmp.Or(err, chsql.Errorf(chsql.BadArguments, "%s is not a refreshable view", a.name))
 	case statement.Table.IsReplicated():

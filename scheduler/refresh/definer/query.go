@@ -116,6 +116,10 @@ func (q *Query) Request(r upstream.Request) upstream.Request {
 	if q.login.work.Plan.Definition.Body.Inline {
 		r.Database = q.text.Database
 	}
+	if own := q.Settings["log_comment"]; own != "" && r.Settings["log_comment"] != "" { // then the text names the view
+		r.SQL, r.Settings = r.SQL+"\n"+chsql.Comment(r.Settings["log_comment"]), maps.Clone(r.Settings)
+		r.Settings["log_comment"] = own
+	}
 	return q.lifted.Onto(r)
 }
 
