@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -37,7 +38,9 @@ func (c *cursor) alter() Statement {
 	}
 	switch reshapes := mayReshape(c.sql); {
 	case ours:
-		a.Err, a.Reshapes = c.err, reshapes && len(a.Others) > 0
+		var tooMany error
+		a.Read, tooMany = findRead(c.source)
+		a.Err, a.Reshapes = cmp.Or(c.err, tooMany), reshapes && len(a.Others) > 0
 		return a
 	case reshapes:
 		return &Reshape{Name: a.Name}

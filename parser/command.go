@@ -4,8 +4,13 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
+// Test is the verb of the built-in's own tests.
+const Test view.Verb = "TEST"
+
 func (c *cursor) system() (Statement, error) {
-	c.expect("SYSTEM")
+	if c.expect("SYSTEM"); c.accept("TEST VIEW") {
+		return &System{Verb: Test, Name: c.name()}, c.err
+	}
 	s := &System{Verb: view.Verb(c.acceptAny(systemVerbs))}
 	switches := s.Verb == view.Stop || s.Verb == view.Start
 	switch {
@@ -29,8 +34,10 @@ func (c *cursor) system() (Statement, error) {
 	return s, c.err
 }
 
-func (c *cursor) showCreate() (Statement, error) {
-	c.expect("SHOW")
+func (c *cursor) show() (Statement, error) {
+	if c.expect("SHOW"); c.peek().among("TABLES FULL") {
+		return asStatement(c.showTables())
+	}
 	create := c.accept("CREATE")
 	if c.acceptAny("TABLE VIEW") == "" {
 		const others = "DATABASE DICTIONARY TEMPORARY USER USERS ROLE ROLES QUOTA QUOTAS POLICY POLICIES PROFILE PROFILES"
@@ -45,10 +52,15 @@ func (c *cursor) showCreate() (Statement, error) {
 	return s, nil
 }
 
-func (c *cursor) existsView() Statement {
-	s := &ExistsView{Name: c.name(), Tail: c.tail()}
-	if c.err != nil { // the server judges
-		return nil
+func (c *cursor) exists() Statement {
+	kind := c.acceptAny("VIEW TABLE")
+	name, tail := c.name(), c.tail()
+	switch {
+	case c.err != nil: // the server judges
+	case kind == "VIEW":
+		return &ExistsView{Name: name, Tail: tail}
+	case IsOwnTable(name.Table):
+		return &ExistsTable{Name: name, Tail: tail}
 	}
-	return s
+	return nil
 }

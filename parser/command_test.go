@@ -133,6 +133,6 @@ func TestMoves(t *testing.T) {
 func TestReplacingATableCanBeAReadToo(t *testing.T) {
 	got := mustParse[*Move](t, "CREATE OR REPLACE TABLE t ENGINE = Log AS SELECT * FROM system.view_refreshes")
 	require.NotNil(t, got.Read)
-	assert.Equal(t, []chsql.Name{name("system", "view_refreshes")}, got.Read.Tables())
+	assert.Equal(t, []Place{{Name: name("system", "view_refreshes")}}, got.Read.Places())
 	assert.Nil(t, mustParse[*Move](t, "CREATE OR REPLACE VIEW t AS SELECT * FROM system.view_refreshes").Read)
 }

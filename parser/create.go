@@ -1,6 +1,8 @@
 package parser
 
 import (
+	"cmp"
+
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
@@ -67,7 +69,9 @@ func (c *cursor) serversView(form string) (_ Statement, err error) {
 		v.Parents = append(v.Parents, parents.name())
 	}
 	if !c.sees("CREATE") || c.sees("CREATE OR REPLACE") {
-		v.Move, err = c.move()
+		v.Then, err = c.move()
+	} else {
+		v.Then, err = asStatement(findRead(c.source))
 	}
 	return v, cmp.Or(parents.err, err)
 }

@@ -75,7 +75,9 @@ func FuzzParse(f *testing.F) {
 			}
 		case *Read:
 			require.Equal(t, sql, s.Rewrite(nil))
-			require.Contains(t, s.Rewrite(map[chsql.Name]string{s.Tables()[0]: "SELECT 7"}), "(SELECT 7)")
+			if place := s.Places()[0]; !place.Fixed {
+				require.Contains(t, s.Rewrite(map[Place]string{place: "(SELECT 7)"}), "(SELECT 7)")
+			}
 		}
 	})
 }

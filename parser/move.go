@@ -40,7 +40,7 @@ func (c *cursor) move() (Statement, error) {
 	edits = append(edits, asTable...)
 	slices.SortFunc(edits, func(a, b edit) int { return a.from - b.from })
 	m.AsTable = c.edited(0, c.stop, edits)
-	if m.Verb == "REPLACE" && mayRead(m.Text) {
+	if (m.Verb == "REPLACE" || m.Verb == "ATTACH") && mayRead(m.Text) {
 		if m.Read, err = findRead(tokenize(m.Text, nil)); err != nil {
 			return nil, err
 		}

@@ -47,9 +47,9 @@ func parse(s *source) (Statement, error) {
 	case first.is("SYSTEM"):
 		return c.system()
 	case first.is("SHOW"):
-		return c.showCreate()
-	case c.accept("EXISTS VIEW"):
-		return c.existsView(), nil
+		return c.show()
+	case c.accept("EXISTS"):
+		return c.exists(), nil
 	case first.is("ALTER"):
 		return c.alter(), nil
 	case first.among("DROP RENAME EXCHANGE DETACH ATTACH REPLACE") || c.sees("CREATE OR REPLACE") || c.sees("TRUNCATE DATABASE"):
@@ -61,7 +61,10 @@ func parse(s *source) (Statement, error) {
 	if c.sees("SELECT") && c.token(c.at+1).among(callNames) && c.token(c.at+2).is("(") {
 		return c.call()
 	}
-	read, err := findRead(s)
+	return asStatement(findRead(s))
+}
+
+func asStatement(read *Read, err error) (Statement, error) {
 	if read == nil {
 		return nil, err
 	}

@@ -178,3 +178,10 @@ func MayGive(query, column string) bool {
 		return t.among("* COLUMNS untuple") || t.isName() && (t.value() == first || t.value() == column)
 	})
 }
+
+// OutputFormat is the one that a statement names, or "".
+func OutputFormat(sql string) string {
+	c := tokenize(withoutData(sql), nil).statement()
+	at := c.find(0, c.stop, func(i int) bool { return c.token(i).is("FORMAT") && c.endsQuery(i) })
+	return c.token(at + 1).text
+}

@@ -11,9 +11,10 @@ type reference struct {
 	query    extent // the SELECT that reads it, up to the end of the brackets around that
 	// aliasable is false after IN and DESCRIBE, where no alias can follow.
 	aliasable bool
-	function  bool // a table function, whose name this is
-	remote    bool // in the arguments of a function that reads other servers or tables by pattern
-	common    bool // the name of a common table expression
+	function  bool  // a table function, whose name this is
+	remote    bool  // in the arguments of a function that reads other servers or tables by pattern
+	common    bool  // the name of a common table expression
+	place     Place // for a Read
 }
 
 type extent struct{ from, to int }
@@ -46,7 +47,7 @@ func (s *source) references(start int, wanted func(chsql.Name) bool) (found []re
 		previous := s.token(i - 1)
 		switch t := s.token(i); {
 		case t.opens():
-			remote := in.remote || previous.isName() && listed(previous.value(), "remote remoteSecure cluster clusterAllReplicas merge")
+			remote := in.remote || s.calls(i-1, remoteFunctions+" merge")
 			scopes = append(scopes, scope{extent: extent{i + 1, s.partner[i]}, remote: remote})
 		case t.closes() && len(scopes) > 1:
 			scopes = scopes[:len(scopes)-1]

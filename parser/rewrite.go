@@ -7,18 +7,17 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
-// Rewrite returns the statement with a subquery in the place of each table that
-// has one, under its name from Tables. The rest stays as it was typed.
-func (r *Read) Rewrite(subqueries map[chsql.Name]string) string {
+// Rewrite returns the statement with what stands for each of its Places, where that is given:
+// a name, a table function or a query in parentheses. The rest stays as it was typed.
+func (r *Read) Rewrite(standIns map[Place]string) string {
 	s := r.source
 	var edits []edit
 	var replaced []reference
 	for _, ref := range r.references {
-		subquery, ok := subqueries[ref.name]
+		text, ok := standIns[ref.place]
 		if !ok {
 			continue
 		}
-		text := "(" + subquery + ")"
 		if ref.aliasable {
 			replaced = append(replaced, ref)
 			if s.alias(ref) == "" {
@@ -54,11 +53,7 @@ func ReplaceTable(query, database string, table chsql.Name, subquery string) str
 	}
 	s = tokenize(s.apply(0, len(query), finals), nil)
 	r := &Read{source: s, references: slices.DeleteFunc(s.references(0, isTable), func(r reference) bool { return r.function || r.remote || r.common })}
-	subqueries := map[chsql.Name]string{}
-	for _, name := range r.Tables() {
-		subqueries[name] = subquery
-	}
-	return r.Rewrite(subqueries)
+	return r.Rewrite(map[Place]string{{}: "(" + subquery + ")"})
 }
 
 // qualifiers mends system.table.column and table.column, since a subquery is

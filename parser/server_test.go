@@ -144,7 +144,7 @@ func readsStoredTables(t *testing.T, server *testbed.Client) {
 
 // knowsTheFunctions fails when a new server brings functions that the guard should look at.
 func rewritesToValidSQL(t *testing.T, server *testbed.Client) {
-	subqueries := map[chsql.Name]string{name("system", "view_refreshes"): "SELECT 'v' AS view"}
+	subqueries := map[Place]string{{Name: name("system", "view_refreshes")}: "(SELECT 'v' AS view)"}
 	for _, sql := range []string{
 		"SELECT %.view FROM %", "SELECT %.* FROM % AS r", "SELECT view_refreshes.view FROM system.one, %",
 		"SELECT view_refreshes.view FROM % r", "SELECT 'v' WHERE 'v' IN % AND 'v' IN (%)",

@@ -18,7 +18,7 @@ type Statement interface{ statement() }
 // CreateView is CREATE or ATTACH MATERIALIZED VIEW … REFRESH.
 type CreateView struct {
 	OrReplace, IfNotExists bool
-	Attaches bool // it has ATTACH for CREATE
+	Attaches               bool // it has ATTACH for CREATE
 	Name                   chsql.Name
 	UUID, Cluster          string
 	Refresh                view.Clause
@@ -35,8 +35,8 @@ type CreateView struct {
 type ServersView struct {
 	Form    string
 	Parents []chsql.Name
-	// Move is set if it may take the place of a view of ours.
-	Move Statement
+	// Then is what else it is: a *Move, a *Read or nil.
+	Then Statement
 }
 
 // Table is the part of a CREATE that follows the name.
@@ -79,6 +79,8 @@ type Alter struct {
 	Others []string
 	// Reshapes says that the statement is a Reshape too.
 	Reshapes bool
+	// Read is set if the new query has one.
+	Read *Read
 	// Err is what is wrong with the actions. It counts only if the view is
 	// ours; otherwise the server judges.
 	Err error
@@ -112,6 +114,9 @@ type ShowCreate struct {
 	Name chsql.Name
 	Tail string // its FORMAT and SETTINGS clauses
 }
+
+// ExistsTable is EXISTS for what may be one of our system tables.
+type ExistsTable ExistsView
 
 // ExistsView is EXISTS VIEW.
 type ExistsView struct {
@@ -150,12 +155,13 @@ type Undrop struct {
 }
 
 func (*ServersView) statement() {}
-func (*Undrop) statement()     {}
-func (*CreateView) statement() {}
-func (*Alter) statement()      {}
-func (*Reshape) statement()    {}
-func (*Move) statement()       {}
-func (*ShowCreate) statement() {}
-func (*ExistsView) statement() {}
-func (*System) statement()     {}
-func (*Call) statement()       {}
+func (*ExistsTable) statement() {}
+func (*Undrop) statement()      {}
+func (*CreateView) statement()  {}
+func (*Alter) statement()       {}
+func (*Reshape) statement()     {}
+func (*Move) statement()        {}
+func (*ShowCreate) statement()  {}
+func (*ExistsView) statement()  {}
+func (*System) statement()      {}
+func (*Call) statement()        {}

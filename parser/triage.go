@@ -50,11 +50,11 @@ func startsOurs(first token, l lexer) bool {
 	case first.is("SELECT"):
 		return second.among(callNames) && l.next().is("(")
 	case first.is("SYSTEM"):
-		return second.among(systemVerbs)
+		return second.among(systemVerbs) || second.is("TEST")
 	case first.is("SHOW"):
-		return second.among("CREATE TABLE VIEW")
+		return second.among("CREATE TABLE VIEW") || second.among("TABLES FULL") && strings.Contains(l.sql, "system")
 	case first.is("EXISTS"):
-		return second.is("VIEW")
+		return second.is("VIEW") || strings.Contains(l.sql, "_log") && strings.Contains(l.sql, "view_")
 	case first.is("TRUNCATE"):
 		return second.is("DATABASE")
 	case first.is("CREATE"):
@@ -123,7 +123,18 @@ func mayCallTime(sql string) bool { return hasWord(sql, "re", "Ff", "resh_") }
 
 func mayRead(sql string) bool {
 	return strings.Contains(sql, "view_refresh") || strings.Contains(sql, "view_control_log") || strings.Contains(sql, "create_table_query") ||
-		strings.Contains(sql, "as_select") || strings.Contains(sql, "Identifier") && strings.Contains(sql, "{")
+		strings.Contains(sql, "as_select") || strings.Contains(sql, "Identifier") && strings.Contains(sql, "{") ||
+		mayAskCatalog(sql) || strings.Contains(sql, "system") && mayMerge(sql)
+}
+
+func mayMerge(sql string) bool {
+	l := lexer{sql: sql}
+	for previous, t := (token{}), l.next(); t.kind != end; previous, t = t, l.next() {
+		if previous.is("merge") && t.is("(") {
+			return true
+		}
+	}
+	return false
 }
 
 // namesOurTable is a slower and closer mayRead, for a text too long to tokenize.

@@ -128,6 +128,7 @@ func (s *webServer) intercept(answer *webAnswer, request *webRequest) {
 	}
 	switch {
 	case err != nil:
+		answer.format = user.errorFormat(ctx, statement.Text)
 		user.end(ctx)
 		answer.fail(err)
 	case reply.Forward:

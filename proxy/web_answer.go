@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -28,7 +29,8 @@ type webAnswer struct {
 	// What a response of our own takes from the login, if there was one.
 	header  http.Header
 	version string
-	framed  bool // the client asked for ClickHouse's own compression
+	framed  bool   // the client asked for ClickHouse's own compression
+	format  string // in which it wants an error
 }
 
 func (a *webAnswer) Unwrap() http.ResponseWriter { return a.ResponseWriter }
@@ -75,7 +77,7 @@ func (a *webAnswer) send(status int, body []byte) {
 	}
 	header.Del("X-ClickHouse-Format")
 	header.Set("X-ClickHouse-Summary", emptySummary)
-	header.Set("Content-Type", "text/plain; charset=UTF-8")
+	header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), plainText))
 	if a.framed {
 		body = protocol.AppendFrames(nil, body)
 	}
@@ -97,7 +99,9 @@ func (a *webAnswer) fail(err error) {
 		body = fmt.Appendf(body, " (version %s)", a.version)
 	}
 	a.Header().Set(codeHeader, strconv.Itoa(int(e.Code)))
-	a.send(statusOf(e.Code, a.version), append(body, '\n'))
+	contentType, text := errorIn(a.format, string(body))
+	a.Header().Set("Content-Type", contentType)
+	a.send(statusOf(e.Code, a.version), []byte(text))
 }
 
 // statusOf is the status that that version of ClickHouse gives a code, but for the

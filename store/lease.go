@@ -59,8 +59,11 @@ func (s *Store) Leadership(ctx context.Context) (uint64, Lease, error) {
 		return max(epoch, lease.Epoch), lease, err
 	}
 	epochs, err := s.stagings(ctx, conn)
-	if err != nil || len(epochs) > 0 {
-		return highest(epochs), lease, err
+	switch last := highest(epochs); {
+	case err != nil || len(epochs) > 0 && last >= lease.Epoch:
+		return last, lease, err
+	case len(epochs) > 0 && conn.Has(upstream.AtomicDatabases): // the state was restored from a server that had seen more terms
+		return lease.Epoch, lease, conn.Exec(ctx, "RENAME DATABASE "+chsql.Identifier(s.staging(last))+" TO "+chsql.Identifier(s.staging(lease.Epoch)))
 	}
 	// If somebody dropped it, epochs must still grow. A fixed uuid would keep a
 	// second one from being made, but a clash of those ends the server's process.

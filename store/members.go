@@ -36,6 +36,7 @@ func (s *Store) join(ctx context.Context, conn *upstream.Conn) (member, error) {
 		}
 	}
 	m.returns = returns
+	s.mirrored.Delete(conn)
 	s.members.Store(conn, m)
 	return m, nil
 }

@@ -24,6 +24,7 @@ const (
 	changeKind     = "change"
 	answerKind     = "answer"
 	straysKind     = "strays"
+	reasonKind     = "reason"
 )
 
 func stateColumns() []chsql.Column {
@@ -40,11 +41,15 @@ type Batch struct {
 	Changes     map[string]*message.Change
 	Answers     map[string]*message.Answer // by command id
 	Strays      map[string]*[]view.Stray   // all under the key ""
+	Reasons     map[view.ID]*Reason        // for the mirror
 }
 
 // NewBatch returns an empty batch.
 func NewBatch() Batch {
-	return Batch{map[view.ID]*view.Definition{}, map[view.ID]*view.Record{}, map[string]*message.Change{}, map[string]*message.Answer{}, map[string]*[]view.Stray{}}
+	return Batch{
+		map[view.ID]*view.Definition{}, map[view.ID]*view.Record{}, map[string]*message.Change{}, map[string]*message.Answer{},
+		map[string]*[]view.Stray{}, map[view.ID]*Reason{},
+	}
 }
 
 // Add puts a later batch's values in place of b's.
@@ -54,6 +59,7 @@ func (b Batch) Add(later Batch) {
 	maps.Copy(b.Changes, later.Changes)
 	maps.Copy(b.Answers, later.Answers)
 	maps.Copy(b.Strays, later.Strays)
+	maps.Copy(b.Reasons, later.Reasons)
 }
 
 func (b Batch) rows(lease Lease, version uint64) ([][]string, error) {
@@ -65,6 +71,7 @@ func (b Batch) rows(lease Lease, version uint64) ([][]string, error) {
 		encode(&rows, changeKind, version, b.Changes),
 		encode(&rows, answerKind, version, b.Answers),
 		encode(&rows, straysKind, version, b.Strays),
+		encode(&rows, reasonKind, version, b.Reasons),
 	)
 	return rows, err
 }
@@ -137,6 +144,8 @@ func (b Batch) put(kind, key string, value []byte) error {
 		return decode(b.Answers, key, value)
 	case straysKind:
 		return decode(b.Strays, key, value)
+	case reasonKind:
+		return decode(b.Reasons, key, value)
 	}
 	return nil
 }

@@ -29,6 +29,10 @@ type Store struct {
 	home    atomic.Pointer[upstream.Conn]
 	boot    atomic.Pointer[string]
 	members sync.Map // *upstream.Conn to member
+
+	mirroring  sync.Mutex
+	mirrored   sync.Map // the servers that have the mirrors
+	mirrorRead atomic.Bool
 }
 
 // New does no I/O. The refresh log keeps its rows for retention.
@@ -46,6 +50,11 @@ func (s *Store) Name(object string) chsql.Name {
 // Owns reports whether a database is the store's or its staging database.
 func (s *Store) Owns(database string) bool {
 	return database == s.database || strings.HasPrefix(database, s.stagingPrefix())
+}
+
+// Owned is Owns in SQL.
+func (s *Store) Owned(column string) string {
+	return fmt.Sprintf("(%s = %s OR startsWith(%[1]s, %[3]s))", column, chsql.Literal(s.database), chsql.Literal(s.stagingPrefix()))
 }
 
 // Open creates what is missing on the server in use. It leaves a store of a newer

@@ -31,7 +31,9 @@ const (
 var ErrStranded = errors.New("the leader's upstream has failed")
 
 // IsOver reports whether a term that met the error can store nothing more.
-func IsOver(err error) bool { return errors.Is(err, ErrDeposed) || errors.Is(err, ErrStranded) }
+func IsOver(err error) bool {
+	return errors.Is(err, ErrDeposed) || errors.Is(err, ErrStranded) || errors.Is(err, ErrRestored)
+}
 
 // Term is one instance's time as leader. Only one goroutine may write.
 type Term struct {
@@ -40,8 +42,9 @@ type Term struct {
 	lease Lease
 	view  string // its own of stateViews
 
-	version uint64
-	failing time.Time // since when writes have failed
+	version  uint64
+	failing  time.Time // since when writes have failed
+	expected expected
 
 	inherited []string    // the stages of the intents that it found
 	policed   atomic.Bool // it has made row policies
@@ -80,6 +83,9 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 		}
 	}
 	if err := t.conn.CatchUp(ctx, t.store.Name("state"), catchUpTimeout); err != nil {
+		return Snapshot{}, err
+	}
+	if err := t.expectStored(ctx); err != nil {
 		return Snapshot{}, err
 	}
 	stored, err := t.store.read(ctx, t.conn, 0)
@@ -164,6 +170,7 @@ func (t *Term) Write(ctx context.Context, b Batch) error {
 	switch {
 	case err == nil:
 		t.failing = time.Time{}
+		return t.compare(ctx, b)
 	case errors.Is(err, ErrDeposed) || !t.store.servers.Several():
 	case !t.conn.IsUp() || !t.failing.IsZero() && time.Since(t.failing) > t.lease.Life/2:
 		return fmt.Errorf("%w: %w", ErrStranded, err)

@@ -17,13 +17,21 @@ import (
 
 // step is a line of a script. The scripts in testdata are paragraphs, each of
 // which starts from pair.reset. Both sides must give a step the same outcome,
-// unless it ends in "~ difference: the built-in's outcome | ours".
+// unless it ends in "~ difference: the built-in's outcome | ours". A step or, on
+// a line of its own, a script may begin with the versions that it is for: [25.8], [26.7+].
 type step struct {
-	sql                       string
+	versions, sql             string
 	difference, builtIn, ours string
 }
 
-var stepLine = regexp.MustCompile(`^(.*?)(?: +~ ([a-z-]+): (.*) \| (.*))?$`)
+var stepLine = regexp.MustCompile(`^(?:\[([\d.+]+)\] ?)?(.*?)(?: +~ ([a-z-]+): (.*) \| (.*))?$`)
+
+func (s step) isFor(v tb.Version) bool {
+	if oldest, orLater := strings.CutSuffix(s.versions, "+"); orLater {
+		return !v.Before(tb.Version(oldest))
+	}
+	return s.versions == "" || s.versions == string(v)
+}
 
 func readScripts(t *testing.T, file string) (scripts [][]step) {
 	text, err := os.ReadFile(filepath.Join("testdata", file))
@@ -32,7 +40,7 @@ func readScripts(t *testing.T, file string) (scripts [][]step) {
 		var script []step
 		for line := range strings.SplitSeq(paragraph, "\n") {
 			if m := stepLine.FindStringSubmatch(line); !strings.HasPrefix(line, "--") {
-				script = append(script, step{m[1], m[2], m[3], m[4]})
+				script = append(script, step{m[1], m[2], m[3], m[4], m[5]})
 			}
 		}
 		scripts = append(scripts, script)
@@ -40,19 +48,30 @@ func readScripts(t *testing.T, file string) (scripts [][]step) {
 	return scripts
 }
 
-func TestScriptsAgainstTheBuiltIn(t *testing.T) {
+func scriptFiles() []string { return []string{"same.txt", "forms.txt", "different.txt"} }
+
+func TestScriptsAgainstTheBuiltIn(t *testing.T) { runScripts(t, tb.AtLeast(tb.LTS)) }
+
+func runScripts(t *testing.T, v tb.Version) {
 	t.Parallel()
-	for _, file := range []string{"same.txt", "different.txt"} {
+	for _, file := range scriptFiles() {
 		t.Run(file, func(t *testing.T) {
-			p := startPair(t)
+			p := startPair(t, v)
 			for _, script := range readScripts(t, file) {
+				if script[0].sql == "" && !script[0].isFor(v) {
+					continue
+				}
 				p.reset()
 				for _, s := range script {
+					if s.sql == "" || !s.isFor(v) {
+						continue
+					}
 					builtIn, ours := p.run(s.sql)
-					if s.difference == "" {
-						assert.Equal(t, builtIn, ours, s.sql)
-					} else {
-						assert.Equal(t, s.builtIn+" | "+s.ours, builtIn+" | "+ours, s.sql)
+					if s.difference != "" {
+						builtIn, ours = s.builtIn+" | "+s.ours, builtIn+" | "+ours
+					}
+					if builtIn != ours {
+						t.Errorf("%s\nwant %s\n got %s", s.sql, builtIn, ours)
 					}
 				}
 			}
@@ -68,10 +87,12 @@ func TestTheManualListsExactlyTheDifferences(t *testing.T) {
 		listed = append(listed, row[1])
 	}
 	shown := map[string]bool{}
-	for _, s := range slices.Concat(slices.Concat(readScripts(t, "same.txt"), readScripts(t, "different.txt"))...) {
-		if s.difference != "" {
-			assert.NotEqual(t, s.builtIn, s.ours, s.sql)
-			shown[s.difference] = true
+	for _, file := range scriptFiles() {
+		for _, s := range slices.Concat(readScripts(t, file)...) {
+			if s.difference != "" {
+				assert.NotEqual(t, s.builtIn, s.ours, s.sql)
+				shown[s.difference] = true
+			}
 		}
 	}
 	assert.ElementsMatch(t, listed, slices.Collect(maps.Keys(shown)))

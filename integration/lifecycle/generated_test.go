@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
 var seeds = flag.Uint64("seeds", 3, "how many random histories to compare with the built-in") //nolint:gochecknoglobals // a flag
@@ -67,7 +69,7 @@ func (g generator) steps(name string) []string {
 }
 
 func TestRandomHistoriesAgainstTheBuiltIn(t *testing.T) {
-	p, outcomes := startPair(t), map[string]int{}
+	p, outcomes := startPair(t, tb.AtLeast(tb.Embedded)), map[string]int{}
 	for seed := range *seeds {
 		p.reset()
 		g, history := generator{rand.New(rand.NewPCG(seed, 0))}, []string(nil)

@@ -14,9 +14,9 @@ import (
 
 // side is one of the two that a differential test compares.
 type side struct {
-	addr    string
-	client  *tb.Client
-	restart func()
+	addr, server string
+	client       *tb.Client
+	restart      func()
 }
 
 // pair is a bare server, and another with chrefresh before it.
@@ -25,9 +25,9 @@ type pair struct {
 	builtIn, ours *side
 }
 
-func startPair(t *testing.T) *pair {
+func startPair(t *testing.T, v tb.Version) *pair {
 	config := tb.Config{
-		Version: tb.AtLeast(tb.Embedded), // the built-in of older ones lacks much of what is compared
+		Version: v,
 		Users: []tb.User{
 			{Name: "bi", Profile: "readonly", Grants: []string{"ALL ON *.*"}},
 			{Name: "viewer", Profile: "readonly", Grants: []string{"SELECT ON d.*"}},
@@ -38,8 +38,8 @@ func startPair(t *testing.T) *pair {
 	stack, bare := tb.Start(t, config), tb.StartServer(t, config)
 	return &pair{
 		t:       t,
-		builtIn: &side{addr: bare.Addr, client: tb.Connect(t, bare.Addr), restart: func() { bare.Restart(t) }},
-		ours: &side{addr: stack.Proxy.Addr, client: stack.Client, restart: func() {
+		builtIn: &side{addr: bare.Addr, server: bare.Addr, client: tb.Connect(t, bare.Addr), restart: func() { bare.Restart(t) }},
+		ours: &side{addr: stack.Proxy.Addr, server: stack.Server.Addr, client: stack.Client, restart: func() {
 			stack.Proxy.Stop()
 			stack.Server.Restart(t)
 			stack.Proxy.Restart(t)
@@ -80,17 +80,22 @@ var (
 
 // outcome is "ok", "error" and a code, or the rows with \n between them. MV and
 // RARELY are short for the usual words, and "name: " in front picks a user.
-// AWAIT waits for a row of system.view_refreshes.
+// AWAIT waits for a row of system.view_refreshes, and UNTIL for a query to give 1.
+// HERE is the server's own address.
 func (s *side) outcome(t *testing.T, step string) string {
 	client := s.client
 	if condition, ok := strings.CutPrefix(step, "AWAIT "); ok {
 		client.Await("1", "SELECT count() FROM system.view_refreshes WHERE "+condition)
 		return "ok"
 	}
+	if query, ok := strings.CutPrefix(step, "UNTIL "); ok {
+		client.Await("1", query)
+		return "ok"
+	}
 	if user := asUser.FindStringSubmatch(step); user != nil {
 		client, step = tb.ConnectAs(t, s.addr, clickhouse.Auth{Username: user[1]}), step[len(user[0]):]
 	}
-	sql := strings.NewReplacer("MV ", "MATERIALIZED VIEW ", " RARELY ", rarely).Replace(step)
+	sql := strings.NewReplacer("MV ", "MATERIALIZED VIEW ", " RARELY ", rarely, "HERE", "'"+s.server+"'").Replace(step)
 	text, err := "ok", error(nil)
 	if givesRows.MatchString(sql) {
 		text, err = client.TryText(sql)

@@ -147,6 +147,14 @@ func (r Record) Published() (next Storage) {
 	return next
 }
 
+// Stall says that the server refuses the rest of a publishing, or is "".
+func (r Record) Stall() string {
+	if intent := r.Storage.Intent; intent != nil && r.State.Attempt != nil && intent.Refusal != "" {
+		return "A part of the result may be published. The view keeps trying to publish the rest, but the server refuses: " + intent.Refusal
+	}
+	return ""
+}
+
 // PendingTemplate is the template that the next refresh must apply, or "".
 func (r Record) PendingTemplate() string {
 	if r.Definition.Body.Template == r.Storage.Template {

@@ -132,7 +132,7 @@ func unwrap(ctx context.Context, r *request.Request, text string) (session.Reply
 		return session.Reply{}, err
 	}
 	switch statement.(type) {
-	case *parser.ShowCreate, *parser.ExistsView, *parser.Read, *parser.Call, *parser.Backup:
+	case *parser.ShowCreate, *parser.ExistsView, *parser.ExistsTable, *parser.Read, *parser.Call, *parser.Backup:
 		reply.Query, reply.Forward = strings.TrimRight(cmp.Or(reply.Query, text), "; \t\r\n"), false
 	default:
 		if reply.Forward {

@@ -104,21 +104,21 @@ func dispatch(ctx context.Context, r *request.Request, statement parser.Statemen
 		if err := ddl.CheckServersView(ctx, r, s); err != nil {
 			return session.Reply{}, err
 		}
-		return handle(ctx, r, s.Move)
+		return handle(ctx, r, s.Then)
 	case *parser.Alter:
-		return ddl.Alter(ctx, r, s)
+		reply, err := ddl.Alter(ctx, r, s)
+		return thenRead(ctx, r, s.Read, reply, err)
 	case *parser.Reshape:
 		return session.Reply{Forward: true}, ddl.CheckReshape(ctx, r, s)
 	case *parser.Move:
 		reply, err := ddl.Move(ctx, r, s)
-		if err == nil && reply.Forward && s.Read != nil {
-			return systables.Read(ctx, r, s.Read)
-		}
-		return reply, err
+		return thenRead(ctx, r, s.Read, reply, err)
 	case *parser.ShowCreate:
 		return systables.ShowCreate(ctx, r, s)
 	case *parser.ExistsView:
 		return systables.ExistsView(ctx, r, s)
+	case *parser.ExistsTable:
+		return systables.ExistsTable(ctx, r, s)
 	case *parser.System:
 		return runSystem(ctx, r, s)
 	case *parser.Call:
@@ -136,6 +136,14 @@ func dispatch(ctx context.Context, r *request.Request, statement parser.Statemen
 		return systables.Read(ctx, r, s)
 	}
 	return session.Reply{Forward: true}, nil
+}
+
+// thenRead is for a statement that has turned out to be the server's, and may have a query.
+func thenRead(ctx context.Context, r *request.Request, read *parser.Read, reply session.Reply, err error) (session.Reply, error) {
+	if err == nil && reply.Forward && read != nil {
+		return systables.Read(ctx, r, read)
+	}
+	return reply, err
 }
 
 // Has reports whether the servers have a feature.

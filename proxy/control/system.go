@@ -38,6 +38,9 @@ func runSystem(ctx context.Context, r *request.Request, s *parser.System) (sessi
 	if err != nil {
 		return session.Reply{}, err
 	}
+	if s.Verb == parser.Test {
+		return session.Reply{}, chsql.Errorf(chsql.NotImplemented, "chrefresh has no fake clock: use SYSTEM REFRESH VIEW, or chrefresh next to see a schedule's slots")
+	}
 	if s.Verb == view.Wait {
 		return session.Reply{}, wait(ctx, r, record)
 	}
@@ -104,6 +107,9 @@ func wait(ctx context.Context, r *request.Request, record view.Record) error {
 			}
 		}
 		if done, err := ticket.Done(scheduler.Stored{Definition: record.Definition, State: record.State}, lookup); done {
+			if r.Store.HasMirrorReader() { // a script may look there next
+				return cmp.Or(err, r.Leader.Flush(ctx))
+			}
 			return err
 		}
 		select {

@@ -104,7 +104,7 @@ func (i *Instance) Run(ctx context.Context) {
 		if err != nil && ctx.Err() == nil && (before == nil || before.Error() != err.Error()) {
 			i.log.Error().Err(err).Msg("cannot use the store; queries are still forwarded")
 		}
-		if chsql.HasCode(err, chsql.NotImplemented) {
+		if chsql.HasCode(err, chsql.NotImplemented) || errors.Is(err, store.ErrRestored) { // more parts may be on their way
 			loop.Pause(ctx, recheckEvery)
 		} else {
 			loop.Pause(ctx, lookEvery)

@@ -29,7 +29,7 @@ func NewEntry() *Entry { return &Entry{Batch: store.NewBatch()} }
 
 // IsEmpty reports whether there is nothing to store, and nobody waits.
 func (e *Entry) IsEmpty() bool {
-	return len(e.receipts)+len(e.Records)+len(e.Changes)+len(e.Answers)+len(e.Log)+len(e.Audits)+len(e.Notes)+len(e.Strays)+len(e.Unneeded) == 0
+	return len(e.receipts)+len(e.Records)+len(e.Changes)+len(e.Answers)+len(e.Log)+len(e.Audits)+len(e.Notes)+len(e.Strays)+len(e.Reasons)+len(e.Unneeded) == 0
 }
 
 // Hurry has the entry written as soon as it is added, and returns a function that waits until it is stored.

@@ -1,5 +1,18 @@
 package leader
 
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/chrefresh/chrefresh/internal/loop"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/scheduler"
+	"github.com/chrefresh/chrefresh/scheduler/saved"
+	"github.com/chrefresh/chrefresh/store/message"
+)
+
 // attachedEvery is long enough for a backup tool to show that it is still at work.
 const attachedEvery = 2 * time.Second
 

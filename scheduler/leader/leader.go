@@ -79,7 +79,7 @@ func New(ctx context.Context, o Options, term Term, runner Runner, stored store.
 	l.journal = journal.New(journal.Options{Store: term, Lease: o.Lease, Drop: cleaner.Drop, Over: l.endTerm})
 	s.journal, s.sweep = l.journal, cleaner.Sweep
 	l.services = append(cleaner.Services(), l.journal.Service(), s.clock(), l.changes.overdue(), (&inbox{leader: l}).service(), (&audits{state: s}).service(),
-(&strays{state: s}).service(), (&attached{state: s}).service())
+		(&strays{state: s}).service(), (&attached{state: s}).service(), (&mirror{state: s, reasons: stored.Reasons}).service())
 	s.load(stored)
 	return l
 }

@@ -62,10 +62,10 @@ type Redefinition struct {
 	// Refresh asks for one, unless the view is halted.
 	Refresh bool `json:"refresh,omitempty"`
 	// Rebuild, Reverts and AwaitsRows are those of scheduler.Define.
-	Rebuild *view.Scope `json:"rebuild,omitempty"`
-	Reverts bool        `json:"reverts,omitempty"`
-	AwaitsRows bool `json:"awaits_rows,omitempty"`
-	Resume  *Resume     `json:"resume,omitempty"`
+	Rebuild    *view.Scope `json:"rebuild,omitempty"`
+	Reverts    bool        `json:"reverts,omitempty"`
+	AwaitsRows bool        `json:"awaits_rows,omitempty"`
+	Resume     *Resume     `json:"resume,omitempty"`
 }
 
 // Resume says that a view is complete up to a time.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chrefresh/chrefresh/proxy/control/systables"
+
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
@@ -44,6 +46,9 @@ func (d *draft) setChecks(ctx context.Context, earlier *view.Definition) error {
 			return err
 		}
 		checks.Database = d.r.User.Database
+		if err := systables.RefuseFixed(ctx, d.r, c.sql); err != nil {
+			return chsql.Within(c.name, err)
+		}
 		if err := c.set(); err != nil && !d.lacksSource(err) {
 			return chsql.Within(c.name, err)
 		}

@@ -1,5 +1,16 @@
 package ddl
 
+import (
+	"cmp"
+	"context"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/proxy/control/access"
+	"github.com/chrefresh/chrefresh/proxy/control/request"
+)
+
 // CheckServersView refuses a view of the built-in's that would wait for ever, since the server cannot see our views run.
 func CheckServersView(ctx context.Context, r *request.Request, s *parser.ServersView) error {
 	for _, parent := range s.Parents {
@@ -36,7 +47,12 @@ func (c *creation) allowMissingSources(ctx context.Context) (allowed bool, err e
 		return false, nil
 	}
 	if !c.statement.Attaches {
-		row, err := c.r.User.Row(ctx, "SELECT toString(toUInt8(getSetting('allow_materialized_view_with_bad_select')))")
+		const setting = "allow_materialized_view_with_bad_select"
+		ask := "SELECT toString(toUInt8(getSetting('" + setting + "')))"
+		if typed := parser.QuerySettings(c.statement.Query)[setting]; typed != "" {
+			ask += " SETTINGS " + setting + " = " + typed
+		}
+		row, err := c.r.User.Row(ctx, ask)
 		if chsql.HasCode(err, chsql.UnknownSetting) || err == nil && row[0] == "0" {
 			return false, nil
 		} else if err != nil {

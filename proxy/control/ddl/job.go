@@ -3,10 +3,10 @@ package ddl
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/chrefresh/chrefresh/proxy/control/systables"
 
 	"github.com/google/uuid"
 
@@ -139,7 +139,7 @@ func (d *draft) setStatement(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	if err := refuseOurs(sample); err != nil {
+	if err := cmp.Or(refuseOurs(sample), systables.RefuseFixed(ctx, d.r, sample)); err != nil {
 		return err
 	}
 	d.def.Body.Timed, d.def.Body.Incremental = parser.UsesTime(statement)
@@ -197,12 +197,10 @@ func refuseOurs(sql string) error {
 		ours = true
 	case *parser.System:
 		ours = !s.Bare
-	case *parser.Read:
-		ours = slices.ContainsFunc(s.Tables(), func(n chsql.Name) bool { return n.Database == "system" && strings.HasPrefix(n.Table, "view_") })
 	}
 	if ours {
 		return chsql.Errorf(chsql.NotImplemented, "A job's statement goes straight to ClickHouse, so it cannot use chrefresh's own "+
-			"statements or tables. To refresh a view after a job, give the view DEPENDS ON")
+			"statements. To refresh a view after a job, give the view DEPENDS ON")
 	}
 	return err
 }

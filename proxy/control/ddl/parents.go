@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/proxy/control/access"
-	"github.com/chrefresh/chrefresh/scheduler"
 )
 
 // checkParents refuses a new parent that the user may not see, whether it exists or

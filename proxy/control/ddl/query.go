@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/chrefresh/chrefresh/proxy/control/systables"
+
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/parser"
@@ -69,6 +71,9 @@ func (d *draft) describe(ctx context.Context, query string) ([]chsql.Column, err
 
 // setQuery checks the query, and keeps it as the server shows it.
 func (d *draft) setQuery(ctx context.Context, query string) (err error) {
+	if query, err = systables.Stored(ctx, d.r, query); err != nil {
+		return err
+	}
 	if d.columns, err = d.describe(ctx, query); err == nil {
 		err = d.checkNames(ctx, query)
 	} else if d.lacksSource(err) {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/chrefresh/chrefresh/store"
+
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
@@ -14,28 +16,6 @@ import (
 	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/scheduler"
 )
-
-// builtInColumns are those of the server's system.view_refreshes, and ourColumns follow.
-func builtInColumns() []chsql.Column {
-	const count = "Nullable(UInt64)"
-	return []chsql.Column{
-		{Name: "database", Type: "String"}, {Name: "view", Type: "String"}, {Name: "uuid", Type: "UUID"},
-		{Name: "status", Type: "String"},
-		{Name: "last_success_time", Type: "Nullable(DateTime)"}, {Name: "last_success_duration_ms", Type: count},
-		{Name: "last_refresh_time", Type: "Nullable(DateTime)"}, {Name: "last_refresh_replica", Type: "String"},
-		{Name: "next_refresh_time", Type: "Nullable(DateTime)"},
-		{Name: "exception", Type: "String"}, {Name: "retry", Type: "UInt64"}, {Name: "progress", Type: "Nullable(Float64)"},
-		{Name: "read_rows", Type: count}, {Name: "read_bytes", Type: count}, {Name: "total_rows", Type: count},
-		{Name: "written_rows", Type: count}, {Name: "written_bytes", Type: count},
-	}
-}
-
-func ourColumns() []chsql.Column {
-	return []chsql.Column{
-		{Name: "reason", Type: "String"}, {Name: "concurrency_group", Type: "String"}, {Name: "priority", Type: "Nullable(Int64)"},
-		{Name: "watermark", Type: "Nullable(DateTime)"}, {Name: "sources", Type: "Array(String)"}, {Name: "scheduler", Type: "String"},
-	}
-}
 
 // viewRefreshes is system.view_refreshes: our views, and the built-in's.
 func viewRefreshes(ctx context.Context, r *request.Request) (substitute, error) {
@@ -92,29 +72,15 @@ func viewRefreshes(ctx context.Context, r *request.Request) (substitute, error) 
 		record.State.Exception = cmp.Or(record.State.Exception, advice)
 		rows[i] = refreshRow(record, cmp.Or(advice, stallReason(ctx, r, record), reason), defined.Has(record.Definition.Name))
 	}
-	sub := external("_chrefresh_views", append(builtInColumns(), ourColumns()...), rows)
+	sub := external("_chrefresh_views", store.RefreshColumns(), rows)
 	if !r.Conn.Has(upstream.BuiltInViews) {
 		return sub, nil
 	}
 	readable, err := r.User.Has(ctx, access.OnTable(access.SelectRows, chsql.Name{Database: "system", Table: "view_refreshes"}))
 	if readable {
-		sub.query += " UNION ALL SELECT " + chsql.List(builtInColumns(), func(c chsql.Column) string { return builtInValue(r, c) }) + ", '', '', NULL, NULL, [], 'clickhouse' FROM system.view_refreshes"
+		sub.query += " UNION ALL " + store.BuiltInRows(r.Conn)
 	}
 	return sub, err
-}
-
-// builtInValue is a column of the server's own table, or what stands for it.
-func builtInValue(r *request.Request, c chsql.Column) string {
-	if r.Conn.Has(upstream.BuiltInAttempts) {
-		return columnName(c)
-	}
-	switch c.Name {
-	case "last_success_duration_ms":
-		return "if(last_refresh_result = 'Finished', duration_ms, NULL)"
-	case "uuid", "retry", "last_refresh_replica":
-		return "defaultValueOfTypeName(" + chsql.Literal(c.Type) + ")"
-	}
-	return columnName(c)
 }
 
 // stallReason says why a view cannot finish publishing, if that is so.
@@ -126,10 +92,7 @@ func stallReason(ctx context.Context, r *request.Request, record view.Record) st
 	if _, err := r.Store.Server(ctx, intent.Server); chsql.IsException(err) && intent.NeedsServer {
 		return "The view waits, because only the server on which it was writing can tell whether it did. " + chsql.AsError(err).Message
 	}
-	if intent.Refusal != "" {
-		return "A part of the result may be published. The view keeps trying to publish the rest, but the server refuses: " + intent.Refusal
-	}
-	return ""
+	return record.Stall()
 }
 
 func refreshRow(r view.Record, reason string, withSources bool) []string {

@@ -47,7 +47,8 @@ func laidOut(r *request.Request, d *view.Definition, shape string) string {
 	}
 	// The server lays the statement out around a clause that it can parse.
 	const standIn = "REFRESH EVERY 1 SECOND"
-	return "replaceOne(formatQuery(" + chsql.Literal(CreateStatement(d, standIn, shape, false)) + "), " +
+	rest := strings.TrimPrefix(CreateStatement(d, standIn, shape, false), createHead(d))
+	return "replaceOne(formatQuery(concat(" + chsql.Literal(createHead(d)) + ", " + uuidClause(chsql.Literal(string(d.ID))) + ", " + chsql.Literal(rest) + ")), " +
 		chsql.Literal("\n"+standIn) + ", " + chsql.Literal("\n"+d.Refresh.String()) + ")"
 }
 
@@ -118,7 +119,7 @@ func ExistsView(ctx context.Context, r *request.Request, s *parser.ExistsView) (
 
 // CreateStatement puts a comment before the query, or after it, where every version takes it.
 func CreateStatement(d *view.Definition, clause, shape string, commentFirst bool) string {
-	words := []string{"CREATE MATERIALIZED VIEW", d.Name.String() + chsql.OnCluster(d.Cluster), clause}
+	words := []string{createHead(d) + chsql.OnCluster(d.Cluster), clause}
 	if !d.To.IsZero() {
 		words = append(words, "TO", d.To.String())
 	}
@@ -134,34 +135,4 @@ func CreateStatement(d *view.Definition, clause, shape string, commentFirst bool
 	return strings.Join(words, " ")
 }
 
-// tablesTable is system.tables with our views as the built-in shows its own.
-func tablesTable(ctx context.Context, r *request.Request) (substitute, error) {
-	r.Leader.TrySync(ctx)
-	records := r.Catalog.All()
-	if len(records) == 0 || !r.Conn.Has(upstream.Definers) {
-		return substitute{}, nil
-	}
-	allowed, err := r.User.Reach(ctx, access.ShowColumns, view.Names(records))
-	if err != nil {
-		return substitute{}, err
-	}
-	table := session.Table{Name: "_chrefresh_tables", Columns: []string{"_db", "_view", "_id", "_prefix", "_create", "_select"}}
-	for _, record := range allowed.Filter(records) {
-		d := record.Definition
-		table.Rows = append(table.Rows, []string{d.Name.Database, d.Name.Table, string(d.ID), d.ID.Prefix(), shownStatement(r, d, d.Body.Table), d.Body.Text})
-	}
-	if len(table.Rows) == 0 {
-		return substitute{}, nil
-	}
-	const ours = "ifNull(_id != '' AND (toString(t.uuid) = _id OR startsWith(toString(t.uuid), _prefix)), 0)"
-	replace := func(column, value string) string {
-		return "if(" + ours + ", assumeNotNull(" + value + "), t." + column + ") AS " + column
-	}
-	return substitute{
-		query: "SELECT t.* REPLACE (" + strings.Join([]string{
-			replace("engine", "'MaterializedView'"), replace("engine_full", "''"),
-			replace("create_table_query", "_create"), replace("as_select", "_select"),
-		}, ", ") + "), t.name AS `table` FROM system.tables AS t ANY LEFT JOIN " + table.Name + " ON t.database = _db AND t.name = _view",
-		tables: []session.Table{table},
-	}, nil
-}
+func createHead(d *view.Definition) string { return "CREATE MATERIALIZED VIEW " + d.Name.String() }
