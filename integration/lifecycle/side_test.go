@@ -81,7 +81,7 @@ var (
 // outcome is "ok", "error" and a code, or the rows with \n between them. MV and
 // RARELY are short for the usual words, and "name: " in front picks a user.
 // AWAIT waits for a row of system.view_refreshes, and UNTIL for a query to give 1.
-// HERE is the server's own address.
+// $SERVER is the server's own address.
 func (s *side) outcome(t *testing.T, step string) string {
 	client := s.client
 	if condition, ok := strings.CutPrefix(step, "AWAIT "); ok {
@@ -95,7 +95,7 @@ func (s *side) outcome(t *testing.T, step string) string {
 	if user := asUser.FindStringSubmatch(step); user != nil {
 		client, step = tb.ConnectAs(t, s.addr, clickhouse.Auth{Username: user[1]}), step[len(user[0]):]
 	}
-	sql := strings.NewReplacer("MV ", "MATERIALIZED VIEW ", " RARELY ", rarely, "HERE", "'"+s.server+"'").Replace(step)
+	sql := strings.NewReplacer("MV ", "MATERIALIZED VIEW ", " RARELY ", rarely, "$SERVER", "'"+s.server+"'").Replace(step)
 	text, err := "ok", error(nil)
 	if givesRows.MatchString(sql) {
 		text, err = client.TryText(sql)

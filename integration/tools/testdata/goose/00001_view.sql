@@ -1,0 +1,9 @@
+-- +goose Up
+CREATE MATERIALIZED VIEW v
+REFRESH EVERY 50 YEAR -- rarely
+ENGINE = MergeTree ORDER BY x
+AS SELECT x FROM src;
+SYSTEM WAIT VIEW v;
+
+-- +goose Down
+DROP VIEW v;

@@ -1,0 +1,3 @@
+SECRET_KEY: str = "only for a test, and long enough to be taken"
+WTF_CSRF_ENABLED: bool = False
+TALISMAN_ENABLED: bool = False
