@@ -134,5 +134,5 @@ func TestReplacingATableCanBeAReadToo(t *testing.T) {
 	got := mustParse[*Move](t, "CREATE OR REPLACE TABLE t ENGINE = Log AS SELECT * FROM system.view_refreshes")
 	require.NotNil(t, got.Read)
 	assert.Equal(t, []Place{{Name: name("system", "view_refreshes")}}, got.Read.Places())
-	assert.Nil(t, mustParse[*Move](t, "CREATE OR REPLACE VIEW t AS SELECT * FROM system.view_refreshes").Read)
+	assert.True(t, mustParse[*Move](t, "CREATE OR REPLACE VIEW t AS SELECT * FROM system.view_refreshes").Read.Places()[0].Stored)
 }

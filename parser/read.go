@@ -57,7 +57,8 @@ func (s *source) readFrom(start int, stored bool) (*Read, error) {
 		return nil, nil
 	}
 	r := &Read{source: s}
-	if !stored { // a stored query sees the catalogs as they are
+	everywhere := s.findKeyword(0, start, "ON CLUSTER") < start // then servers run it that we may not know
+	if !stored && !everywhere {                                 // the others see the catalogs as they are
 		r.Asks = s.asks()
 	}
 	plain, called := s.references(start, r.Asks.wants), s.remoteTables(start, r.Asks.wants)
@@ -71,7 +72,7 @@ func (s *source) readFrom(start int, stored bool) (*Read, error) {
 		if ref.remote && !ref.place.Fixed && !ref.function {
 			s.surround(&ref)
 		}
-		if ref.place.Fixed = ref.place.Fixed || ref.from > stop; !ref.function && !ref.common && (!ref.place.Fixed || IsOwnTable(ref.name.Table)) {
+		if ref.place.Fixed = ref.place.Fixed || everywhere || ref.from > stop; !ref.function && !ref.common && (!ref.place.Fixed || IsOwnTable(ref.name.Table)) {
 			r.references = append(r.references, ref)
 		}
 	}
@@ -130,10 +131,15 @@ func (r *Read) Places() (places []Place) {
 // Setting is the value of one in the statement's own SETTINGS, as it was typed, or "".
 func (r *Read) Setting(name string) string { return QuerySettings(r.source.sql)[name] }
 
-// Names reports whether a word stands anywhere in the statement as a name.
-func (r *Read) Names(word string) bool {
-	for i, t := range r.source.tokens {
-		if name, _ := r.source.value(i); t.isName() && name == word && !r.source.token(i-1).among("INTO TEMPORARY CREATE REPLACE DESC DESCRIBE") {
+// Names reports whether the statement may use a column of one of its Places.
+func (r *Read) Names(column string) bool {
+	s := r.source
+	for i, t := range s.tokens {
+		if name, _ := s.value(i); !t.isName() || name != column || s.token(i-1).among("INTO TEMPORARY CREATE REPLACE DESC DESCRIBE AS") {
+			continue
+		}
+		qualifier := s.token(i - 2)
+		if !s.token(i-1).is(".") || slices.ContainsFunc(r.references, func(ref reference) bool { return qualifier.text == s.alias(ref) || qualifier.value() == ref.name.Table }) {
 			return true
 		}
 	}

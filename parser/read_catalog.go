@@ -12,6 +12,8 @@ type Asks struct {
 	Definitions bool
 	// Files is for one that looks for the tables' files, as a backup tool does.
 	Files bool
+	// Tables is for one that looks for what holds rows, by an engine that it wants or leaves out.
+	Tables bool
 	// Listing is for one that looks into the database system.
 	Listing bool
 
@@ -19,20 +21,24 @@ type Asks struct {
 }
 
 func (s *source) asks() Asks {
-	a := Asks{now: true}
+	a, ids, states, negated := Asks{now: true}, false, false, false
 	for i, t := range s.tokens {
 		value, _ := s.value(i) // a parameter that is not set names nothing
-		switch previous := s.token(i - 1); {
+		previous := s.token(i - 1)
+		negated = t.among("!= <> NOT notIn notLike") || negated && (t.isString() || t.among("IN LIKE ILIKE ( [ ,"))
+		switch {
 		case selectsAll(s.token(i-2), previous, t):
 			a.Definitions = true
 		case t.isName():
-			a.Definitions = a.Definitions || value == "create_table_query" || value == "as_select" || value == "view_refreshes"
-			a.Files = a.Files || value == "data_paths"
+			a.Definitions = a.Definitions || value == "create_table_query" || value == "as_select"
+			a.Files, ids, states = a.Files || value == "data_paths", ids || value == "uuid", states || value == "view_refreshes"
 		case t.isString():
-			a.Definitions = a.Definitions || isViewEngine(value)
+			a.Definitions = a.Definitions || isViewEngine(value) && !negated
+			a.Tables = a.Tables || isViewEngine(value) && negated || strings.Contains(value, "MergeTree") && !negated
 			a.Listing = a.Listing || IsOwnTable(value) || value == "system" && (previous.among("= == LIKE ILIKE") || s.has(i-2, "IN (") && !s.token(i-3).is("NOT"))
 		}
 	}
+	a.Definitions = a.Definitions || ids && states // which it may join by
 	return a
 }
 
@@ -68,11 +74,12 @@ func mayAskCatalog(sql string) bool {
 	if !hasWord(sql, "ta", "Bb", "les") && !hasWord(sql, "vie", "Ww", "s") && !strings.Contains(sql, "columns") {
 		return false
 	}
-	var names, asks bool
+	var names, asks, inFrom bool
 	l := lexer{sql: sql}
 	for before, previous, t := (token{}), (token{}), l.next(); t.kind != end; before, previous, t = previous, t, l.next() {
 		text := strings.Trim(t.text, "`\"'")
-		names = names || listed(strings.TrimPrefix(text, "system."), "tables columns views") && (previous.among("FROM JOIN ,") || listed(strings.Trim(before.text, "`\""), "system information_schema"))
+		inFrom = t.is("FROM") || inFrom && !t.among("SELECT WHERE BY")
+		names = names || listed(strings.TrimPrefix(text, "system."), "tables columns views") && (previous.among("FROM JOIN") || inFrom && previous.is(",") || listed(strings.Trim(before.text, "`\""), "system information_schema"))
 		asks = asks || selectsAll(before, previous, t) || t.is("{") || t.kind == literal && (text == "system" || isViewEngine(text)) ||
 			listed(text, "information_schema view_definition")
 	}

@@ -27,7 +27,7 @@ func reads() map[string]string {
 
 		"SELECT {n:Int8} FROM {sys:Identifier}.{vr:Identifier} r":        "SELECT {n:Int8} FROM (R) r",
 		"SELECT as_select FROM system.tables t, system.view_refresh_log": "SELECT as_select FROM (T) t, (L) AS view_refresh_log",
-		"SELECT name FROM system.tables, % r":                            "SELECT name FROM (T) AS tables, (R) r",
+		"SELECT name FROM system.tables, % r":                            "SELECT name FROM system.tables, (R) r",
 		"SELECT %.x FROM % a UNION ALL SELECT %.x FROM % b":              "SELECT a.x FROM (R) a UNION ALL SELECT b.x FROM (R) b",
 		"INSERT INTO t WITH 1 AS values SELECT format x FROM % r":        "INSERT INTO t WITH 1 AS values SELECT format x FROM (R) r",
 		"SELECT tables.as_select FROM system.tables t":                   "SELECT t.as_select FROM (T) t",

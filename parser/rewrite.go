@@ -79,7 +79,7 @@ func (r *Read) qualifiers(replaced []reference) (edits []edit) {
 		}
 		table, _ := s.value(i)
 		to := i + 1
-		if table == "system" && s.token(i+3).is(".") {
+		if listed(table, "system information_schema") && s.token(i+3).is(".") {
 			table, _ = s.value(i + 2)
 			to = i + 3
 		} else if others[table] > 0 {

@@ -114,9 +114,9 @@ func (c *Core) Foresee(id view.ID, now time.Time) (a view.Attempt, ok bool) {
 		a.Rebuild, ok = r.Number, true
 	case r != nil:
 		a.Rebuild = r.Number
-		a.Range, a.Partial, ok = e.planner.RebuildStep(r, e.Watermark, a.Slot, c.parentsBound(e))
+		a.Range, a.Partial, ok = e.planner.RebuildStep(r, e.Watermark, a.Slot, e.parentsBound())
 	case e.planner != nil:
-		a.Range, a.Partial, ok = e.planner.Next(e.Watermark, a.Slot, c.parentsBound(e))
+		a.Range, a.Partial, ok = e.planner.Next(e.Watermark, a.Slot, e.parentsBound())
 	default:
 		ok = true
 	}

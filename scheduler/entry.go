@@ -158,8 +158,7 @@ func (c *Core) define(d Define) {
 	if e == nil {
 		e = c.add(d.Definition, view.State{})
 		c.reset(e, d.Empty)
-		e.Halt = c.startup.admit(e)
-		if d.AwaitsRows {
+		if e.Halt = c.startup.admit(e); d.AwaitsRows && e.Halt == "" {
 			e.Halt = view.HaltAttached
 		}
 		c.refitRebuild(e, e.def, d)
@@ -181,6 +180,9 @@ func (c *Core) define(d Define) {
 		}
 	case d.Outdate:
 		c.abort(e, view.Outdated)
+	}
+	if d.AwaitsRows && e.Halt == "" {
+		c.halt(e, view.HaltAttached)
 	}
 	// A denser schedule must not catch up on slots from before it existed.
 	if !behind && e.settings().CatchUp && e.isBehind(c.now) {

@@ -149,9 +149,9 @@ func (c *Core) succeed(e *entry, a *view.Attempt, r view.Result) {
 }
 
 // breathe keeps a view that has nothing to do from spinning if its wait can be nil: with
-// AFTER 0 SECOND, or with a RANDOMIZE FOR that can shift the wait away.
+// AFTER 0 SECOND, with a RANDOMIZE FOR that can shift the wait away, or on a cycle.
 func (c *Core) breathe(e *entry) {
-	if s := e.schedule(); s.Kind == view.After && s.Period.Shortest() <= s.Spread.Shortest() {
+	if s := e.schedule(); s.Kind == view.After && s.Period.Shortest() <= s.Spread.Shortest() || s.Kind == view.Unscheduled && c.graph.circles(e, e) {
 		e.Served = wholeSecond(c.now).Add(time.Second)
 	}
 }

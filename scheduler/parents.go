@@ -87,11 +87,11 @@ func (c *Core) permitted(e *entry, first, last time.Time) (until time.Time, wait
 }
 
 // parentsBound is how far the incremental ones let a view's ranges go.
-func (c *Core) parentsBound(e *entry) (bound time.Time) {
+func (e *entry) parentsBound() (bound time.Time) {
 	for _, n := range e.parents {
 		// A detached parent counts too: the table that it fills may still be there.
 		for _, parent := range n.owners {
-			if parent.planner != nil && !c.graph.circles(e, parent) { // on a cycle, none could go first
+			if parent.planner != nil {
 				bound = earliest(bound, e.planner.Behind(parent.planner, parent.Watermark))
 			}
 		}
@@ -103,7 +103,7 @@ func (c *Core) parentsBound(e *entry) (bound time.Time) {
 func (c *Core) rangeFor(e *entry, slot time.Time) (r view.Range, partial, ok bool) {
 	// RANDOMIZE FOR can start a refresh before its slot. Rows that are yet to
 	// come must not fall behind the watermark.
-	return e.planner.Next(e.Watermark, earliest(slot, c.now), c.parentsBound(e))
+	return e.planner.Next(e.Watermark, earliest(slot, c.now), e.parentsBound())
 }
 
 func (c *Core) nextStamp() view.Stamp {

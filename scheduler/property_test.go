@@ -249,8 +249,9 @@ func (c *chaos) calmDown() {
 		d := *c.defs[id]
 		d.Refresh.Settings.Priority, d.Refresh.Settings.SkipAfter, d.Refresh.Settings.SkipAfterRatio = nil, 0, 0
 		d.Refresh.Settings.Timeout = 0
-		if d.Refresh.Schedule.Kind == view.After {
-			d.Refresh.Schedule.Period.Seconds = 90
+		// A cycle without a wait goes round for ever.
+		if kind := d.Refresh.Schedule.Kind; kind == view.After || kind == view.Unscheduled && !c.canRun(&d, 0) {
+			d.Refresh.Schedule.Kind, d.Refresh.Schedule.Period.Seconds = view.After, 90
 		}
 		c.step(scheduler.Define{Definition: &d})
 		c.step(scheduler.Attach{View: id})
@@ -272,8 +273,9 @@ func (c *chaos) calmDown() {
 	c.must(len(c.tickets) == 0, "waits never end: %+v", c.tickets)
 	for id, d := range c.defs {
 		why := scheduler.Explain(scheduler.Stored{Definition: d, State: c.states[id]}, c.lookup, c.now)
-		c.must(c.canRun(d, 0) || c.states[id].Attempt != nil || strings.Contains(why, "cycle") || strings.Contains(why, "does not exist"),
-			"%s cannot run, and the reason is %q", id, why)
+		goesRound := c.starts[id] > 0 || c.states[id].Status == view.Scheduled // if only to find no new range
+		c.must(c.canRun(d, 0) || goesRound || c.states[id].Attempt != nil || strings.Contains(why, "cycle") || strings.Contains(why, "does not exist"),
+			"%s cannot run, and the reason is %q\n%s\n%s", id, why, d.Refresh, c.stored)
 		c.must(!c.canRun(d, 0) || c.starts[id] > 0, "%s starves: %s\n%s\n%+v", id, why, d.Refresh, c.states[id])
 	}
 }

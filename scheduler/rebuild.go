@@ -127,7 +127,7 @@ func (c *Core) planRebuild(e *entry, a *view.Attempt) (ok bool) {
 	if e.planner == nil || r.Keeps {
 		return true
 	}
-	a.Range, a.Partial, ok = e.planner.RebuildStep(r, e.Watermark, earliest(a.Slot, c.now), c.parentsBound(e))
+	a.Range, a.Partial, ok = e.planner.RebuildStep(r, e.Watermark, earliest(a.Slot, c.now), e.parentsBound())
 	return ok
 }
 

@@ -12,13 +12,14 @@ import (
 // ErrRestored ends a term whose state is no longer what it read and wrote, so that the next reads it anew.
 var ErrRestored = errors.New("the store was restored, or changed by another hand")
 
-// CompareEvery is how long such a change can go unnoticed.
-const CompareEvery = 3 * time.Second
+// compareEvery is how long such a change can go unnoticed.
+const compareEvery = 3 * time.Second
 
 // expected is the version of each definition and record that a term takes to be stored.
 type expected struct {
 	versions map[string]uint64 // by kind and key
 	compared time.Time
+	started  time.Time // the server
 }
 
 func (t *Term) liveRows() string {
@@ -35,12 +36,18 @@ func (t *Term) expectStored(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.expected = expected{versions: map[string]uint64{}, compared: time.Now()}
+	uptime, err := upstream.One[int64](ctx, t.conn, poll("SELECT toInt64(uptime())"))
+	if err != nil {
+		return err
+	}
+	t.expected = expected{versions: map[string]uint64{}, compared: time.Now(), started: since(uptime)}
 	for _, r := range rows {
 		t.expected.versions[r.Name] = r.Version
 	}
 	return nil
 }
+
+func since(seconds int64) time.Time { return time.Now().Add(-time.Duration(seconds) * time.Second) }
 
 func expect[K ~string, V any](e *expected, kind string, version uint64, values map[K]*V) {
 	for key, value := range values {
@@ -55,7 +62,7 @@ func (t *Term) compare(ctx context.Context, written Batch) error {
 	e := &t.expected
 	expect(e, definitionKind, t.version, written.Definitions)
 	expect(e, recordKind, t.version, written.Records)
-	if time.Since(e.compared) < CompareEvery || t.lease.Released {
+	if time.Since(e.compared) < compareEvery || t.lease.Released {
 		return nil
 	}
 	stored, err := upstream.One[struct {
@@ -69,8 +76,8 @@ func (t *Term) compare(ctx context.Context, written Batch) error {
 	switch {
 	case err != nil: // the write stands, and the next one compares again
 	case stored.Sum == sum:
-		e.compared = time.Now()
-	case stored.Uptime <= int64(time.Since(e.compared).Seconds())+1: // a server that lost power knows less than its leader
+		e.compared, e.started = time.Now(), since(stored.Uptime)
+	case since(stored.Uptime).Sub(e.started) > 2*time.Second: // a server that lost power knows less than its leader
 		_ = t.expectStored(ctx) // likewise
 	default:
 		return ErrRestored

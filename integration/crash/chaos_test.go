@@ -1,6 +1,7 @@
 package crash
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
@@ -187,6 +188,7 @@ func TestTheCheckerFailsWithoutTheFence(t *testing.T) {
 	state := c.Direct.Text("SELECT name FROM system.tables WHERE database = '" + staging + "' AND name LIKE 'state%'")
 	c.wires[deposed].with(func() {
 		c.wires[deposed].rewrite = func(request []byte) []byte {
+			request = bytes.ReplaceAll(request, []byte("sum(last)"), []byte("off(last)")) // by which it would notice the other's writes
 			request = regexp.MustCompile(`state_[0-9a-f]{32}`).ReplaceAll(request, []byte(state))
 			return regexp.MustCompile(`chrefresh_stage_\d`).ReplaceAll(request, []byte(staging))
 		}

@@ -49,7 +49,7 @@ func TestAStandbyAcceptsEveryStatementAndShowsTheSameState(t *testing.T) {
 		other.Is(s.Text(sql), sql)
 	}
 	other.Is("3", "SELECT n FROM d.w")
-	other.Fails(36, mv+"d.x REFRESH DEPENDS ON d.x AS SELECT 1")
+	other.Fails(36, mv+"d.x REFRESH DEPENDS ON d.x APPEND AS SELECT refresh_to() AS x")
 	s.Exec("DROP VIEW d.w")
 	other.Fails(36, "SYSTEM WAIT VIEW d.w")
 	require.False(t, leads(t, standby))

@@ -152,7 +152,7 @@ func TestAlteringAndItsTraces(t *testing.T) {
 
 	query := "ALTER TABLE d.a MODIFY QUERY SELECT toDate(ts) AS day, %s AS n FROM d.events WHERE" + inRange + "GROUP BY day"
 	require.Contains(t, b.Fails(386, fmt.Sprintf(query, "sum(v) / 4")), "could lose")
-	b.Exec(fmt.Sprintf(query, "toInt128(sum(v)) - 5"), "SELECT chrefresh_backfill('d.a', toDate('2024-01-10'), today())", "SYSTEM WAIT VIEW d.a")
+	b.Exec(fmt.Sprintf(query, "toInt128(sum(v)) - 5"), "SELECT chrefresh_backfill('d.a', toDate('2024-01-10'), toDate('2024-01-10') + 2)", "SYSTEM WAIT VIEW d.a")
 	b.has("10 5", "toInt64(n)", "d.a")
 
 	b.Exec("RENAME TABLE d.a TO d.b")

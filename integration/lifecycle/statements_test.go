@@ -197,7 +197,7 @@ func TestAStatementThatFailsLeavesNothingBehind(t *testing.T) {
 		// Each gets past the hidden objects, and some as far as the user's DDL.
 		mv + "d.new" + rarely + "SETTINGS publish_if = 'count() > (SELECT 1)' ORDER BY missing AS SELECT x FROM d.src": 47,
 		replace + "d.v" + rarely + "ORDER BY missing AS SELECT x FROM d.src":                                           47,
-		replace + "d.v" + rarely + "DEPENDS ON d.v AS SELECT x FROM d.src":                                             36,
+		replace + "d.v" + rarely + "DEPENDS ON d.v APPEND AS SELECT x FROM d.src WHERE x < refresh_to()":               36,
 		replace + "d.src" + rarely + "ORDER BY missing AS SELECT 1 AS x":                                               47,
 		"ALTER TABLE d.v MODIFY COMMENT 'c', MODIFY QUERY SELECT 1 AS y":                                               47,
 		"ALTER TABLE d.v (MODIFY QUERY SELECT 1 AS x), (MODIFY REFRESH EVERY 1 DAY SETTINGS publish_if = 'z')":         47,

@@ -114,7 +114,7 @@ func TestChecksAndRefusalsOnAnOldServer(t *testing.T) {
 		{mv + "d.x" + yearly + "AS SELECT * FROM remote('127.0.0.1:1', d.src, 'u', 'sesame')", "password"},
 		{mv + "d.x" + yearly + "SETTINGS run_if = 'SELECT 1 FROM url(''http://u:sesame@127.0.0.1:1'', CSV, ''x UInt8'')' AS SELECT 1 AS x", "password"},
 		{mv + "d.x" + yearly + "DEFINER = ann AS SELECT 1 AS x", "no definers"},
-		{"CREATE OR REPLACE MATERIALIZED VIEW d.src" + yearly + "TO d.v AS SELECT 1 AS x", "drop it first"},
+		{"CREATE OR REPLACE MATERIALIZED VIEW d.src" + yearly + "TO d.v AS SELECT 1 AS x", "create it again"},
 		{"SELECT chrefresh_schedule('d.x', 'EVERY 1 DAY', 'INSERT INTO d.src VALUES (1)')", "SELECT"},
 		{"SELECT chrefresh_schedule('d.x', 'EVERY 1 DAY', 'SELECT * FROM mysql(''127.0.0.1:1'', ''d'', ''t'', ''u'', ''sesame'')')", "password"},
 	} {

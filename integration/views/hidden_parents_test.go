@@ -27,7 +27,6 @@ func learnsNothingOfHiddenParents(t *testing.T, s *tb.Stack, team, guest *tb.Cli
 	s.Is("MissingDependencies", tb.State("team.child", "status"))
 
 	s.Exec(mv+"d.missing REFRESH DEPENDS ON d.private AS SELECT 1 AS x", "ALTER TABLE d.private MODIFY REFRESH DEPENDS ON team.v")
-	const closes = "ALTER TABLE team.v MODIFY REFRESH DEPENDS ON team.child"
-	assert.Contains(t, team.Fails(36, closes), "team.v -> team.child -> … -> team.v")
-	assert.Contains(t, s.Fails(36, closes), "team.v -> team.child -> d.missing -> d.private -> team.v")
+	team.Exec("ALTER TABLE team.v MODIFY REFRESH DEPENDS ON team.child")
+	assert.NotContains(t, team.Text(tb.State("team.v", "reason")), "d.private")
 }

@@ -139,7 +139,7 @@ func TestBadInputLeavesNothingBehind(t *testing.T) {
 		{36, "d.v REFRESH EVERY 1 DAY SETTINGS timezone = 'Mars/Base' AS SELECT 1", "Mars/Base"},
 		{115, "d.v" + yearly + "SETTINGS priorty = 1 AS SELECT 1", "priority"},
 		{36, "d.v" + yearly + "SETTINGS host = 'a' AS SELECT 1", "host"},
-		{36, "d.v" + yearly + "DEPENDS ON d.v AS SELECT 1", "d.v -> d.v"},
+		{36, "d.v" + yearly + "DEPENDS ON d.v APPEND AS SELECT refresh_to() AS t", "cycle of incremental"},
 		{60, "d.v" + yearly + "AS SELECT * FROM d.missing", "missing"},
 		{47, "d.v" + yearly + "AS SELECT y FROM d.src", "y"},
 		{8, "d.v" + yearly + "(y UInt8) AS SELECT x FROM d.src", "'x'"},

@@ -67,7 +67,9 @@ func TestTheReasonNamesTheRootCause(t *testing.T) {
 		mv+"d.b REFRESH EVERY 1 SECOND DEPENDS ON d.a AS SELECT x FROM d.src")
 	s.Is("MissingDependencies", tb.State("d.b", "status"))
 	require.Regexp(t, `d\.c.*d\.b.*d\.a, which does not exist`, s.Text(tb.State("d.d", "reason")))
-	require.Contains(t, s.Fails(36, mv+"d.a REFRESH DEPENDS ON d.d AS SELECT 1 AS x"), "d.a -> d.d -> d.c -> d.b -> d.a")
+	s.Exec(mv + "d.a REFRESH DEPENDS ON d.d AS SELECT 1 AS x")
+	require.Contains(t, s.Text(tb.State("d.a", "reason")), "d.a -> d.d -> d.c -> d.b -> d.a")
+	s.Exec("DROP VIEW d.a")
 
 	s.Exec(mv + "d.a REFRESH EVERY 1 SECOND SETTINGS max_retries = 0 AS SELECT throwIf(x = 3, 'a three') AS x FROM d.src")
 	s.Await("1", "SELECT count() >= 3 FROM system.view_refresh_log WHERE view = 'a'")

@@ -217,6 +217,10 @@ func (i *Instance) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if i.version > 0 && snapshot.Lease.Epoch > i.lease.Epoch { // a restore, which ends a term, brings rows of old versions
+		i.version = 0
+		return i.follow(ctx)
+	}
 	catalog := i.options.Leader.Catalog
 	if put, removed := snapshot.Views(catalog.Get); i.version == 0 {
 		catalog.Reset(put)

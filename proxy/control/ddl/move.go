@@ -39,7 +39,7 @@ func Move(ctx context.Context, r *request.Request, s *parser.Move) (session.Repl
 	switch {
 	case len(concerned) == 0:
 		return session.Reply{Forward: true}, nil
-	case s.Read != nil:
+	case s.Read != nil && slices.ContainsFunc(s.Read.Places(), func(p parser.Place) bool { return parser.IsOwnTable(p.Name.Table) }):
 		return session.Reply{}, chsql.Errorf(chsql.NotImplemented, "A view's table cannot be replaced by a query on chrefresh's system tables")
 	}
 	for _, record := range concerned {

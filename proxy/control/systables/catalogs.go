@@ -89,7 +89,7 @@ func (g *reading) viewsAsked(ctx context.Context) (substitute, error) {
 	const name = "_chrefresh_tables"
 	arrays := "(SELECT (" + chsql.List(shownColumns(), func(c string) string { return "groupArray(" + c + ")" }) + ") FROM " + name + ")"
 	// A backup tool freezes only what it takes for a table, and finds its files by its own uuid.
-	sub := substitute{query: withViews("assumeNotNull("+arrays+")", g.read.Asks.Files)}
+	sub := substitute{query: withViews("assumeNotNull("+arrays+")", g.read.Asks.Files || g.read.Asks.Tables)}
 	if slices.ContainsFunc(g.tables, func(t session.Table) bool { return t.Name == name }) {
 		return sub, nil
 	}
@@ -131,7 +131,7 @@ func (g *reading) remoteTables(ctx context.Context) (string, error) {
 	for i := range shownColumns() {
 		arrays = append(arrays, "["+chsql.List(rows, func(row []string) string { return chsql.Literal(row[i]) })+"]")
 	}
-	return "view(" + g.withAlias(withViews("("+strings.Join(arrays, ", ")+")", g.read.Asks.Files), "table") + ")", nil
+	return "view(" + g.withAlias(withViews("("+strings.Join(arrays, ", ")+")", g.read.Asks.Files || g.read.Asks.Tables), "table") + ")", nil
 }
 
 // withAlias adds a catalog's second name for its column name, which * leaves out, if the statement may need it.

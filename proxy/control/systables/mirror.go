@@ -48,7 +48,8 @@ func needsMirror(r *request.Request, table string) error {
 }
 
 // mirrorFor is what stands for one of our tables where its rows cannot be sent along.
-func mirrorFor(ctx context.Context, r *request.Request, place parser.Place) (string, error) {
+func (g *reading) mirrorFor(ctx context.Context, place parser.Place) (string, error) {
+	r := g.r
 	mirror := r.Store.Name(place.Name.Table)
 	if !r.Conn.Has(upstream.Definers) && place.Before != "" { // a newer server may be meant
 		return "", nil
@@ -59,9 +60,13 @@ func mirrorFor(ctx context.Context, r *request.Request, place parser.Place) (str
 	if err := cmp.Or(r.Store.Mirror(ctx, r.Conn), r.Leader.Flush(ctx)); err != nil || place.Before == "" {
 		return mirror.SQL(), err
 	}
+	var settings string
+	if typed := g.read.Setting("skip_unavailable_shards"); typed != "" {
+		settings = " SETTINGS skip_unavailable_shards = " + typed
+	}
 	// Each server answers for itself, and says which of the two tables it shows.
 	servers, err := r.User.Run(ctx, fmt.Sprintf("SELECT toString(min(n)), toString(id) FROM %s GROUP BY id",
-		place.Through(fmt.Sprintf("view(SELECT materialize(serverUUID()) AS id, count() AS n FROM system.tables WHERE %s)", upstream.Is("name", mirror)))))
+		place.Through(fmt.Sprintf("view(SELECT materialize(serverUUID()) AS id, count() AS n FROM system.tables WHERE %s)", upstream.Is("name", mirror))))+settings)
 	if err != nil {
 		return "", err
 	}

@@ -55,10 +55,12 @@ func Read(ctx context.Context, r *request.Request, s *parser.Read) (session.Repl
 func (g *reading) standIn(ctx context.Context, place parser.Place) (string, error) {
 	name, err := g.r.User.Qualify(ctx, place.Name)
 	switch isOwn := name.Database == "system" && parser.IsOwnTable(name.Table); {
+	case chsql.IsException(err) && !parser.IsOwnTable(name.Table): // it may well be a table of the user's
+		return "", nil
 	case err != nil:
 		return "", err
 	case isOwn && (place.Stored || place.Fixed || place.Before != ""):
-		return mirrorFor(ctx, g.r, place)
+		return g.mirrorFor(ctx, place)
 	case place.Before != "" && name == system("tables") && !place.Stored:
 		return g.remoteTables(ctx)
 	case place.Before != "":
@@ -122,7 +124,7 @@ func (g *reading) filtered(ctx context.Context, name chsql.Name, query string) (
 		return query, err
 	}
 	inner := " SETTINGS " + setting + " = {}" // the table inside may lack the filter's columns
-	if row[1] == "1" {
+	if row[len(row)-1] == "1" {
 		inner = ""
 	}
 	return "SELECT * FROM (" + query + ") WHERE (" + row[0] + "\n)" + inner, chsql.Within(setting, parser.CheckQuery(row[0]))
