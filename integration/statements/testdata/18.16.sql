@@ -115,8 +115,8 @@ SELECT count() FROM system.mutations WHERE NOT is_done AND database = 'd' AND ta
   -- max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_snapshot…` AS `chrefresh_stage…`.`…_stage…`
 ALTER TABLE `chrefresh_stage…`.`…_snapshot…` ATTACH PARTITION ID 'all' FROM `d`.`v`
-DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
 CREATE TABLE `chrefresh_stage…`.`…_stage…_splice…` AS `chrefresh_stage…`.`…_stage…`
+DESCRIBE TABLE `chrefresh_stage…`.`…_stage…_splice…`
 INSERT INTO `chrefresh_stage…`.`…_stage…_splice…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_snapshot…` WHERE (NOT (`ts` >= … AND `ts` < …) OR `ts` IS NULL)
   -- insert_allow_materialized_columns=1 insert_deduplicate=0 max_threads=1
 ALTER TABLE `chrefresh_stage…`.`…_stage…_splice…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`

@@ -114,11 +114,11 @@ SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE 
 CREATE TABLE `chrefresh_stage…`.`…_snapshot…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
 ALTER TABLE `chrefresh_stage…`.`…_snapshot…` ATTACH PARTITION ID 'all' FROM `d`.`v`
-DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
-  -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…_splice…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
 ALTER TABLE `chrefresh_stage…`.`…_stage…_splice…` MODIFY SETTING fsync_after_insert = 1, max_bytes_to_merge_at_max_space_in_pool = 0
+DESCRIBE TABLE `chrefresh_stage…`.`…_stage…_splice…`
+  -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 INSERT INTO `chrefresh_stage…`.`…_stage…_splice…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_snapshot…` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)
   -- insert_allow_materialized_columns=1 insert_deduplicate=0 max_insert_threads=1 max_partitions_per_insert_block=0 max_threads=1 parts_to_delay_insert=… parts_to_throw_insert=…
 ALTER TABLE `chrefresh_stage…`.`…_stage…_splice…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`

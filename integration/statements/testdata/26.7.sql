@@ -214,15 +214,15 @@ SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…_base'
   -- max_threads=1
-SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…_base`
-  -- apply_deleted_mask=0 apply_patch_parts=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
-DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
-  -- describe_include_subcolumns=0 describe_include_virtual_columns=0
+SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…_base`
+  -- apply_deleted_mask=0 apply_patch_parts=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_others…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
 ALTER TABLE `chrefresh_stage…`.`…_others…` MODIFY SETTING fsync_after_insert = 1, max_bytes_to_merge_at_max_space_in_pool = 0
+DESCRIBE TABLE `chrefresh_stage…`.`…_others…`
+  -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 INSERT INTO `chrefresh_stage…`.`…_others…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL) AND _partition_id IN ('all')
   -- deduplicate_insert=disable deduplicate_insert_select=disable insert_allow_materialized_columns=1 insert_deduplicate=0 max_insert_threads=1 max_partitions_per_insert_block=0 max_threads=1 parts_to_delay_insert=… parts_to_throw_insert=…
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_others…`
@@ -317,15 +317,15 @@ SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…_base'
   -- max_threads=1
-SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…_base`
-  -- apply_deleted_mask=0 apply_patch_parts=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
-DESCRIBE TABLE `chrefresh_stage…`.`…_stage…`
-  -- describe_include_subcolumns=0 describe_include_virtual_columns=0
+SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…_base`
+  -- apply_deleted_mask=0 apply_patch_parts=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_others…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- flatten_nested=0
 ALTER TABLE `chrefresh_stage…`.`…_others…` MODIFY SETTING fsync_after_insert = 1, max_bytes_to_merge_at_max_space_in_pool = 0
+DESCRIBE TABLE `chrefresh_stage…`.`…_others…`
+  -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 INSERT INTO `chrefresh_stage…`.`…_others…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL) AND _partition_id IN ('all')
   -- deduplicate_insert=disable deduplicate_insert_select=disable insert_allow_materialized_columns=1 insert_deduplicate=0 max_insert_threads=1 max_partitions_per_insert_block=0 max_threads=1 parts_to_delay_insert=… parts_to_throw_insert=…
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_others…`
