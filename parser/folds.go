@@ -42,6 +42,12 @@ func (t Table) Folds() (folds []Fold) {
 	return folds
 }
 
+// Order gives the parts of the sorting key.
+func (t Table) Order() []string {
+	_, order, _ := t.Local().keys()
+	return order
+}
+
 // keys gives the parts of the partition key and the sorting key, and the engine's own arguments.
 func (t Table) keys() (partition, order, arguments []string) {
 	// The syntax of 18.16 is (date, [sampling key,] key, granularity, …).

@@ -43,6 +43,7 @@ func setters(clause *view.Clause) map[string]func(setting) {
 		"once":             func(v setting) { s.Once = v.flag() },
 		"suspend_on_error": func(v setting) { s.SuspendOnError = v.flag() },
 
+		"refresh_mode":      func(v setting) { s.RefreshMode = v.mode() },
 		"skip_if_unchanged": func(v setting) { s.SkipIfUnchanged = v.flag() },
 		"publish_if":        func(v setting) { s.PublishIf = v.sql(checkCondition) },
 		"keep_versions":     func(v setting) { s.KeepVersions = int(v.whole(0, maxKeptVersions)) },

@@ -196,3 +196,11 @@ func (v setting) wrap(err error) {
 		v.reject(e.Code, "has a bad value. %s", e.Message)
 	}
 }
+
+func (v setting) mode() view.RefreshMode {
+	mode := view.RefreshMode(strings.ToLower(v.text()))
+	if mode != view.Full && mode != view.Auto && mode != view.Strict {
+		v.reject(chsql.BadArguments, "must be 'full', 'auto' or 'incremental'")
+	}
+	return mode
+}

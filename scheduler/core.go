@@ -200,6 +200,9 @@ func (c *Core) emit(kind ActionKind, e *entry) {
 func (c *Core) log(e *entry, entry *view.LogEntry) {
 	entry.View, entry.Name, entry.Finished = e.def.ID, e.def.Name, c.now
 	entry.Trigger, entry.Mode = cmp.Or(entry.Trigger, e.trigger()), e.def.Mode().String()
+	if entry.Reason = cmp.Or(entry.Reason, entry.Note); entry.Partial {
+		entry.Mode = view.Partial
+	}
 	c.actions = append(c.actions, Action{Kind: Log, View: e.def.ID, Entry: entry})
 }
 

@@ -34,6 +34,7 @@ func RefreshColumns() []chsql.Column {
 	return append(BuiltInColumns(), []chsql.Column{
 		{Name: "reason", Type: "String"}, {Name: "concurrency_group", Type: "String"}, {Name: "priority", Type: "Nullable(Int64)"},
 		{Name: "watermark", Type: "Nullable(DateTime)"}, {Name: "sources", Type: "Array(String)"}, {Name: "scheduler", Type: "String"},
+		{Name: "refresh_key", Type: "String"},
 	}...)
 }
 
@@ -47,7 +48,7 @@ func BuiltInRows(conn *upstream.Conn) string {
 			return "defaultValueOfTypeName(" + chsql.Literal(c.Type) + ")"
 		}
 		return chsql.Identifier(c.Name)
-	}) + ", '', '', NULL, NULL, [], 'clickhouse' FROM system.view_refreshes"
+	}) + ", '', '', NULL, NULL, [], 'clickhouse', '' FROM system.view_refreshes"
 }
 
 // Reason is a view's, as the leader last explained it.
@@ -129,6 +130,7 @@ func mirroredValues() map[string]string {
 		"database": text("d", "name.database"), "view": text("d", "name.table"), "uuid": "toUUIDOrZero(key)", "status": text("r", "state.status"),
 		"last_success_time": moment("last_success"), "last_refresh_time": moment("last_refresh"), "next_refresh_time": moment("next_refresh"), "watermark": moment("watermark"),
 		"last_success_duration_ms": "if(JSONHas(r, 'state', 'last_success'), intDiv(" + extract("Int64", "r", "state.last_success_duration") + ", 1000000), NULL)",
+		"refresh_key":              text("r", "storage.ledger.proof.key"),
 		"last_refresh_replica":     "''", "scheduler": "'chrefresh'", "retry": extract("UInt64", "r", "state.retry"),
 		"exception":         "if(" + exception + " = '', idle, " + exception + ")",
 		"reason":            "if(idle = '', why, idle)",

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/view"
+
 	"github.com/urfave/cli/v3"
 
 	"github.com/chrefresh/chrefresh/cmd/internal/app"
@@ -20,6 +22,13 @@ func env(flag string) cli.ValueSourceChain {
 func positive[T int | time.Duration](value T) error {
 	if value <= 0 {
 		return errors.New("it must be above zero")
+	}
+	return nil
+}
+
+func usualMode(mode string) error {
+	if mode != string(view.Full) && mode != string(view.Auto) {
+		return errors.New("it must be full or auto")
 	}
 	return nil
 }
@@ -87,6 +96,10 @@ func serveFlags(c *app.Config) []cli.Flag {
 		text(&c.Instance, "instance", "", "this instance's `NAME`, under which it resumes at once after a restart (default: the host's name and --listen)"),
 		duration(&c.Lease, "lease", 10*time.Second, "let a standby take over after this `DURATION` of silence"),
 		number(&c.MaxConcurrency, "max-concurrency", 16, "at most `N` refreshes at once, over all groups"),
+		&cli.StringFlag{
+			Name: "refresh-mode", Value: string(view.Full), Usage: "the refresh_mode of views that have none: the `MODE` full or auto",
+			Destination: &c.RefreshMode, Sources: env("refresh-mode"), Validator: usualMode,
+		},
 		&cli.BoolFlag{
 			Name: "start-stopped", Usage: "run nothing on schedule until SYSTEM START VIEW or VIEWS",
 			Destination: &c.StartStopped, Sources: env("start-stopped"),

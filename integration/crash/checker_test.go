@@ -44,6 +44,7 @@ func (g ground) views(now string, shared bool) []string {
 	// Others write to these. Their rows have an id, and lie before any range.
 	const columns = " (second DateTime, id UInt64) "
 	return append(views,
+		head("automatic", ", refresh_mode = 'auto'")+"ORDER BY ts AS SELECT ts, count() AS n FROM d.events GROUP BY ts",
 		head("copy", "")+"ORDER BY x AS SELECT x FROM d.src",
 		head("swapped", since+", range_column = 'second'")+"ORDER BY second "+seconds+", toUInt64(0) AS id",
 		head("daily", since+", range_column = 'day'")+"PARTITION BY day ORDER BY id AS SELECT toDate(refresh_to() - 1) AS day, refresh_to() AS second, toUInt64(0) AS id",
@@ -130,6 +131,7 @@ func (c *chaos) check() []string {
 	require.EventuallyWithT(c.t, func(t *assert.CollectT) {
 		c.history.operate(client)
 		behind, err := client.TryText("SELECT view, status, reason FROM system.view_refreshes WHERE watermark <= " + now +
+			" OR view = 'automatic' AND view NOT IN (SELECT view FROM system.view_refresh_log WHERE outcome IN ('Success', 'Skipped') AND start_time > toDateTime(" + now + " + 1))" +
 			" OR view = 'slots' AND (SELECT max(slot) <= " + now + " FROM d.slots) OR status = 'Disabled' AND view NOT LIKE 'u%'")
 		assert.NoError(t, err)
 		assert.Empty(t, behind)
@@ -160,6 +162,7 @@ func (c *chaos) check() []string {
 		}
 		if c.shared {
 			maps.Copy(promises, c.history.checkShared())
+			promises["an automatic view equals a full recompute"] = strings.Replace(promises["a range view equals a full recompute"], "d.ranged", "d.automatic", 1)
 		}
 		for promise, holds := range promises {
 			if direct.Text(holds) != "1" {

@@ -307,8 +307,7 @@ func TestBesideTheBuiltIn(t *testing.T) {
 	s.Exec("CREATE TABLE d.t (x UInt64) ORDER BY x")
 	create(s.Direct, "d.parent", "TO d.t AS SELECT x FROM d.src")
 	s.Fails(36, mv+"d.rival"+rarely+"TO d.t AS SELECT x FROM d.src")
-	s.Exec(mv + "d.child REFRESH DEPENDS ON d.parent AS SELECT 1")
-	s.Is("MissingDependencies", tb.State("d.child", "status"))
-	s.Exec("DROP VIEW d.parent, d.child")
+	s.Fails(48, mv+"d.child REFRESH DEPENDS ON d.parent AS SELECT 1")
+	s.Exec("DROP VIEW d.parent")
 	s.Is("[d.ours d.theirs]", views)
 }

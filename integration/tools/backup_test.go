@@ -143,11 +143,12 @@ func TestADumpReplaysIntoTheSameViews(t *testing.T) {
 		mv+"d.`w (1)`"+rarely+"DEPENDS ON d.v APPEND ORDER BY x AS (SELECT x FROM d.v) COMMENT ' COMMENT ''a'''", "ALTER TABLE d.`w (1)` ADD COLUMN y String COMMENT 'added'")
 	const dump = "SELECT create_table_query FROM (SELECT * FROM system.tables) WHERE database = 'd' ORDER BY name"
 	for _, settings := range []string{"", " SETTINGS show_table_uuid_in_table_create_query_if_not_nil = 1"} {
+		s.Exec("SYSTEM WAIT VIEW d.v")
 		before := s.Text(dump + settings)
 		require.Contains(t, before, "`y` String COMMENT 'added'")
 		s.Exec("DROP DATABASE d SYNC", "CREATE DATABASE d")
 		s.Exec(strings.Split(before, "\n")...)
-		s.Is(before, dump+settings)
+		require.Equal(t, strings.Split(before, "\n")[2:], strings.Split(s.Text(dump+settings), "\n")[2:]) // d.t has a new uuid after each refresh
 		s.Exec("INSERT INTO d.src SELECT 7")
 		s.Refresh("d.v")
 		s.Is("7", "SELECT x FROM d.t")

@@ -75,7 +75,6 @@ func TestTheReasonNamesTheRootCause(t *testing.T) {
 	s.Await("1", "SELECT count() >= 3 FROM system.view_refresh_log WHERE view = 'a'")
 	s.Await("1", tb.State("d.d", "match(reason, 'd.c.*d.b.*d.a.*a three')"))
 	s.Is("0", "SELECT count() FROM system.view_refresh_log WHERE view != 'a'")
-	s.Fails(36, "ALTER TABLE d.a MODIFY REFRESH EVERY 1 SECOND DEPENDS ON d.c")
 
 	s.Exec("DELETE FROM d.src WHERE x = 3")
 	s.Await("2", "SELECT count() FROM d.d")

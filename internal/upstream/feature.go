@@ -55,6 +55,8 @@ const (
 	DurableReplace Feature = "durable-replace"
 	// QueryConstruction says that limit, offset and their kin wrap a client's query, and never apply in a view.
 	QueryConstruction Feature = "query-construction"
+	// DefinerBarrier says that a filter is not moved into a definer's view, and that a subquery can give that view a parameter instead.
+	DefinerBarrier Feature = "definer-barrier"
 )
 
 // FeatureProbe is a harmless statement that succeeds only on a server with the feature.
@@ -93,6 +95,7 @@ func Probes() []FeatureProbe {
 		{FunctionDeterminism, "SELECT deterministic FROM system.functions WHERE 0"},
 		{DurableReplace, since(26, 7)},
 		{QueryConstruction, "SELECT getSetting('page')"},
+		{DefinerBarrier, since(26, 11)},
 	}
 }
 

@@ -103,6 +103,9 @@ type Result struct {
 	// Unknown is for a failure after which rows may have been published, or a job's statement run.
 	Unknown bool
 	Rebuilt Rebuilt
+	// Partial says that only some keys were computed. Note is a reason that is for the log alone.
+	Partial bool
+	Note    string
 	// TableRows are those that the view's table has after a success, where it keeps rows as they are.
 	TableRows int64
 }

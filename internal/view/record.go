@@ -46,8 +46,9 @@ type Storage struct {
 	// Marks are those of the last results, oldest first, until they are sure to be on disk.
 	Marks []Mark `json:"marks,omitempty"`
 	// Empty says that no range since the view began, or started over, has had rows.
-	Empty bool   `json:"empty,omitempty"`
-	Aside *Aside `json:"aside,omitempty"`
+	Empty  bool    `json:"empty,omitempty"`
+	Aside  *Aside  `json:"aside,omitempty"`
+	Ledger *Ledger `json:"ledger,omitempty"`
 }
 
 // Kept names the tables in the staging database that outlast attempts.
@@ -57,6 +58,9 @@ func (s Storage) Kept() (tables []string) {
 	}
 	if s.Aside != nil {
 		tables = append(tables, s.Aside.Table)
+	}
+	if s.Ledger != nil && s.Ledger.Table != "" {
+		tables = append(tables, s.Ledger.Table)
 	}
 	return tables
 }
@@ -110,6 +114,9 @@ type Intent struct {
 	Mark        Mark     `json:"mark,omitzero"`
 	Empty       bool     `json:"empty,omitempty"`
 	Rebuilt     Rebuilt  `json:"rebuilt,omitzero"`
+	Ledger      *Ledger  `json:"ledger,omitempty"`
+	Partial     bool     `json:"partial,omitempty"` // only some keys were computed
+	Note        string   `json:"note,omitempty"`    // for the log
 }
 
 // Reaching gives a result that has no range the one that its view's descendants may build on it.
@@ -133,6 +140,7 @@ func (r Record) Published() (next Storage) {
 	}
 	next = Storage{
 		Bound: intent.Target, Filled: true, Template: intent.Template, Fingerprint: intent.Fingerprint, Types: intent.Types, Versions: s.Versions, Empty: intent.Empty,
+		Ledger: intent.Ledger,
 	}
 	if r.Definition.Mode() == Appends && intent.Replaces == "" { // whose earlier results stay
 		next.Marks = slices.Clone(s.Marks[max(0, len(s.Marks)-maxMarks+1):])

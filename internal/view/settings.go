@@ -35,9 +35,10 @@ type Settings struct {
 	Once           bool   `json:"once,omitempty"`
 	SuspendOnError bool   `json:"suspend_on_error,omitempty"`
 
-	SkipIfUnchanged bool   `json:"skip_if_unchanged,omitempty"`
-	PublishIf       string `json:"publish_if,omitempty"`
-	KeepVersions    int    `json:"keep_versions,omitempty"`
+	RefreshMode     RefreshMode `json:"refresh_mode,omitempty"`
+	SkipIfUnchanged bool        `json:"skip_if_unchanged,omitempty"`
+	PublishIf       string      `json:"publish_if,omitempty"`
+	KeepVersions    int         `json:"keep_versions,omitempty"`
 
 	RangeColumn   string    `json:"range_column,omitempty"`
 	Align         Align     `json:"align,omitzero"`

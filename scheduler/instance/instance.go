@@ -40,6 +40,8 @@ type Options struct {
 	// Upgrades lets the instance take over a store of an older format, which ends the
 	// work of the older release's instances.
 	Upgrades bool
+	// RefreshMode is that of views that have none.
+	RefreshMode view.RefreshMode
 }
 
 // Instance is safe for concurrent use.
@@ -174,7 +176,7 @@ func (i *Instance) lead(ctx context.Context, term *store.Term) error {
 	if err != nil {
 		return err
 	}
-	runner := &refresh.Runner{Store: i.store, Term: term, Trust: i.options.Leader.Trust, Log: i.log}
+	runner := &refresh.Runner{Store: i.store, Term: term, Trust: i.options.Leader.Trust, Mode: i.options.RefreshMode, Log: i.log}
 	var l *leader.Leader
 	err = i.inTurn(ctx, func(ctx context.Context) error {
 		l = leader.New(ctx, i.options.Leader, term, runner, stored)

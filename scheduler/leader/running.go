@@ -61,6 +61,9 @@ func (a *running) finish(report refresh.Report) {
 		if report.Fingerprint != "" && r.Storage.Fingerprint != "" {
 			r.Storage.Fingerprint = report.Fingerprint
 		}
+		if report.Ledger != nil && r.Storage.Ledger != nil {
+			r.Storage.Ledger = report.Ledger
+		}
 		if report.Outcome != view.Success || r.Storage.Intent == nil {
 			r.Storage.Intent = nil
 			return

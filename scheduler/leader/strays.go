@@ -26,7 +26,8 @@ func (st *strays) service() loop.Service {
 
 func (st *strays) pass(ctx context.Context) error {
 	s, o := st.state, st.state.options
-	found, cards, err := saved.Strays(ctx, o.Store, s.term.Conn(), o.Trust, o.Catalog.All())
+	views := o.Catalog.All()
+	found, cards, err := saved.Strays(ctx, o.Store, s.term.Conn(), o.Trust, views)
 	if chsql.IsLost(err) { // the journal says so
 		return nil
 	} else if err != nil {
@@ -38,6 +39,9 @@ func (st *strays) pass(ctx context.Context) error {
 	}
 	now := []view.Stray{}
 	for _, f := range found {
+		if f.Card.IsZero() && st.isNew(f.Name, views) {
+			continue
+		}
 		stray := view.Stray{Name: f.Name}
 		if now = append(now, stray); !slices.Contains(o.Catalog.Strays(), stray) {
 			o.Log.Warn().Stringer("view", f.Name).Msg(stray.Advice())
@@ -47,6 +51,13 @@ func (st *strays) pass(ctx context.Context) error {
 		s.setStrays(now)
 	}
 	return nil
+}
+
+// isNew reports whether a statement may have made the table since the views were listed.
+func (st *strays) isNew(name chsql.Name, listed []view.Record) bool {
+	now, ok := st.state.options.Catalog.Named(name)
+	return ok && !slices.ContainsFunc(listed, func(r view.Record) bool { return r.Definition == now.Definition }) ||
+		slices.ContainsFunc(slices.Collect(maps.Values(st.state.changes)), func(c *change) bool { return c.stored.Covers(name) })
 }
 
 func (s *state) setStrays(list []view.Stray) {

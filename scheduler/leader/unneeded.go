@@ -51,6 +51,9 @@ func (s *state) discardUnneeded(tables []chsql.Name) {
 			if aside := intent.Rebuilt.Aside; aside != nil {
 				names = append(names, aside.Table)
 			}
+			if intent.Ledger != nil {
+				names = append(names, intent.Ledger.Table)
+			}
 		}
 	}
 	for id, a := range s.attempts {

@@ -22,7 +22,14 @@ func (r *Runner) Explain(ctx context.Context, record view.Record) (facts []view.
 	a := r.newRun(record, nil)
 	p := &a.work.Plan
 	p.Range = record.State.Attempt.Range
-	err = a.guard(func() error { return loop.Steps(ctx, a.chooseServer, a.checkTrust, a.limitRange) })
+	steps := []func(context.Context) error{a.chooseServer, a.checkTrust, a.limitRange}
+	if d.IsAutomatic(r.Mode) {
+		steps = append(steps, a.prepareQuery, a.planTables, a.findChanges)
+	}
+	err = a.guard(func() error { return loop.Steps(ctx, steps...) })
+	if p.Ledger != nil {
+		return append(a.explainChanges(), view.Fact{Name: "query", Value: d.Body.Text}), a.work.Trail.Tables, nil
+	}
 	if skip, ok := errors.AsType[skipped](err); ok {
 		return append(facts, view.Fact{Name: "reason", Value: "It would be skipped: " + string(skip)}), a.work.Trail.Tables, nil
 	} else if err != nil {

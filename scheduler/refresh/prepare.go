@@ -23,7 +23,7 @@ func (a *run) plan(ctx context.Context) (err error) {
 	if !a.work.Plan.Definition.IsJob() {
 		steps = []func(context.Context) error{
 			a.chooseServer, a.checkTrust, a.checkName, a.awaitSources, a.checkRunIf, a.limitRange,
-			a.prepareQuery, a.planTables, a.followTypes, a.skipUnchanged,
+			a.prepareQuery, a.planTables, a.followTypes, a.findChanges,
 		}
 	}
 	return loop.Steps(ctx, steps...)
@@ -37,6 +37,9 @@ func (a *run) prepare(ctx context.Context) (publish.Publisher, error) {
 	}
 	if changed, failure := a.describe(ctx); !changed {
 		return nil, cmp.Or(failure, err)
+	}
+	if a.work.Plan.Partial {
+		return nil, attempt.RunAgain("a source was altered meanwhile")
 	}
 	if err := loop.Steps(ctx, a.planTables, a.followTypes); err != nil {
 		return nil, err
@@ -145,28 +148,40 @@ func (a *run) skipUnchanged(ctx context.Context) error {
 	return err
 }
 
-// fill computes the plan's range into its stage.
-func (a *run) fill(ctx context.Context) (partitions []string, err error) {
+// compute is a ledger.Compute.
+func (a *run) compute(ctx context.Context, query, after string) error {
 	w, p, body := a.work, a.work.Plan, a.work.Plan.Definition.Body
 	columns := make([]chsql.Column, len(body.Columns))
 	for i, name := range body.Columns {
 		columns[i] = chsql.Column{Name: name, Type: p.Types[i]}
 	}
-	source, err := a.query.Source(ctx, p.QueryID, a.query.SQL, columns)
+	source, err := a.query.Source(ctx, p.QueryID, query, columns)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var written view.Progress
-	insert := a.query.Request(w.Insert(p.Stage, body.Columns, source, nil))
+	insert := a.query.Request(w.Insert(p.Stage, body.Columns, source+after, nil))
 	insert.ID, a.queryID = p.QueryID, p.QueryID
 	insert.Progress = func(more view.Progress) {
 		written.WrittenRows, written.WrittenBytes = written.WrittenRows+more.WrittenRows, written.WrittenBytes+more.WrittenBytes
 		w.Owner.Progress(more)
 	}
 	if err := w.Do(ctx, insert); err != nil {
-		return nil, err
+		return err
 	}
-	if err := a.query.CheckSize(written); err != nil {
+	return a.query.CheckSize(written)
+}
+
+// fill computes the plan's range into its stage.
+func (a *run) fill(ctx context.Context) (partitions []string, err error) {
+	w, p := a.work, a.work.Plan
+	if a.book == nil {
+		err = a.compute(ctx, a.query.SQL, "")
+	} else {
+		err = a.book.Fill(ctx, a.compute)
+		w.Plan.Ledger = a.book.Ledger()
+	}
+	if err != nil {
 		return nil, err
 	}
 	// An append's stage can be read, whatever the target's engine.

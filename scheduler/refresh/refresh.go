@@ -18,6 +18,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/definer"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/ledger"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
 	"github.com/chrefresh/chrefresh/scheduler/trust"
 	"github.com/chrefresh/chrefresh/store"
@@ -40,7 +41,9 @@ type Runner struct {
 	Store *store.Store
 	Term  Term
 	Trust *trust.Policy
-	Log   zerolog.Logger
+	// Mode is the refresh_mode of views that have none.
+	Mode view.RefreshMode
+	Log  zerolog.Logger
 }
 
 // Owner is the scheduler's side of one attempt.
@@ -57,6 +60,7 @@ type run struct {
 	work       *attempt.Work
 	login      *definer.Login
 	query      *definer.Query // nil for a job
+	book       *ledger.Book   // nil unless the view is automatic
 	forwarding upstream.Table // at the name of a view with TO
 	queryID    string         // once the rows are being computed
 	remark     string         // the reason of a success
@@ -111,6 +115,9 @@ func (a *run) publish(ctx context.Context, publisher publish.Publisher) error {
 		return err
 	}
 	err = a.guard(func() error { return publisher.Publish(ctx, a.work) })
+	if err == nil {
+		a.sealReplica(ctx)
+	}
 	if kind := kindOf(err); kind != cutOff && kind != unfinished && kind != defect {
 		return err
 	}
@@ -139,6 +146,10 @@ func (r *Runner) Recover(term, abortable context.Context, record view.Record, ow
 	if intent.Version != nil {
 		w.Own(intent.Version.Table)
 	}
+	if intent.Ledger != nil && intent.Ledger.Table != "" {
+		w.Own(intent.Ledger.Table)
+	}
+	w.Plan.Ledger, w.Plan.Partial, w.Plan.Note = intent.Ledger, intent.Partial, intent.Note
 	publisher, err := publish.New(intent.Method)
 	if err == nil {
 		err = a.returnToServer(ctx, *intent)

@@ -25,6 +25,8 @@ type Report struct {
 	Leftovers []chsql.Name
 	// Fingerprint is that of sources which were found unchanged. Their parts may have been merged.
 	Fingerprint string
+	// Ledger is likewise for an automatic view.
+	Ledger *view.Ledger
 	// Mend is set if the view's table was found to lack rows.
 	Mend *view.Mend
 }
@@ -71,17 +73,19 @@ func kindOf(err error) kind {
 func (a *run) report(ctx context.Context, err error) Report {
 	r := Report{Leftovers: a.work.Trail.Tables}
 	r.QueryID, r.Host = cmp.Or(a.work.Trail.Intent.QueryID, a.queryID), a.host()
+	r.Partial = a.work.Plan.Partial
 	skip, isSkip := errors.AsType[skipped](err)
 	switch kind := kindOf(err); {
 	case kind == none:
 		r.Outcome, r.Range, r.Reason = view.Success, a.work.Plan.Range, a.remark
+		r.Note = a.inUsersTerms(&chsql.Error{Message: a.work.Plan.Note}).Message
 		r.Rebuilt, r.TableRows = a.work.Trail.Intent.Rebuilt, a.work.Trail.Intent.Mark.After.Rows
 		if r.Rebuilt.Aside != nil {
 			r.Reason = "a step of a rebuild, which readers do not see yet"
 		}
 	case isSkip:
 		r.Outcome, r.Reason, r.Withheld = view.Skipped, string(skip), skip == withheld
-		r.Fingerprint = a.work.Plan.Fingerprint
+		r.Fingerprint, r.Ledger = a.work.Plan.Fingerprint, a.work.Plan.Ledger
 	case kind == unknown:
 		r.Outcome, r.Unknown, r.Exception = view.Failed, true, err.Error()+". Its query_id is "+r.QueryID
 	case kind == lacking:

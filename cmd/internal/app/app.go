@@ -89,7 +89,7 @@ func New(ctx context.Context, c Config, log zerolog.Logger) (*App, error) {
 // wire makes all that lies behind the proxy.
 func (c *Config) wire(servers upstream.Servers, views *catalog.Catalog, observe func(view.LogEntry), log zerolog.Logger, upgrades bool) (*control.Handler, *instance.Instance) {
 	state, policy := store.New(servers, c.Database, c.LogRetention), trust.New(servers[0].User(), c.TrustedUsers)
-	self := instance.New(instance.Options{Upgrades: upgrades, Leader: leader.Options{
+	self := instance.New(instance.Options{Upgrades: upgrades, RefreshMode: view.RefreshMode(c.RefreshMode), Leader: leader.Options{
 		Store: state, Catalog: views, Trust: policy, Instance: c.Instance, MaxConcurrency: c.MaxConcurrency, StartStopped: c.StartStopped, Lease: c.Lease, Observe: observe, Log: log,
 	}})
 	return &control.Handler{Store: state, Catalog: views, Trust: policy, Leader: self}, self

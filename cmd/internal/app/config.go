@@ -30,6 +30,7 @@ type Config struct {
 	TrustedUsers   []string
 	MaxConcurrency int
 	StartStopped   bool
+	RefreshMode    string
 	Lease          time.Duration
 	LogRetention   time.Duration
 

@@ -18,10 +18,10 @@ const (
 SELECT now() - rand(1) %% %d, ['tea', 'coffee', 'cocoa', 'mug', 'kettle'][1 + rand(2) %% 5], 2 + rand(3) %% 40 FROM numbers(%d)`
 
 	daily = `CREATE MATERIALIZED VIEW shop.daily
-REFRESH EVERY 5 SECOND SETTINGS range_column = 'day', lookback = '1 DAY'
-ENGINE = MergeTree PARTITION BY day ORDER BY product
+REFRESH EVERY 5 SECOND SETTINGS refresh_mode = 'auto'
+ENGINE = MergeTree ORDER BY (day, product)
 AS SELECT toDate(ts) AS day, product, count() AS orders, sum(amount) AS revenue FROM shop.orders
-WHERE ts >= refresh_from() AND ts < refresh_to() GROUP BY day, product`
+GROUP BY day, product`
 
 	bestSellers = `CREATE MATERIALIZED VIEW shop.best_sellers
 REFRESH DEPENDS ON shop.daily SETTINGS publish_if = 'count() > 0'
@@ -51,7 +51,8 @@ REFRESH DEPENDS ON shop.best_sellers, shop.forecast
 ENGINE = MergeTree ORDER BY ()
 AS SELECT sum(revenue) AS so_far, (SELECT sum(revenue) FROM shop.forecast) AS to_come FROM shop.best_sellers`
 
-	graph = `Four more views make a graph of it, which the dashboard shows at work:
+	graph = `shop.daily computes only the days that have changed: see mode and reason in system.view_refresh_log.
+Four more views make a graph of it, which the dashboard shows at work:
 
   daily ─┬─> forecast ──────┐
          │                  ├─> report
@@ -83,13 +84,17 @@ func runShop(ctx context.Context, addr string, out io.Writer, welcome string) er
 			return err
 		}
 	}
-	fmt.Fprintf(out, "\nshop.orders has a month of orders, and more keep arriving. Through chrefresh we ran:\n\n%s;\n\n%s;\n\n%s%s",
+	fmt.Fprintf(out, "\nshop.orders has a month of orders, and more keep arriving, some of them weeks late. Through chrefresh we ran:\n\n%s;\n\n%s;\n\n%s%s",
 		daily, bestSellers, graph, welcome)
 
 	var shown string
+	var round int
 	for ; ctx.Err() == nil; loop.Pause(ctx, 500*time.Millisecond) {
 		// Errors do not end the demo: its user may be breaking things on purpose.
 		_ = conn.Exec(ctx, fmt.Sprintf(orders, 1, 5))
+		if round++; round%8 == 0 {
+			_ = conn.Exec(ctx, fmt.Sprintf(orders, 30*24*3600, 1))
+		}
 		if line, err := upstream.One[string](ctx, conn, upstream.SQL(totals)); err == nil && line != shown {
 			shown = line
 			fmt.Fprintln(out, time.Now().Format(time.TimeOnly), line)

@@ -37,7 +37,7 @@ func (d *draft) checkSettings(ctx context.Context, table parser.Table) error {
 		return chsql.Errorf(chsql.BadArguments, "Ranges follow the buckets of UTC, but this server's are those of %[1]s: "+
 			"set timezone = %[2]s, or timezone = 'UTC' if the query's buckets are in UTC", zone, chsql.Literal(zone))
 	}
-	return folding.Check(ctx, d.r.Conn, &d.def, table)
+	return cmp.Or(folding.Check(ctx, d.r.Conn, &d.def, table), d.checkMode(ctx, table))
 }
 
 // resolveTypes has the server say what a column list means, where a setting

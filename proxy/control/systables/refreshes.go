@@ -110,8 +110,9 @@ func refreshRow(r view.Record, reason string, withSources bool) []string {
 		progress = s.Backfills[0].Progress()
 	}
 	var sources []chsql.Name
+	var key string
 	if withSources {
-		sources = d.Body.Sources
+		sources, key = d.Body.Sources, r.Storage.RefreshKey()
 	}
 	return []string{
 		d.Name.Database, d.Name.Table, string(d.ID), string(s.Status),
@@ -119,6 +120,6 @@ func refreshRow(r view.Record, reason string, withSources bool) []string {
 		s.Exception, strconv.FormatInt(s.Retry, 10), strconv.FormatFloat(progress, 'f', -1, 64),
 		count(p.ReadRows), count(p.ReadBytes), count(p.TotalRows), count(p.WrittenRows), count(p.WrittenBytes),
 		reason, d.Refresh.Settings.GroupName(), priority, timeText(s.Watermark),
-		"[" + chsql.List(sources, func(n chsql.Name) string { return chsql.Literal(n.String()) }) + "]", "chrefresh",
+		"[" + chsql.List(sources, func(n chsql.Name) string { return chsql.Literal(n.String()) }) + "]", "chrefresh", key,
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Plan says what one attempt computes, and how that is published. It is complete before
-// a publisher sees it, and from then on only the fill of a rebuild changes it: what follows a rename is a copy.
+// a publisher sees it, and from then on only the fill of a rebuild or of an automatic view changes it: what follows a rename is a copy.
 type Plan struct {
 	view.Record // as the attempt found it
 	// Mode is the definition's, but for a rebuild.
@@ -37,6 +37,10 @@ type Plan struct {
 
 	QueryID     string // of the statement that computes the rows
 	Fingerprint string // of the sources, for skip_if_unchanged
+	// Ledger is that of an automatic view, and is complete once the rows are staged. Partial says that only some keys are computed.
+	Ledger  *view.Ledger
+	Partial bool
+	Note    string // for the log
 	// Mark is known once the rows are staged.
 	Mark view.Mark
 	// Reshapes says that the stage is not like the target, some of whose rows stay.
@@ -58,6 +62,7 @@ func (p Plan) Intent() view.Intent {
 		Types: types, Limits: p.Limits,
 		Serial: p.State.Attempt.Serial, Method: p.Method, Stage: p.Stage.Table, QueryID: p.QueryID, Server: p.Server,
 		Target: p.Target.UUID, Range: p.Range, Template: p.Definition.Body.Template, Fingerprint: p.Fingerprint, Mark: p.Mark, Rebuilt: p.Rebuilt,
+		Ledger: p.Ledger, Partial: p.Partial, Note: p.Note,
 	}
 }
 

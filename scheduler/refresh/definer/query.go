@@ -153,6 +153,30 @@ func (q *Query) Number(ctx context.Context, id, expression string) (string, erro
 	return q.enclose(ctx, id, "SELECT toInt64("+expression+") AS n", []chsql.Column{{Name: "n", Type: "Int64"}}, nil, "")
 }
 
+// Unlimited is Source for a query of our own, whose values are cast to the columns' types, and which no limit in the definer's profile cuts off.
+func (q *Query) Unlimited(ctx context.Context, id, query string, columns []chsql.Column) (string, error) {
+	return q.enclose(ctx, id, query, columns, nil, unlimited(inside(q.login.work.Conn, "limit", "offset")))
+}
+
+// IsLimited reports whether the definer has a limit or an offset that applies inside their views. Only a plan shows those.
+func (q *Query) IsLimited(ctx context.Context) (bool, error) {
+	w := q.login.work
+	if w.Conn.Has(upstream.QueryConstruction) {
+		return false, nil
+	}
+	r := w.Request("", nil)
+	source, err := q.Number(ctx, r.ID, "1")
+	if err != nil {
+		return false, err
+	}
+	r.SQL = "EXPLAIN SELECT n FROM " + source
+	steps, err := attempt.Rows[string](ctx, w, q.Request(r))
+	return slices.ContainsFunc(steps, func(step string) bool { return strings.Contains(step, "Limit") || strings.Contains(step, "Offset") }), err
+}
+
+// Readers are the definer and their roles.
+func (q *Query) Readers() []string { return slices.Sorted(slices.Values(q.login.names())) }
+
 // enclose makes the view. Its guard keeps out whoever else may select from the staging database.
 // Given its columns, it is created without being analysed with our rights.
 func (q *Query) enclose(ctx context.Context, id, query string, columns []chsql.Column, conditions []string, settings string) (string, error) {

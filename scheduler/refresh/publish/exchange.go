@@ -31,7 +31,9 @@ func (e *exchange) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err
 	if err != nil {
 		return err
 	}
-	w.Intend(e.intent)
+	if p.Ledger == nil { // which is yet to be completed
+		w.Intend(e.intent)
+	}
 	if _, err = fill(ctx); err != nil || !links {
 		return err
 	}
@@ -40,6 +42,9 @@ func (e *exchange) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err
 
 func (e *exchange) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) {
 	e.intent.Range, e.intent.Rebuilt = w.Plan.Range, w.Plan.Rebuilt
+	if w.Plan.Ledger != nil {
+		e.intent.Ledger, e.intent.Mark = w.Plan.Ledger, w.Plan.Mark
+	}
 	return e.intent, checkUnaltered(ctx, w)
 }
 

@@ -1,0 +1,42 @@
+package ddl
+
+import (
+	"context"
+	"slices"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/parser"
+	"github.com/chrefresh/chrefresh/scheduler/proof"
+)
+
+// checkMode refuses a refresh_mode that the view cannot have. It proves with the user's rights what each refresh proves again with the definer's.
+func (d *draft) checkMode(ctx context.Context, table parser.Table) error {
+	mode, body := d.def.Refresh.Settings.RefreshMode, d.def.Body
+	switch {
+	case mode == "" || mode == view.Full:
+		return nil
+	case d.def.Mode() != view.ReplacesAll:
+		return chsql.Errorf(chsql.BadArguments, "refresh_mode is for a view that replaces all its rows, and so goes with neither APPEND nor range_column: remove one of them")
+	case mode == view.Auto || d.fallback != nil || slices.ContainsFunc(body.Sources, func(n chsql.Name) bool { return d.assumed[n] != nil }):
+		return nil
+	}
+	settings := map[string]string{}
+	for name, value := range parser.StatementSettings(body.Text) {
+		settings[d.r.Conn.Server().ProperName(name)] = value
+	}
+	p, err := proof.Prove(ctx, proof.Subject{
+		Conn: d.r.Conn, Definition: &d.def, Query: body.Text, Settings: settings, Readers: []string{body.Definer}, Target: table,
+		Explain: func(ctx context.Context, query string) (lines []string, err error) {
+			rows, err := d.r.User.Run(ctx, proof.Tree(query)+" SETTINGS "+proof.TreeSetting+" = 0")
+			for _, row := range rows {
+				lines = append(lines, row[0])
+			}
+			return lines, err
+		},
+	})
+	if err != nil || p.Key != "" {
+		return chsql.Within("refresh_mode", err)
+	}
+	return p.Refusal()
+}
