@@ -42,9 +42,11 @@ func (c *Core) restartRebuild(e *entry, m view.Mend) {
 func (c *Core) askRebuild(e *entry, discard bool) {
 	scope := view.Scope{Whole: e.def.Mode() != view.ReplacesRange, Discard: discard}
 	switch r := e.Rebuild; {
-	case r == nil && !e.def.HoldsHistory():
+	case r == nil && e.def.IsJob():
 		c.control(e, view.Refresh)
 		return
+	case r == nil && !e.def.HoldsHistory(): // as each of its refreshes may
+		scope.Discard = true
 	case r != nil && !r.Keeps && !r.IsAwake() && discard:
 		scope.From, scope.Edge, scope.Expires = r.From, r.Edge, r.Expires
 	}

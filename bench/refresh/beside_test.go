@@ -12,8 +12,9 @@ import (
 
 //nolint:gochecknoglobals // flags
 var (
-	only  = flag.String("loads", "", "a pattern for the names of the work to measure")
-	chart = flag.String("chart", "", "write the chart to this file")
+	only    = flag.String("loads", "", "a pattern for the names of the work to measure")
+	profile = flag.Bool("profile", false, "list the statements of an automatic refresh, with their times")
+	chart   = flag.String("chart", "", "write the chart to this file")
 )
 
 const (

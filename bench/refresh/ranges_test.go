@@ -15,6 +15,8 @@ const (
 	rowsPerDay = 86400 // 31.5 million a year
 	// rangesPerRound range refreshes of each history follow each full one.
 	rangesPerRound = 5
+
+	report = "count() AS events, sum(amount) AS revenue, uniqExact(user) AS users, quantile(0.95)(amount) AS p95"
 )
 
 // rollUp is a daily report by product.
@@ -32,7 +34,6 @@ func (s *stack) window(*testing.B) result {
 	var results []result
 	load(direct)
 
-	const report = "count() AS events, sum(amount) AS revenue, uniqExact(user) AS users, quantile(0.95)(amount) AS p95"
 	fmt.Println("| roll-up | partitions | built-in, full | three days | ratio | longer history | ratio to one year |")
 	for _, r := range []rollUp{
 		{"report", report, "day"}, {"report", report, "toYYYYMM(day)"}, {"sum", "sum(amount) AS revenue", "day"},

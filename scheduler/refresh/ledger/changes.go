@@ -28,7 +28,7 @@ type comparison struct {
 type changes struct {
 	listing, parts uint64
 	unscanned      bool
-	// trace is a digest of all rows of system.parts then. moved says that it has changed since.
+	// trace sums up the parts that counted then. moved says that the parts have changed since.
 	trace uint64
 	moved bool
 
@@ -111,7 +111,7 @@ func (b *Book) list(ctx context.Context, listing uint64, from view.Ledger, befor
 			"countIf(weight != 0) AS p_changed, countIf(weight != 0 AND NOT has_sums) AS p_unknown, sumIf(i_rows, weight > 0) AS p_came, "+
 			"maxIf(i_mutation, i_rows > 0) = maxIf(i_old_mutation, i_had > 0) AND minIf(i_first, i_rows > 0) = minIf(i_old_first, i_had > 0) AS grew FROM ("+
 			"WITH listing = %[2]d AS is_new SELECT source, partition, sumIf(rows, live AND is_new) AS i_rows, sumIf(rows, live AND NOT is_new) AS i_had, "+
-			"sumIf(sipHash64(source, identity), live AND is_new) AS i_digest, sumIf(trace, is_new) AS i_trace, groupArrayIf(name, live AND is_new AND scan = listing) AS i_names, "+
+			"sumIf(sipHash64(source, identity), live AND is_new) AS i_digest, sumIf(trace, is_new AND trace %% 2) AS i_trace, groupArrayIf(name, live AND is_new AND scan = listing) AS i_names, "+
 			"sumIf(if(is_new, 1, -1), live) AS weight, max(live AND (is_new OR %[3]s)) AS has_sums, maxIf(mutation, live AND is_new) AS i_mutation, maxIf(mutation, live AND NOT is_new) AS i_old_mutation, "+
 			"minIf(first, live AND is_new) AS i_first, minIf(first, live AND NOT is_new) AS i_old_first FROM %[1]s GROUP BY source, partition, identity"+
 			") GROUP BY source, partition) GROUP BY source ORDER BY source",
@@ -171,18 +171,20 @@ func (b *Book) confirm(ctx context.Context, c *changes, stats []stat) (bool, err
 	sources := b.next.Proof.Sources
 	fresh := fmt.Sprintf("FROM %s AND live AND scan = listing AND %s", b.rows(partKind, c.listing), sourcesWhere(sources, isRead))
 	found, err := attempt.One[struct {
-		Unconfirmed, Trace, Keys, Rows uint64
-		HasNull                        bool
-		Whole                          int
+		Unconfirmed uint64
+		Moved       bool
+		Keys, Rows  uint64
+		HasNull     bool
+		Whole       int
 	}](ctx, b.w, b.w.Look(fmt.Sprintf("SELECT assumeNotNull((SELECT count() %s AND (place, 1) NOT IN (%s) AND NOT ((place, 0) IN (%[2]s) AND (source, name) IN (SELECT source, name FROM %[3]s)))), "+
 		"assumeNotNull((%s)), uniqExact((isNull(key), ifNull(key, ''))), sum(rows), max(isNull(key)), maxIf(source, %s) FROM %s",
-		fresh, "SELECT place, live FROM ("+parts(sources)+")", b.rows(sumKind, c.listing), b.traceQuery(),
+		fresh, "SELECT place, live FROM ("+parts(sources)+")", b.rows(sumKind, c.listing), b.movedQuery(*c),
 		sourcesWhere(sources, func(s view.Source) bool { return s.Key == "" }), b.rows(dirtyKind, c.listing))))
 	var rows uint64
 	for _, s := range stats {
 		rows += s.Rows
 	}
-	switch c.moved, c.keys, c.hasNull = found.Trace != c.trace, found.Keys, found.HasNull; {
+	switch c.moved, c.keys, c.hasNull = found.Moved, found.Keys, found.HasNull; {
 	case found.Whole > 0:
 		c.whole = changedWhole(sources[found.Whole-1])
 	case found.Rows > max(large, rows/2):
@@ -191,6 +193,8 @@ func (b *Book) confirm(ctx context.Context, c *changes, stats []stat) (bool, err
 	return found.Unconfirmed == 0, err
 }
 
-func (b *Book) traceQuery() string {
-	return "SELECT sum(" + traceOfPart + ") AS trace FROM system.parts WHERE " + among("table", tablesOf(b.next.Proof.Sources))
+// movedQuery asks whether anything has happened to the parts since a listing, but for the removal of outdated ones.
+func (b *Book) movedQuery(c changes) string {
+	return fmt.Sprintf("SELECT sumIf(trace, trace %% 2) != %d OR countIf(trace NOT IN (SELECT trace FROM %s)) > 0 AS moved FROM (SELECT %s AS trace FROM system.parts WHERE %s)",
+		c.trace, b.rows(partKind, c.listing), traceOfPart, among("table", tablesOf(b.next.Proof.Sources)))
 }

@@ -40,7 +40,7 @@ func (b *Book) Fill(ctx context.Context, compute Compute) error {
 	// guard passes, the query reads just what the listing has. It fails before any row is written.
 	exact := b.changes.listing != 0 && !b.changes.moved
 	if exact {
-		guard := fmt.Sprintf("materialize(0) IN (SELECT throwIf(trace != %d, '%s') FROM (%s))", b.changes.trace, movedOn, b.traceQuery())
+		guard := fmt.Sprintf("materialize(0) IN (SELECT throwIf(moved, '%s') FROM (%s))", movedOn, b.movedQuery(b.changes))
 		err = run(append(slices.Clone(conditions), guard)...)
 		exact = !chsql.HasCode(err, chsql.ThrowIf) || !strings.HasPrefix(chsql.AsError(err).Message, movedOn)
 	}

@@ -34,8 +34,8 @@ const mutation = "if(data_version = min_block_number, 0, data_version)"
 // partsDigest sums up rows of parts.
 const partsDigest = "sumIf(sipHash64(source, identity), live)"
 
-// traceOfPart changes with anything that happens to a row of system.parts.
-const traceOfPart = "sipHash64(path, hash_of_all_files, active)"
+// traceOfPart tells one row of system.parts from any other. It is odd while the part's rows count.
+const traceOfPart = "toUInt64(sipHash64(path, hash_of_all_files) * 2 + (active AND rows > 0))"
 
 func tablesOf(sources []view.Source) (tables []chsql.Name) {
 	for _, s := range sources {
