@@ -41,6 +41,27 @@ func (r recipe) awaitRefresh(name, want, query string) {
 	r.Is(want, query)
 }
 
+func TestAutomaticPage(t *testing.T) {
+	r := cook(t, "Totals over all time")
+	r.blocks = tb.Examples(t, "docs/automatic.md", "")
+	r.run(0, "INSERT INTO shop.orders VALUES ('2024-03-01 10:00:00', 'a', 1), ('2025-03-01 10:00:00', 'a', 2)")
+	r.Exec("SYSTEM WAIT VIEW shop.daily", "SYSTEM STOP VIEW shop.daily", "INSERT INTO shop.orders VALUES ('2024-03-01 11:00:00', 'a', 10)")
+	require.Contains(t, r.Text(r.blocks[1][0]), "mode Partial")
+	r.Refresh("shop.daily")
+	r.Is("13", "SELECT sum(amount) FROM shop.daily")
+	require.Contains(t, r.Text(r.blocks[1][1]), "Success Partial 1 value of day has changed")
+}
+
+func TestRecipeTotalsOverAllTime(t *testing.T) {
+	r := cook(t, "Totals over all time")
+	r.run(0, "INSERT INTO shop.orders VALUES ('2024-03-01 10:00:00', 'a', 1), ('2025-03-01 10:00:00', 'a', 1)")
+	r.Await("a 1", "SELECT * FROM shop.buyers")
+	r.Exec("INSERT INTO shop.orders VALUES ('2024-03-09 10:00:00', 'a', 2)")
+	r.Refresh("shop.months")
+	r.Await("a 2", "SELECT * FROM shop.buyers")
+	r.Is("1", "SELECT count() FROM system.view_refresh_log WHERE view = 'months' AND mode = 'Partial' AND outcome = 'Success'")
+}
+
 func TestRecipeHoursIntoDays(t *testing.T) {
 	r := cook(t, "Hours rolled up into days")
 	const total = "SELECT sum(amount) FROM shop.daily"

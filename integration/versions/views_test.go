@@ -81,6 +81,11 @@ func viewFeatures() []feature {
 			s.Exec(mv + "d.always REFRESH EVERY 1 SECOND SETTINGS skip_if_unchanged = 1 AS SELECT x FROM d.src")
 			s.Await("1 0", "SELECT count() > 1, countIf(outcome != 'Success') FROM system.view_refresh_log WHERE view = 'always'")
 		}},
+		{name: "refresh_mode", works: func(s site) {
+			refreshesAs(s, "Partial 1 value of x has changed")
+		}, without: func(s site) {
+			refreshesAs(s, "Full this server")
+		}},
 		{name: "keep_versions", works: func(s site) {
 			create(s.Client, "d.whole", "SETTINGS keep_versions = 1 AS SELECT sum(n) AS n FROM d.events")
 			create(s.Client, "d.ranged", "SETTINGS keep_versions = 1, range_column = 'ts', lookback = '1 DAY' ORDER BY ts AS SELECT ts, n"+inRange)
@@ -113,4 +118,13 @@ func appendAndFeed(s site, c *tb.Client) {
 	create(c, "d.v", "APPEND TO d.t AS SELECT x FROM d.src")
 	c.Refresh("d.v")
 	s.Is("12 6", "SELECT sum(x), countIf(note = 'none') FROM d.fed")
+}
+
+// refreshesAs checks how the log begins for an automatic view after an insert.
+func refreshesAs(s site, want string) {
+	create(s.Client, "d.v", "SETTINGS refresh_mode = 'auto' AS SELECT x, count() AS n FROM d.src GROUP BY x")
+	s.Exec("INSERT INTO d.src SELECT 2")
+	s.Refresh("d.v")
+	s.Is("4", "SELECT sum(n) FROM d.v")
+	require.Contains(s.t, s.Text("SELECT mode, reason FROM system.view_refresh_log WHERE view = 'v' ORDER BY finish_time DESC LIMIT 1"), want)
 }
