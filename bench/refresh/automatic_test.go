@@ -29,7 +29,7 @@ func BenchmarkAutomatic(b *testing.B) {
 		var first float64
 		for _, database := range []string{"long", "short"} {
 			first = timed(func() {
-				s.ours.Exec(create + database + ".v" + yearly + "SETTINGS refresh_mode = 'incremental' " + r.definition(database, ""))
+				s.ours.Exec(create + database + ".v" + yearly + "SETTINGS refresh_mode = 'incremental' " + r.definition(database, "") + " SETTINGS max_partitions_per_insert_block = 0")
 				for s.ours.Try("SYSTEM WAIT VIEW "+database+".v") != nil { // the first load can outlast the client's patience
 					s.ours.Is("", tb.State(database+".v", "exception"))
 				}

@@ -93,6 +93,8 @@ func TestRightsAndWhatIsComputedAtEachRead(t *testing.T) {
 	b.check("d.v", daily, "Full", "depends on more than the row")
 	b.Direct.Exec("DROP ROW POLICY own ON d.e", "DROP ROW POLICY rest ON d.e", "ALTER USER ann SETTINGS limit = 1000000")
 	b.check("d.v", daily, "Full", "limit")
+	b.Direct.Exec("ALTER USER ann SETTINGS max_rows_to_group_by = 1000, group_by_overflow_mode = 'any'")
+	b.check("d.v", daily, "Full", "group_by_overflow_mode")
 	b.Direct.Exec("ALTER USER ann SETTINGS NONE", "ALTER TABLE d.e ADD COLUMN luck UInt8 DEFAULT rand() % 1", "CREATE FUNCTION bonus AS (x) -> x + 1")
 	const lucky = "SELECT toDate(ts) AS day, sum(bonus(luck)) AS n FROM d.e GROUP BY day"
 	b.define("d.w", "ORDER BY day", lucky)
@@ -107,6 +109,19 @@ func TestRightsAndWhatIsComputedAtEachRead(t *testing.T) {
 	b.check("d.x", lent, "Skipped", "")
 	b.Direct.Exec("INSERT INTO d.f " + events(1, 0, 1, 3))
 	b.check("d.x", lent, "Full", "")
+
+	b.Direct.Exec("CREATE TABLE d.r (k UInt8, x UInt8) ENGINE = ReplacingMergeTree ORDER BY k SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1", "INSERT INTO d.r VALUES (1, 1)", "INSERT INTO d.r VALUES (1, 2)",
+		"CREATE VIEW d.winners DEFINER = default SQL SECURITY DEFINER AS SELECT k, x FROM d.r FINAL")
+	b.define("d.y", "ORDER BY k", "SELECT * FROM d.winners")
+	b.Direct.Exec("ALTER TABLE d.r DETACH PART 'all_1_1_0'", "ALTER TABLE d.r ATTACH PART 'all_1_1_0'")
+	b.check("d.y", "SELECT * FROM d.winners", "Full", "")
+
+	b.Direct.Exec("CREATE TABLE d.refs (shown UInt8, ref String) ORDER BY shown", "INSERT INTO d.refs VALUES (1, '7')", "INSERT INTO d.refs VALUES (0, 'secret')")
+	const parsed = "SELECT toUInt64(ref) AS k, count() AS n FROM d.refs WHERE shown = 1 GROUP BY k"
+	b.define("d.z", "ORDER BY k", parsed)
+	b.check("d.z", parsed, "Full", "must be computable")
+	require.NotContains(t, b.Text("SELECT chrefresh_explain('d.z')")+b.Text("SELECT reason FROM system.view_refresh_log"), "secret")
+
 	b.Direct.Exec("REVOKE SELECT ON d.e FROM ann")
 	require.Contains(t, b.RefreshFails("d.w"), "Not enough privileges")
 }

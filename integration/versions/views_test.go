@@ -84,7 +84,7 @@ func viewFeatures() []feature {
 		{name: "refresh_mode", works: func(s site) {
 			refreshesAs(s, "Partial 1 value of x has changed")
 		}, without: func(s site) {
-			refreshesAs(s, "Full this server")
+			refreshesAs(s, "Full the view was defined on a server that cannot")
 		}},
 		{name: "keep_versions", works: func(s site) {
 			create(s.Client, "d.whole", "SETTINGS keep_versions = 1 AS SELECT sum(n) AS n FROM d.events")

@@ -61,6 +61,8 @@ type Source struct {
 	Checksum   string `json:"checksum,omitempty"`
 	Final      bool   `json:"final,omitempty"`
 	Replicated bool   `json:"replicated,omitempty"`
+	// Ordered says that another's view reads it, perhaps with FINAL.
+	Ordered bool `json:"ordered,omitempty"`
 	// Volatile are columns that every part must have, or reading it would not always give the same.
 	Volatile []string `json:"volatile,omitempty"`
 	Windows  []Window `json:"windows,omitempty"`

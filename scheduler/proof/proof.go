@@ -249,6 +249,7 @@ func holds(stored, kind string) bool {
 func (s *survey) addSources(ctx context.Context, t *table, keys map[*node]*expr) error {
 	volatile, err := s.volatile(ctx, t)
 	whole := view.Source{Table: t.name, Through: t.through, Checksum: t.checksum(), Volatile: volatile, Replicated: t.shape.IsReplicated()}
+	whole.Ordered = t.hidden != "" && len(t.shape.Folds()) > 0
 	var sqls []string
 	for _, n := range t.uses {
 		for _, w := range s.windows[n] {

@@ -52,10 +52,16 @@ func (s *survey) checkSettings(query string, whole map[string]string) error {
 	usual := map[string]string{
 		"final": "0", "limit": "0", "offset": "0", "additional_table_filters": "{}", "apply_deleted_mask": "1", "apply_patch_parts": "1", "join_default_strictness": "ALL",
 		"allow_experimental_analyzer": "1", "allow_experimental_parallel_reading_from_replicas": "0", "max_result_rows": "0", "max_result_bytes": "0",
+		"select_sequential_consistency": "0", "max_rows_in_set": "0", "max_bytes_in_set": "0",
+	}
+	for name := range whole {
+		if strings.HasSuffix(name, "_overflow_mode") {
+			usual[name] = "throw"
+		}
 	}
 	for name, wanted := range usual {
 		if value, given := whole[s.Conn.Server().ProperName(name)]; given && value != wanted {
-			return blindness("the setting " + name + " changes which rows the query reads or gives: do without it")
+			return blindness("the setting " + name + " changes or limits the rows that the query reads or gives: do without it")
 		}
 	}
 	return nil

@@ -192,6 +192,9 @@ func (s *survey) open(ctx context.Context, found upstream.Table, hidden string) 
 	if t.shape, _ = parser.ParseTable(found.Create); !t.shape.HasParts() || t.shape.Clause("UNIQUE KEY") != "" {
 		return nil, blindness(fmt.Sprintf("%s cannot be watched for changes: it needs an engine of the MergeTree family, and has %s", t.through, cmp.Or(found.Engine, "none")))
 	}
+	if strings.Contains(t.shape.Engine, "Graphite") {
+		return nil, blindness(fmt.Sprintf("the engine of %s rolls rows up by their age", t.through))
+	}
 	if t.types == nil {
 		t.types = parser.Types(t.shape.Elements)
 	}

@@ -24,7 +24,7 @@ type tracer struct{ isKey bool }
 // below takes a value over the columns of a table, a query or a join.
 func (t tracer) below(n *node, e *expr) ([]origin, error) {
 	switch {
-	case e == nil || e.readsClock():
+	case e == nil || e.readsClock() || len(e.columns()) == 0 && !t.isKey:
 		return nil, errNotOfRow
 	case len(e.columns()) == 0: // the same in every row, so all sources count as a whole
 		return nil, nil
@@ -44,7 +44,7 @@ func (t tracer) below(n *node, e *expr) ([]origin, error) {
 
 func (t tracer) query(n *node, e *expr, position func(name string) int) (origins []origin, err error) {
 	if n.kind == "UNION" {
-		if strings.Contains(n.text, "recursive") {
+		if strings.Contains(n.text, ", is_recursive_cte: ") {
 			return nil, obstacle("the query is recursive")
 		}
 		for _, branch := range n.all("QUERIES") {
@@ -73,7 +73,7 @@ func (t tracer) query(n *node, e *expr, position func(name string) int) (origins
 
 // clauses needs no look at GROUP BY or DISTINCT: a value without aggregates is the same in all rows of a group.
 func (t tracer) clauses(n *node, e *expr) (err error) {
-	if strings.Contains(n.text, "group_by_type") || strings.Contains(n.text, "totals") {
+	if strings.Contains(n.text, ", group_by_type: ") || strings.Contains(n.text, ", is_group_by_with_totals: ") {
 		return obstacle("ROLLUP, CUBE, GROUPING SETS and TOTALS join rows of different keys")
 	}
 	if slices.ContainsFunc(n.all("ORDER BY"), func(sort *node) bool { return sort.field("with_fill") != "0" }) {

@@ -106,6 +106,7 @@ func (b *Book) followSources(ctx context.Context, steady bool) error {
 		return err
 	}
 	if !steady && b.Whole == "" {
+		b.next.Bounds[0] = b.last.Bounds[0] // the windows' scan may have missed rows too
 		if err := b.add(ctx, dirtyKind, later.listing, "source, key", "SELECT DISTINCT source, key FROM "+b.rows(dirtyKind, b.next.Listing)); err != nil {
 			return err
 		}

@@ -88,7 +88,7 @@ func (b *Book) decide(ctx context.Context) error {
 	}
 	cause = cmp.Or(cause, b.whyWhole())
 	b.next.Bounds = [2][]int64{b.seen.Bounds, b.seen.Bounds}
-	if cause == "" && b.seen.Parts == b.last.Parts && !b.last.Pending && len(b.movedWindows()) == 0 {
+	if cause == "" && b.seen.Parts == b.last.Parts && !b.last.Pending && !b.last.Unscanned && len(b.movedWindows()) == 0 {
 		b.next = b.last
 		return nil
 	}
@@ -99,6 +99,7 @@ func (b *Book) decide(ctx context.Context) error {
 	}
 	if b.Whole = cmp.Or(cause, b.changes.whole); b.Whole == "" {
 		b.Keys, b.next.Target = b.changes.keys, b.last.Target
+		b.keepWindows()
 	} else if b.next.Proof.Key == "" { // which is what the user can mend
 		b.Whole = b.next.Proof.Obstacle
 	}

@@ -51,8 +51,8 @@ func (b *Book) definitions(p view.Proof) string {
 	}
 	grants, profiles := "grants WHERE ifNull(user_name, role_name) IN ("+readers+")", "settings_profile_elements WHERE setting_name IN ('limit', 'offset') OR inherit_profile IS NOT NULL"
 	queries := []string{
-		digest("database, name, create_table_query", "tables WHERE "+among("name", p.Names)),
-		digest("name, select_filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except", "row_policies WHERE "+among("table", policed)),
+		digest("database, name, create_table_query, if(engine = 'View', toString(uuid), '')", "tables WHERE "+among("name", p.Names)),
+		digest("id, name, select_filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except", "row_policies WHERE "+among("table", policed)),
 	}
 	if p.Foreign {
 		grants, profiles, queries = "grants", "settings_profile_elements", append(queries, digest("0, *", "role_grants"))

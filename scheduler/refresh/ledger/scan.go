@@ -75,6 +75,13 @@ func (b *Book) scanWindows(ctx context.Context, listing uint64) error {
 	return nil
 }
 
+// keepWindows has the next refresh scan them again, if this one may have missed rows that are listed.
+func (b *Book) keepWindows() {
+	if b.Keys == 0 && b.changes.moved {
+		b.next.Bounds = b.last.Bounds
+	}
+}
+
 func (b *Book) addAsDefiner(ctx context.Context, kind int, listing uint64, source int, query string, columns []chsql.Column) error {
 	id := b.w.NewQueryID()
 	rows, err := b.query.Unlimited(ctx, id, query, columns)
@@ -88,5 +95,10 @@ func (b *Book) addAsDefiner(ctx context.Context, kind int, listing uint64, sourc
 		}
 	}
 	r.ID = id
-	return b.w.Do(ctx, r)
+	// The server's message may quote a row that the query leaves out, and that the view's readers must not see.
+	if err = b.w.Do(ctx, r); chsql.IsException(err) {
+		s := b.next.Proof.Sources[source-1]
+		return unknowable(fmt.Sprintf("the scan of %s failed with code %d: the key must be computable for each of its rows, and the server's query_log has the error under %s", s.Through, chsql.AsError(err).Code, id))
+	}
+	return err
 }

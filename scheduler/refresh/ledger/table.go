@@ -65,7 +65,7 @@ func parts(sources []view.Source) string {
 		"FROM (SELECT toUInt16(arrayJoin(arrayFilter(i -> all[i] = (database, table), arrayEnumerate([%s] AS all)))) AS source, name, rows, partition_id AS partition, path, active, "+
 		"min_block_number AS first, max_block_number AS last, %s AS mutation, hash_of_all_files AS hash, %s AS trace, "+
 		"startsWith(partition_id, 'patch-') AS patch, active AND rows > 0 AND NOT patch AS live FROM system.parts WHERE %s))",
-		sourcesWhere(sources, func(s view.Source) bool { return s.Final }), chsql.List(append(tablesOf(sources), chsql.Name{}), tuple), mutation, traceOfPart, among("table", tablesOf(sources)))
+		sourcesWhere(sources, func(s view.Source) bool { return s.Final || s.Ordered }), chsql.List(append(tablesOf(sources), chsql.Name{}), tuple), mutation, traceOfPart, among("table", tablesOf(sources)))
 }
 
 func newNumber() uint64 { return max(1, rand.Uint64()>>1) }
