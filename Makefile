@@ -19,7 +19,8 @@ run: ## a demo with an embedded ClickHouse
 
 test: ## everything against real servers and clients, but for slow installs
 	@scripts/install-test-tools
-	go test -race -timeout 20m ./...
+	go test -race -timeout 20m $$(go list ./... | grep -v /integration/crash)
+	go test -race -timeout 20m ./integration/crash # alone, since its views must keep up with their slots
 
 test-slow: ## each feature on the other versions, dbt, JDBC, upgrades, and the long runs
 	@scripts/install-test-tools slow

@@ -31,7 +31,7 @@ type result struct {
 
 // settled measures once the merges and the cleaning up after earlier work are over.
 func (s *stack) settled(measure func() float64) float64 {
-	s.builtIn.Await("0", tb.Staged)
+	s.builtIn.Await("0", tb.Staged+" AND name NOT LIKE '%ledger%'")
 	time.Sleep(50 * time.Millisecond)
 	s.builtIn.Await("0", "SELECT count() FROM system.merges")
 	return measure()

@@ -110,7 +110,7 @@ func TestRightsAndWhatIsComputedAtEachRead(t *testing.T) {
 	b.Direct.Exec("INSERT INTO d.f " + events(1, 0, 1, 3))
 	b.check("d.x", lent, "Full", "")
 
-	b.Direct.Exec("CREATE TABLE d.r (k UInt8, x UInt8) ENGINE = ReplacingMergeTree ORDER BY k SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1", "INSERT INTO d.r VALUES (1, 1)", "INSERT INTO d.r VALUES (1, 2)",
+	b.Direct.Exec("CREATE TABLE d.r (k UInt8, x UInt8) ENGINE = ReplacingMergeTree ORDER BY k", "SYSTEM STOP MERGES d.r", "INSERT INTO d.r VALUES (1, 1)", "INSERT INTO d.r VALUES (1, 2)",
 		"CREATE VIEW d.winners DEFINER = default SQL SECURITY DEFINER AS SELECT k, x FROM d.r FINAL")
 	b.define("d.y", "ORDER BY k", "SELECT * FROM d.winners")
 	b.Direct.Exec("ALTER TABLE d.r DETACH PART 'all_1_1_0'", "ALTER TABLE d.r ATTACH PART 'all_1_1_0'")

@@ -111,7 +111,7 @@ func settings(query protocol.Query, packet []byte) string {
 var (
 	copiesTypes = regexp.MustCompile(`^allow_experimental\w*_(type|index|codecs)$`)
 	// background is what runs beside a refresh, or as often as the replicas take.
-	background = regexp.MustCompile("`(state\\w*|commands|refresh_log|control_log|terms)`|^SELECT min.id.|^INSERT INTO \\S+boot|'state'|^DROP |system\\.(zookeeper|replicas|databases|view_refreshes)|metadata_modification_time")
+	background = regexp.MustCompile("`(state\\w*|commands|notes|refresh_log|control_log|terms)`|^SELECT min.id.|^INSERT INTO \\S+boot|'state'|^DROP |system\\.(zookeeper|replicas|databases|view_refreshes)|metadata_modification_time")
 	varying    = regexp.MustCompile(`\{"state.*\}|_\d{19}|(?:elapsed >= |Microsecond\()[\d.]+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|_?[0-9a-f]{32}(_\d+_\d+)?|_\d+\b|_[0-9a-f]{8}|\b1\d{9}\b|\b20\d\d-?\d\d-?\d\d\b`)
 )
 
