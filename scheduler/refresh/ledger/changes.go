@@ -165,21 +165,16 @@ func (b *Book) noteDirty(ctx context.Context, listing uint64, with comparison) e
 	return b.scanWindows(ctx, listing)
 }
 
-// confirm sums the dirty keys up. It reports whether each scan was of the part that was listed: that must
-// still be there, and if the scan gave nothing, as it does for a part that has merged, still be active.
+// confirm sums the dirty keys up, and reports whether each scan was of the part that was listed.
 func (b *Book) confirm(ctx context.Context, c *changes, stats []stat) (bool, error) {
 	sources := b.next.Proof.Sources
-	fresh := fmt.Sprintf("FROM %s AND live AND scan = listing AND %s", b.rows(partKind, c.listing), sourcesWhere(sources, isRead))
 	found, err := attempt.One[struct {
-		Unconfirmed uint64
-		Moved       bool
-		Keys, Rows  uint64
-		HasNull     bool
-		Whole       int
-	}](ctx, b.w, b.w.Look(fmt.Sprintf("SELECT assumeNotNull((SELECT count() %s AND (place, 1) NOT IN (%s) AND NOT ((place, 0) IN (%[2]s) AND (source, name) IN (SELECT source, name FROM %[3]s)))), "+
-		"assumeNotNull((%s)), uniqExact((isNull(key), ifNull(key, ''))), sum(rows), max(isNull(key)), maxIf(source, %s) FROM %s",
-		fresh, "SELECT place, live FROM ("+parts(sources)+")", b.rows(sumKind, c.listing), b.movedQuery(*c),
-		sourcesWhere(sources, func(s view.Source) bool { return s.Key == "" }), b.rows(dirtyKind, c.listing))))
+		Moved      bool
+		Keys, Rows uint64
+		HasNull    bool
+		Whole      int
+	}](ctx, b.w, b.w.Look(fmt.Sprintf("SELECT assumeNotNull((%s)), uniqExact((isNull(key), ifNull(key, ''))), sum(rows), max(isNull(key)), maxIf(source, %s) FROM %s",
+		b.movedQuery(*c), sourcesWhere(sources, func(s view.Source) bool { return s.Key == "" }), b.rows(dirtyKind, c.listing))))
 	var rows uint64
 	for _, s := range stats {
 		rows += s.Rows
@@ -190,7 +185,13 @@ func (b *Book) confirm(ctx context.Context, c *changes, stats []stat) (bool, err
 	case found.Rows > max(large, rows/2):
 		c.whole = mostChanged
 	}
-	return found.Unconfirmed == 0, err
+	if err != nil || !c.moved {
+		return true, err
+	}
+	// A part must still be there, and if its scan gave nothing, as it does for one that has merged, still be active.
+	return attempt.One[bool](ctx, b.w, b.w.Look(fmt.Sprintf(
+		"SELECT count() = 0 FROM %s AND live AND scan = listing AND %s AND (place, 1) NOT IN (%s) AND NOT ((place, 0) IN (%[3]s) AND (source, name) IN (SELECT source, name FROM %[4]s))",
+		b.rows(partKind, c.listing), sourcesWhere(sources, isRead), "SELECT place, live FROM ("+parts(sources)+")", b.rows(sumKind, c.listing))))
 }
 
 // movedQuery asks whether anything has happened to the parts since a listing, but for the removal of outdated ones.
