@@ -45,6 +45,9 @@ func testChanges(t *testing.T, v tb.Version) {
 	} {
 		b.Direct.Exec(strings.Split(c[0], "; ")...)
 		b.check("d.v", daily+" /* "+c[0]+" */", c[1], c[2])
+		if c[1] != "Skipped" && c[2] != "has yet to finish" {
+			b.drain("d.v")
+		}
 		if c[1] != "Full" {
 			b.check("d.child", child, c[1], "")
 		} else {

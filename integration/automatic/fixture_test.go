@@ -59,8 +59,8 @@ func contents(from string) string {
 // last is what the view's last attempt did, and why.
 func (b *bed) last(name string) (did, reason string) {
 	b.t.Helper()
-	row := b.Conn.QueryRow(b.t.Context(), "SELECT if(outcome = 'Success', mode, outcome), reason FROM chrefresh.view_refresh_log WHERE database || '.' || view = '"+name+
-		"' AND (SELECT count() >= 0 FROM system.view_refresh_log) ORDER BY finish_time DESC LIMIT 1")
+	row := b.Conn.QueryRow(b.t.Context(), "SELECT argMax(if(outcome = 'Success', mode, outcome), finish_time), argMax(reason, finish_time) "+
+		"FROM system.view_refresh_log WHERE database || '.' || view = '"+name+"'")
 	require.NoError(b.t, row.Scan(&did, &reason))
 	return did, reason
 }
@@ -73,4 +73,16 @@ func (b *bed) check(name, query, want, why string) {
 	require.Equal(b.t, b.team.Text(contents("("+query+")")), b.Direct.Text(contents(name)), "%s\n%s: %s", query, did, reason)
 	require.Equal(b.t, want, did, "%s\n%s", query, reason)
 	require.Contains(b.t, reason, why, query)
+}
+
+// drain refreshes until nothing is left of what the server did in the background during a refresh.
+func (b *bed) drain(name string) {
+	b.t.Helper()
+	for range 5 {
+		b.Refresh(name)
+		if did, _ := b.last(name); did == "Skipped" {
+			return
+		}
+	}
+	b.t.Fatal(name, "never comes to rest")
 }

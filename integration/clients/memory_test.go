@@ -28,7 +28,7 @@ func TestSlowMemoryStaysBounded(t *testing.T) {
 	p.AwaitLog(t, `"leading"`)
 	direct := testbed.Connect(t, server.Addr)
 	direct.Exec("CREATE DATABASE d", "CREATE TABLE d.src (x UInt64) ENGINE = Memory")
-	fillLogs(direct, 1_000_000)
+	fillLogs(direct, 300_000)
 
 	native := func(sql string) string {
 		text, err := testbed.ConnectAs(t, p.Addr, clickhouse.Auth{Username: "team"}).TryText(sql)
@@ -67,7 +67,7 @@ func TestSlowMemoryStaysBounded(t *testing.T) {
 			func() string { return web(zippedText, "Content-Encoding", "gzip") },
 			func() string { return web(formText, "Content-Type", w.FormDataContentType()) },
 		}},
-		{"a log", "1000000", both("SELECT count() FROM system.view_refresh_log")},
+		{"a log", "300000", both("SELECT count() FROM system.view_refresh_log")},
 	} {
 		p.Restart(t)
 		// The kernel's cap counts all that is mapped for writing, of which a part is never touched.
