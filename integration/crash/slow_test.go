@@ -42,12 +42,8 @@ func TestLongAKillAtEachStatement(t *testing.T) {
 	})
 }
 
-func TestSlowACutAtEachStatementOnOldServers(t *testing.T) {
-	testOldServers(t, cutConnection, "append")
-}
-
 func TestLongAKillAtEachStatementOnOldServers(t *testing.T) {
-	t.Run("cut", func(t *testing.T) { testPublishing(t, replicas, cutConnection, "replace", "range") })
+	t.Run("cut", func(t *testing.T) { testOldServers(t, cutConnection, "replace", "append", "range") })
 	t.Run("proxy", func(t *testing.T) { testOldServers(t, killProxy, "replace", "append", "range") })
 	t.Run("server", func(t *testing.T) { testPublishing(t, old, killServer, "replace") })
 }

@@ -103,8 +103,8 @@ func TestSlowDbtPage(t *testing.T) {
 				require.Contains(t, tb.Run(t, dbt, append([]string{"run", "--project-dir", dir, "--profiles-dir", dir}, flags...)...), "PASS=2 WARN=0 ERROR=0")
 				s.Exec("INSERT INTO shop.orders SELECT now(), 100")
 				s.Await("1", "SELECT now() > max(ts) FROM shop.orders")
-				s.Refresh("shop.daily_mv")
 				s.Refresh("shop.large_mv")
+				s.Refresh("shop.daily_mv")
 				s.Is(days, "SELECT count() = uniqExact(day), sum(amount) FROM shop.daily")
 				s.Is(large, "SELECT count(), uniqExact(ts) FROM shop.large")
 			}
@@ -119,7 +119,7 @@ func TestSlowDbtPage(t *testing.T) {
 			s.Exec("CREATE DATABASE shop", "CREATE TABLE shop.orders ORDER BY ts AS SELECT toDateTime('2024-01-01') + number * 86400 AS ts, 50 * number AS amount FROM numbers(4)")
 			run("1 400", "3 3")
 			run("1 500", "4 4")
-			write(models[1][1], strings.Replace(models[1][2], ">= 100", ">= 50", 1))
+			write(models[0][1], strings.Replace(models[0][2], ">= 100", ">= 50", 1))
 			run("1 600", "5 5")
 			run("1 700", "7 7", "--full-refresh")
 		})
