@@ -45,6 +45,7 @@ linters:
             - github.com/chrefresh/chrefresh/proxy/session
             - github.com/chrefresh/chrefresh/scheduler$
             - github.com/chrefresh/chrefresh/scheduler/folding
+            - github.com/chrefresh/chrefresh/scheduler/proof
             - github.com/chrefresh/chrefresh/scheduler/saved
             - github.com/chrefresh/chrefresh/scheduler/widening
             - github.com/chrefresh/chrefresh/scheduler/trust
@@ -58,6 +59,7 @@ linters:
           deny: *ours
           allow:
             - github.com/chrefresh/chrefresh/proxy/session
+            - github.com/chrefresh/chrefresh/parser
             - github.com/chrefresh/chrefresh/protocol
             - github.com/chrefresh/chrefresh/internal/chsql
         scheduler:

@@ -49,7 +49,7 @@ bench: ## every figure in the manual; it wants an idle machine
 chaos: ## FAULTS seeded kills, freezes and partitions, on SITE: current, old or replicas
 	go test -timeout 0 -count 1 -v ./integration/crash -run '^TestChaos$$' -faults $(FAULTS) -seed $(SEED) -site $(SITE)
 
-kills: ## the kills at each statement that CI has no time for
+kills: ## the cuts and kills at each statement that CI has no time for
 	go test -race -timeout 0 -count 1 -tags slow -run '^TestLong' ./integration/crash
 
 fuzz: ## each fuzz target, for FUZZTIME

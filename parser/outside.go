@@ -45,12 +45,13 @@ type Fill struct {
 // Fill gives false for any other statement.
 func (o *Outside) Fill() (Fill, bool) {
 	c := o.source.statement()
-	if c.accept("INSERT INTO") {
+	switch {
+	case c.accept("INSERT INTO"):
 		c.accept("TABLE")
-	} else if c.accept("CREATE") {
+	case c.accept("CREATE"):
 		c.accept("OR REPLACE")
 		c.expect("TABLE")
-	} else {
+	default:
 		return Fill{}, false
 	}
 	if c.sees("FUNCTION") || c.sees("IF NOT EXISTS") || o.data != "" {

@@ -82,5 +82,5 @@ func (t *Term) compare(ctx context.Context, written Batch) error {
 	default:
 		return ErrRestored
 	}
-	return nil
+	return nil //nolint:nilerr // a comparison that fails is no failure of the write
 }

@@ -15,7 +15,8 @@ import (
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
-var ( //nolint:gochecknoglobals // flags
+//nolint:gochecknoglobals // flags
+var (
 	firstSeed   = flag.Uint64("seed", 1, "the first seed")
 	comparisons = flag.Int("comparisons", 60, "how many to make")
 )
@@ -64,7 +65,7 @@ func (h *history) add(view generated) {
 func (h *history) apply(c change) {
 	for _, statement := range c.statements {
 		// The embedded server takes no policies.
-		if err := h.Direct.Try(statement); err != nil && !(strings.Contains(statement, "POLICY") && !h.Server.Version.IsStandalone()) {
+		if err := h.Direct.Try(statement); err != nil && (!strings.Contains(statement, "POLICY") || h.Server.Version.IsStandalone()) {
 			h.t.Errorf("%s: %v", statement, err)
 		}
 	}

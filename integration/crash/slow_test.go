@@ -16,16 +16,17 @@ import (
 
 func TestSlowACutAtEachStatement(t *testing.T) {
 	testPublishing(t, current, cutConnection, "replace", "range", "append-feeding")
-	testChanges(t, current, cutConnection, "drop", "rename", "detach", "modify", "replace", "rollback")
+	testChanges(t, current, cutConnection, "drop", "rename", "detach", "modify", "replace")
 	t.Run("carry", func(t *testing.T) { testCarrying(t, cutConnection) })
+}
+
+func TestLongACutAtEachStatement(t *testing.T) {
+	testChanges(t, current, cutConnection, "rollback")
 	testChanges(t, lts, cutConnection, "replace-to") // which takes three statements there
 }
 
 func TestSlowAKillAtEachStatement(t *testing.T) {
-	t.Run("proxy", func(t *testing.T) {
-		testPublishing(t, current, killProxy, "replace", "append")
-		testChanges(t, current, killProxy, "create")
-	})
+	t.Run("proxy", func(t *testing.T) { testPublishing(t, current, killProxy, "replace", "append") })
 	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, "append") })
 }
 
@@ -33,7 +34,7 @@ func TestLongAKillAtEachStatement(t *testing.T) {
 	t.Run("proxy", func(t *testing.T) {
 		testPublishing(t, current, killProxy, "to", "range", "append-feeding")
 		t.Run("carry", func(t *testing.T) { testCarrying(t, killProxy) })
-		testChanges(t, current, killProxy, "rollback", "drop", "rename", "detach", "modify", "replace")
+		testChanges(t, current, killProxy, "create", "rollback", "drop", "rename", "detach", "modify", "replace")
 	})
 	t.Run("server", func(t *testing.T) {
 		testPublishing(t, current, killServer, "replace", "range")

@@ -26,7 +26,8 @@ func statementFeatures() []feature {
 				s.Is("events\nsrc\nt\nu\nv", "SHOW TABLES FROM d")
 			}
 		}, without: func(s site) {
-			require.Contains(s.t, s.Fails(48, replace+"d.src"+yearly+"TO d.t AS SELECT 1 AS x"), "Drop d.src")
+			create(s.Client, "d.v", "AS SELECT x FROM d.src")
+			require.Contains(s.t, s.Fails(48, replace+"d.v"+yearly+"TO d.t AS SELECT 1 AS x"), "Drop d.v")
 		}},
 		{name: "ALTER", works: func(s site) {
 			create(s.Client, "d.v", "AS SELECT x FROM d.src")

@@ -184,10 +184,11 @@ func (f *files) add(p place, database string) error {
 			return nil
 		}
 	case *parser.Call:
-		if s.Function == "chrefresh" {
+		switch s.Function {
+		case "chrefresh":
 			p.Text = s.Args[0].Text
 			return f.add(p, database)
-		} else if s.Function == "chrefresh_set_watermark" {
+		case "chrefresh_set_watermark":
 			name, err := parser.ParseName(s.Args[0].Text)
 			if err == nil && !s.Args[1].IsExpression {
 				_, err = parser.ParseTime(s.Args[1].Text, time.UTC)

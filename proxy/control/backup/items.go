@@ -67,9 +67,10 @@ func (list items) hasWhole(name chsql.Name) bool {
 func (list items) rename(name chsql.Name) chsql.Name {
 	renamed := name
 	for _, item := range list {
-		if item.Name == name {
+		switch item.Name {
+		case name:
 			return item.As
-		} else if item.Name == (chsql.Name{Database: name.Database}) {
+		case chsql.Name{Database: name.Database}:
 			renamed.Database = item.As.Database
 		}
 	}
