@@ -17,13 +17,14 @@ run: ## a demo with an embedded ClickHouse
 	go build -o bin/chrefresh-demo ./cmd/chrefresh-demo
 	@exec bin/chrefresh-demo
 
-test: ## everything against real servers and clients, but for slow installs
+test: ## the features, against real servers and clients
 	@scripts/install-test-tools
-	go test -race -timeout 20m $$(go list ./... | grep -v /integration/crash)
-	go test -race -timeout 20m ./integration/crash # alone, since its views must keep up with their slots
+	go test -race -timeout 20m $$(go list ./... | grep -Ev '/integration/(crash|topology|versions)')
 
-test-slow: ## each feature on the other versions, dbt, JDBC, upgrades, and the long runs
+test-slow: ## faults, replicas, each feature on each version, dbt, JDBC, upgrades, and the long runs
 	@scripts/install-test-tools slow
+	go test -race -timeout 20m ./integration/topology ./integration/versions
+	go test -race -timeout 20m ./integration/crash # alone, since its views must keep up with their slots
 	go test -race -timeout 55m -tags slow -run '^TestSlow' ./integration/...
 	go test -timeout 30m -tags slow -run '^TestSlow' ./proxy ./parser # make test has the same with fewer connections or versions, and -race
 

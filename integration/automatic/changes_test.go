@@ -116,7 +116,8 @@ func TestRightsAndWhatIsComputedAtEachRead(t *testing.T) {
 	b.Direct.Exec("CREATE TABLE d.r (k UInt8, x UInt8) ENGINE = ReplacingMergeTree ORDER BY k", "SYSTEM STOP MERGES d.r", "INSERT INTO d.r VALUES (1, 1)", "INSERT INTO d.r VALUES (1, 2)",
 		"CREATE VIEW d.winners DEFINER = default SQL SECURITY DEFINER AS SELECT k, x FROM d.r FINAL")
 	b.define("d.y", "ORDER BY k", "SELECT * FROM d.winners")
-	b.Direct.Exec("ALTER TABLE d.r DETACH PART 'all_1_1_0'", "ALTER TABLE d.r ATTACH PART 'all_1_1_0'")
+	older := b.Direct.Text("SELECT min(name) FROM system.parts WHERE table = 'r' AND active")
+	b.Direct.Exec("ALTER TABLE d.r DETACH PART '"+older+"'", "ALTER TABLE d.r ATTACH PART '"+older+"'")
 	b.check("d.y", "SELECT * FROM d.winners", "Full", "")
 
 	b.Direct.Exec("CREATE TABLE d.refs (shown UInt8, ref String) ORDER BY shown", "INSERT INTO d.refs VALUES (1, '7')", "INSERT INTO d.refs VALUES (0, 'secret')")
