@@ -73,6 +73,7 @@ func (g ground) engine(table string) string {
 func (g ground) awaitNoStage(t *testing.T) {
 	t.Helper()
 	for _, server := range g.servers {
-		tb.Connect(t, server.Addr).Await("[]", strings.Replace(tb.Staged, "count()", "groupArray(name)", 1))
+		tb.Connect(t, server.Addr).Await("[]", strings.Replace(tb.Staged, "count()", "groupArray(name)", 1)+" AND name NOT LIKE '%ledger%'")
+		tb.Connect(t, server.Addr).Await("1", "SELECT count() <= 1 FROM system.tables WHERE name LIKE '%ledger%'")
 	}
 }
