@@ -34,7 +34,7 @@ func (g ground) views(now string, shared bool) []string {
 		head("seconds", since+" APPEND") + "ORDER BY second " + seconds,
 		head("whole", "") + halves + "ORDER BY n AS SELECT number AS n, refresh_time() AS slot FROM numbers(100)",
 	}
-	period = "2" // or two cores could not keep up
+	period = "3" // or two cores could not keep up
 	views = append(views,
 		head("ranged", ", range_column = 'ts', lookback = '2 MINUTE'")+"PARTITION BY toStartOfMinute(ts) ORDER BY ts "+
 			"AS SELECT ts, count() AS n FROM d.events WHERE ts >= refresh_from() AND ts < refresh_to() GROUP BY ts")
