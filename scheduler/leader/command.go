@@ -30,6 +30,7 @@ func (l *Leader) Do(ctx context.Context, command message.Command) ([]view.Fact, 
 	defer cancel()
 	defer context.AfterFunc(l.state.lasting, cancel)()
 	if command == (message.Command{}) {
+		l.state.lock()() // the catalog shows a result a moment before the journal has its row
 		return nil, l.journal.Flush(ctx)
 	}
 	if facts, err := l.execute(ctx, command); err != nil || command.Explain != "" {

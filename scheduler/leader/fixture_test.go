@@ -39,8 +39,9 @@ type bed struct {
 	server     *fake.Server
 	catalog    *catalog.Catalog
 	stop       func() error
-	cannotTell bool // what a recovery finds
-	sound      bool // what an audit finds
+	cannotTell bool   // what a recovery finds
+	sound      bool   // what an audit finds
+	observe    func() // runs under the leader's lock, at each row of the log
 
 	mu        sync.Mutex
 	stored    store.Batch
@@ -58,7 +59,7 @@ type bed struct {
 func test(t *testing.T, title string, run func(*testing.T, *bed)) {
 	t.Run(title, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			b := &bed{t: t, server: fake.New(t), stored: store.NewBatch()}
+			b := &bed{t: t, server: fake.New(t), stored: store.NewBatch(), observe: func() {}}
 			b.lead()
 			defer func() { _ = b.stop() }()
 			run(t, b)
@@ -74,7 +75,7 @@ func (b *bed) lead() {
 	snapshot.Add(b.stored)
 	l := leader.New(ctx, leader.Options{
 		Store: store.New(upstream.Servers{b.server.Conn}, "chrefresh", time.Hour), Catalog: b.catalog, Instance: "me",
-		MaxConcurrency: 4, Lease: lease, Observe: func(view.LogEntry) {}, Log: zerolog.New(b),
+		MaxConcurrency: 4, Lease: lease, Observe: func(view.LogEntry) { b.observe() }, Log: zerolog.New(b),
 	}, term{b}, runner{b}, snapshot)
 	ended := make(chan error, 1)
 	go func() { ended <- l.Run(ctx) }()

@@ -3,6 +3,7 @@ package leader_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -67,6 +68,24 @@ func TestATerm(t *testing.T) {
 		b.failWrites(nil)
 		b.lead()
 		require.Equal(t, []string{"recovered"}, b.after(time.Minute))
+	})
+}
+
+func TestAFlush(t *testing.T) {
+	test(t, "that comes as an attempt ends has its row", func(t *testing.T, b *bed) {
+		rows := make(chan int, 1)
+		b.observe = func() {
+			go func() {
+				if b.do(t.Context(), message.Command{}) == nil {
+					b.with(func() { rows <- len(b.logged) })
+				}
+			}()
+			for range 10_000 { // the faked clock stands still while the lock is wanted
+				runtime.Gosched()
+			}
+		}
+		b.create("EVERY 1 YEAR")
+		require.Equal(t, 1, <-rows)
 	})
 }
 
