@@ -28,6 +28,8 @@ type sample struct {
 	now time.Time
 }
 
+func (s sample) lag() time.Duration { return s.Definition.Refresh.Settings.TargetLag }
+
 // series is a metric with one value for each view, or none if it has no meaning there.
 type series struct {
 	desc  *prometheus.Desc
@@ -66,6 +68,14 @@ func newViewCollector(views *catalog.Catalog, now func() time.Time) *viewCollect
 				func(s sample) (float64, bool) { return age(owedSince(s.Record), s.now), true }},
 			{desc("watermark_lag_seconds", "How far the watermark of an incremental view is behind the clock."), gauge,
 				func(s sample) (float64, bool) { return age(s.State.Watermark, s.now), !s.State.Watermark.IsZero() }},
+			{desc("behind_seconds", "How long ago the oldest change of a source was seen that the view does not have; 0 if there is none."), gauge,
+				func(s sample) (float64, bool) {
+					return age(s.State.BehindSince(), s.now), !s.State.Reads.Blind && !s.Definition.IsJob()
+				}},
+			{desc("target_lag_seconds", "The view's target_lag."), gauge,
+				func(s sample) (float64, bool) { return s.lag().Seconds(), s.lag() > 0 }},
+			{desc("misses_lag", "1 if the view does not keep its target_lag."), gauge,
+				func(s sample) (float64, bool) { return number(s.State.MissesLag(s.Definition, s.now)), s.lag() > 0 }},
 			{desc("failing", "1 if no refresh has ended well since one failed."), gauge,
 				func(s sample) (float64, bool) { return number(s.State.Failing), true }},
 			{desc("stopped", "1 if the view is stopped or paused."), gauge,

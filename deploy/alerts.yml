@@ -16,6 +16,18 @@ groups:
           summary: "{{ $labels.database }}.{{ $labels.view }} is stale"
           description: "A refresh has been owed for {{ $value | humanizeDuration }}. The reason column of system.view_refreshes says why."
 
+      - alert: ChrefreshLagMissed
+        # The metric is 0 for a moment after each refresh, and while the sources rest.
+        expr: |
+          max by (job, database, view) (avg_over_time(chrefresh_view_misses_lag[5m])) > 0.5
+          unless max by (job, database, view) (chrefresh_view_stopped) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.database }}.{{ $labels.view }} does not keep its target_lag"
+          description: "The reason column of system.view_refreshes names the slowest view of its chain."
+
       - alert: ChrefreshViewFailing
         expr: min by (job, database, view) (chrefresh_view_failing) == 1
         for: 10m

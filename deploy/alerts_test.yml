@@ -104,3 +104,20 @@ tests:
               summary: Tables of c were restored without their views
               description: They are not refreshed. system.view_refreshes lists them, and chrefresh_restore() brings them back.
       - {eval_time: 12m, alertname: ChrefreshRestoreUnfinished}
+
+  - name: a lag that is mostly missed alerts, and one late change or a stopped view does not
+    interval: 1m
+    input_series:
+      - {series: 'chrefresh_view_misses_lag{job="c",instance="a",database="d",view="slow"}', values: 1 1 1 0 1 1 1 1 0 1 1}
+      - {series: 'chrefresh_view_misses_lag{job="c",instance="a",database="d",view="once"}', values: 0 0 1 1 0x7}
+      - {series: 'chrefresh_view_misses_lag{job="c",instance="a",database="d",view="off"}', values: 1x10}
+      - {series: 'chrefresh_view_stopped{job="c",instance="a",database="d",view="off"}', values: 1x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: ChrefreshLagMissed}
+      - eval_time: 9m
+        alertname: ChrefreshLagMissed
+        exp_alerts:
+          - exp_labels: {severity: warning, job: c, database: d, view: slow}
+            exp_annotations:
+              summary: d.slow does not keep its target_lag
+              description: The reason column of system.view_refreshes names the slowest view of its chain.

@@ -7,7 +7,7 @@ import (
 )
 
 const callNames = "chrefresh chrefresh_backfill chrefresh_rollback chrefresh_schedule chrefresh_unschedule chrefresh_rebuild " +
-	"chrefresh_set_watermark chrefresh_explain chrefresh_restore chrefresh_forget chrefresh_plan"
+	"chrefresh_set_watermark chrefresh_explain chrefresh_restore chrefresh_forget chrefresh_plan chrefresh_refresh"
 
 func callUsage(function string) (least, most int, arguments string) {
 	switch function {
@@ -19,6 +19,8 @@ func callUsage(function string) (least, most int, arguments string) {
 		return 3, 3, "'db.name', 'EVERY …', 'statement'"
 	case "chrefresh_rebuild":
 		return 1, 2, "'db.view'[, 'discard']"
+	case "chrefresh_refresh":
+		return 1, 2, "'db.view'[, 'upstream' or 'downstream']"
 	case "chrefresh_set_watermark":
 		return 2, 3, "'db.view', 'time'[, rows]"
 	case "chrefresh_restore":

@@ -34,6 +34,9 @@ func setters(clause *view.Clause) map[string]func(setting) {
 		"skip_update_after_ratio":   func(v setting) { s.SkipAfterRatio = v.real(0) },
 		"catch_up":                  func(v setting) { s.CatchUp = v.flag() },
 
+		"target_lag":     func(v setting) { s.TargetLag, s.Downstream = v.lag() },
+		"depends_on_any": func(v setting) { s.DependsOnAny = v.flag() },
+
 		"cron":     func(v setting) { s.Cron = v.text() },
 		"timezone": func(v setting) { s.Timezone = v.text() },
 
@@ -47,6 +50,11 @@ func setters(clause *view.Clause) map[string]func(setting) {
 		"skip_if_unchanged": func(v setting) { s.SkipIfUnchanged = v.flag() },
 		"publish_if":        func(v setting) { s.PublishIf = v.sql(checkCondition) },
 		"keep_versions":     func(v setting) { s.KeepVersions = int(v.whole(0, maxKeptVersions)) },
+
+		"index_templates": func(v setting) { s.IndexTemplates = v.indexTemplates() },
+
+		"unique_key": func(v setting) { s.UniqueKey = v.columns() },
+		"delete_if":  func(v setting) { s.DeleteIf = v.sql(checkRowCondition) },
 
 		"range_column":   func(v setting) { s.RangeColumn = v.text() },
 		"align":          func(v setting) { s.Align = v.align() },
@@ -153,6 +161,14 @@ func nearest(name string, known map[string]func(setting)) string {
 
 func checkCondition(expr string) error {
 	_, err := SplitSubqueries(expr, func(subquery string) string { return subquery })
+	return err
+}
+
+func checkRowCondition(expr string) error {
+	bare, err := SplitSubqueries(expr, func(string) string { return "" })
+	if err == nil && (!Same(bare, expr) || HasSecret(expr)) {
+		return chsql.Errorf(chsql.BadArguments, "It can have no subquery and no password: compute that as a column of the query")
+	}
 	return err
 }
 

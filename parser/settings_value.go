@@ -3,6 +3,7 @@ package parser
 import (
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -203,4 +204,31 @@ func (v setting) mode() view.RefreshMode {
 		v.reject(chsql.BadArguments, "must be 'full', 'auto' or 'incremental'")
 	}
 	return mode
+}
+
+func (v setting) lag() (lag time.Duration, downstream bool) {
+	if strings.EqualFold(strings.TrimSpace(v.value), "downstream") {
+		return 0, true
+	}
+	if lag = v.duration(); lag <= 0 {
+		v.reject(chsql.BadArguments, "must be more than zero, or 'downstream'")
+	}
+	return lag, false
+}
+
+// columns reads names with commas between them, and perhaps brackets around.
+func (v setting) columns() (names []string) {
+	c := tokenize(v.text(), nil).statement()
+	if c.sees("(") && c.over(c.at) == c.stop {
+		c = c.within(c.at+1, c.stop-1)
+	}
+	for more := true; more && c.err == nil; more = c.accept(",") {
+		if name := c.identifier(); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	if c.expectEnd(""); c.err != nil {
+		v.reject(chsql.BadArguments, "takes names of columns, as in 'tenant, id'")
+	}
+	return names
 }

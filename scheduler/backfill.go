@@ -38,13 +38,14 @@ func (c *Core) addBackfill(e *entry, asked view.Backfill) {
 		if !begun && (b.Carried == 0) == (carried == 0) && (touches || len(e.Backfills) >= maxBackfills) {
 			b.From, b.To = earliest(b.From, r.From), latest(b.To, r.To)
 			b.Next, b.Carried, b.Exempt, b.Repair = b.From, carried, exempt, b.Repair || asked.Repair
+			b.Careful = b.Careful || asked.Careful
 			e.Backfills[i] = b
 			return
 		}
 	}
 	e.LastBackfill++
 	e.Backfills = append(e.Backfills, view.Backfill{
-		Number: e.LastBackfill, Range: r, Next: r.From, Queued: c.now, Carried: carried, Repair: asked.Repair, Exempt: exempt,
+		Number: e.LastBackfill, Range: r, Next: r.From, Queued: c.now, Carried: carried, Repair: asked.Repair, Careful: asked.Careful, Exempt: exempt,
 	})
 }
 
@@ -80,7 +81,7 @@ func (e *entry) isDone(b view.Backfill) bool {
 
 // planBackfill makes an attempt the next step.
 func (e *entry) planBackfill(a *view.Attempt, b view.Backfill) {
-	a.Backfill, a.Part, a.Number = true, b.Number, b.Failures+1
+	a.Backfill, a.Part, a.Number, a.Careful = true, b.Number, b.Failures+1, b.Careful
 	if a.Trigger = view.ByParent; repairs(b) {
 		a.Trigger = view.ByBackfill
 	}
@@ -210,6 +211,7 @@ func (c *Core) finishBackfill(e *entry, a *view.Attempt, r view.Result) {
 		b.Next, b.Retries = end, view.Retries{}
 	case r.Outcome == view.Success:
 		b.Next, b.Retries = latest(b.Next, end), view.Retries{}
+		b.To = latest(b.To, b.Next)
 		if e.isDone(*b) && e.Confirmed != 0 {
 			e.Confirmed = c.nextStamp() // to those that follow its runs, this was one
 		}

@@ -28,8 +28,12 @@ func (c *Core) begin(e *entry, w *work) {
 		e.planBackfill(a, e.Backfills[w.backfill])
 	case repairWork:
 		e.Asked++
-		a.Slot, a.Request, a.Repair, a.Trigger = wholeSecond(c.now), e.Asked, true, view.ByParent
+		a.Slot, a.Request, a.Unasked, a.Trigger = wholeSecond(c.now), e.Asked, true, view.ByParent
 		c.setTried(e, true)
+	case sourceWork:
+		e.Asked++
+		a.Slot, a.Request, a.Unasked, a.Trigger = wholeSecond(c.now), e.Asked, true, view.BySource
+		a.Number, a.Forced, e.Retry = e.Rest.Failures+1, false, e.Rest.Failures
 	case requestedWork:
 		a.Slot, a.Request, a.Trigger = e.Requested, e.Asked, view.ByRequest
 		e.Requested = time.Time{}
@@ -47,6 +51,12 @@ func (c *Core) begin(e *entry, w *work) {
 		e.Open, e.Retry = &run, run.Failures
 		a.Slot, a.Number, a.Forced = run.Slot, run.Failures+1, !e.First.IsZero()
 	}
+	if !a.Backfill {
+		e.Wait = nil
+	}
+	if e.gathered = (time.Time{}); e.round != nil && e.round.ready {
+		e.gathered = e.round.opened
+	}
 	if e.planner != nil && !a.Backfill && a.Rebuild == 0 {
 		var ok bool
 		if a.Range, a.Partial, ok = c.rangeFor(e, a.Slot); !ok {
@@ -55,6 +65,9 @@ func (c *Core) begin(e *entry, w *work) {
 		}
 		// Unchanged sources can still hold rows that no range has reached.
 		a.Forced, a.Careful = a.Forced || a.Range.To.After(e.Watermark), e.Careful
+	}
+	if e.takesChanges(a) {
+		c.take(e)
 	}
 	e.Serial++
 	a.Serial = e.Serial
@@ -80,7 +93,10 @@ func (c *Core) skipEmpty(e *entry, a *view.Attempt, w *work) {
 		c.log(e, &view.LogEntry{Slot: a.Slot, Started: c.now, Trigger: a.Trigger, Result: view.Result{Outcome: view.Skipped, Reason: reasonNoRange}})
 	}
 	e.Parks = false
+	c.take(e)
 	c.succeed(e, a, view.Result{Outcome: view.Skipped})
+	c.deliver(e, a, view.Result{Outcome: view.Skipped}, false)
+	c.closeRound(e)
 	c.updateChildren(e.node)
 }
 

@@ -24,6 +24,7 @@ func (c *Core) control(e *entry, verb view.Verb) {
 			set(c, e, &e.Stale, nil)
 		}
 		set(c, e, &e.Halt, "")
+		set(c, e, &e.Rest, view.Retries{})
 		set(c, e, &e.Parks, false)
 	case view.Pause:
 		if e.Halt == "" || e.Halt == view.HaltPaused || e.Halt == view.HaltAtStartup {
@@ -78,6 +79,7 @@ func (c *Core) halt(e *entry, halt view.Halt) {
 }
 
 func (c *Core) dropRequest(e *entry) {
+	c.dropCascade(e)
 	if !e.Requested.IsZero() {
 		e.Requested, e.Answered, e.Exception = time.Time{}, e.Asked, cancelled
 		e.Parks = e.Parks && e.Attempt != nil

@@ -31,15 +31,18 @@ type Core struct {
 
 	byID    map[view.ID]*entry
 	entries roster[entry]
-	graph   graph
+	graph   graph // of DEPENDS ON
+	reads   graph // of tables
+	paced   map[*entry]bool
+	rounds  rounds
 	queue   queue
 	teams   teams
 	timers  heap // at most one for each view
 	zones   map[string]*time.Location
 
 	startup startup
-	// outdated are the views that the event has told of a repair.
-	outdated []*entry
+	// touched are the views that need an update for what has happened to others.
+	touched []*entry
 
 	step           uint64
 	saves, actions []Action
@@ -50,7 +53,9 @@ func New(o Options) *Core {
 	return &Core{
 		seed:   o.Seed,
 		byID:   map[view.ID]*entry{},
-		graph:  graph{nodes: map[chsql.Name]*node{}},
+		graph:  graph{nodes: map[chsql.Name]*node{}, above: (*entry).declared},
+		reads:  graph{nodes: map[chsql.Name]*node{}, above: (*entry).allParents},
+		paced:  map[*entry]bool{},
 		queue:  newQueue(o.MaxConcurrency),
 		teams:  teams{members: map[string]map[*entry]bool{}},
 		timers: heap{places: new(places)},
@@ -69,20 +74,38 @@ func (c *Core) Step(now time.Time, e Event) []Action {
 	c.setClock(now.UTC())
 	c.apply(e)
 	c.regroup()
-	for _, e := range c.outdated {
-		c.update(e)
-	}
-	c.outdated = nil
-	for {
-		timer, ok := c.timers.top()
-		if !ok || timer.first > c.now.UnixMicro() {
-			break
-		}
-		c.update(c.entries.items[timer.member])
-	}
 	c.dispatch()
 	c.saves = append(c.saves, c.actions...)
 	return c.saves
+}
+
+func (c *Core) touch(views ...*entry) {
+	for _, e := range views {
+		if !e.touched {
+			e.touched, c.touched = true, append(c.touched, e)
+		}
+	}
+}
+
+// settle updates all that has come due or was touched, until nothing more follows.
+func (c *Core) settle() {
+	for next, reviews := 0, 0; ; {
+		switch timer, ok := c.timers.top(); {
+		case ok && timer.first <= c.now.UnixMicro():
+			c.update(c.entries.items[timer.member])
+		case next < len(c.touched):
+			e := c.touched[next]
+			e.touched, next = false, next+1
+			c.update(e)
+		case c.rounds.stale && reviews < maxReviews:
+			c.review()
+			reviews++
+		default:
+			clear(c.touched)
+			c.touched = c.touched[:0]
+			return
+		}
+	}
 }
 
 // NextWake is when to send Tick, if anything waits for a time.
@@ -135,6 +158,19 @@ func (c *Core) apply(event Event) {
 		c.with(event.View, func(e *entry) { c.rewind(e, event) })
 	case Mend:
 		c.with(event.View, func(e *entry) { c.mend(e, event.Mend) })
+	case Resolve:
+		c.with(event.View, func(e *entry) { c.resolve(e, event.Reads) })
+	case Changed:
+		if e := c.find(event.View); e != nil {
+			c.noteChange(e, event)
+		}
+	case Cascade:
+		c.cascade(event.Views)
+	case Reading:
+		if e := c.attempting(event.View, event.Serial); e != nil && e.takesChanges(e.Attempt) {
+			c.take(e)
+			c.update(e)
+		}
 	case Staged:
 		if e := c.attempting(event.View, event.Serial); e != nil && e.phase == computing {
 			e.phase = staged

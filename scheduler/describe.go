@@ -27,6 +27,8 @@ func describe(v *Stored, now time.Time) (string, weight) {
 		return describeRebuild(s)
 	case s.Failing:
 		return describeFailure(s), grave
+	case !s.Awaits.IsZero():
+		return "waits for another view", passing
 	case s.Blocked:
 		return "waits for the end of a statement that changes it", passing
 	case s.Status == view.Queued:

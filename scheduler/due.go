@@ -163,6 +163,20 @@ func (c *Core) shortenWaits(e *entry) {
 	if e.Triggered.After(c.now) {
 		set(c, e, &e.Triggered, c.now)
 	}
+	for _, seen := range []*time.Time{&e.Dirty, &e.Taken} {
+		if seen.After(c.now) {
+			set(c, e, seen, c.now)
+		}
+	}
+	if e.Rest.RetryAt.After(c.now.Add(max(time.Second, e.pace.lag, e.settings().TargetLag, e.settings().Backoff(e.Rest.Failures)))) {
+		set(c, e, &e.Rest.RetryAt, time.Time{})
+	}
+	if e.Wait != nil && latest(e.Wait.Since, e.Wait.Over).After(c.now) {
+		set(c, e, &e.Wait, nil)
+	}
+	if e.newest.After(c.now) {
+		e.newest = c.now
+	}
 	shorten := func(r view.Retries) (view.Retries, bool) {
 		if r.Failures == 0 {
 			return r, false

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"hash/fnv"
 	"time"
 
@@ -24,8 +25,14 @@ type entry struct {
 	calendar *view.Calendar // nil without EVERY
 	planner  *view.Planner  // nil unless incremental
 	group    *group
-	node     *node
-	parents  []*node // in the order of DEPENDS ON
+	links          // by DEPENDS ON, in its order
+	tables   links // that it writes and reads
+
+	pace     pace
+	turn     turn
+	round    *round
+	gathered time.Time // when the round before its attempt began, if it had one
+	newest   time.Time // when the last change of a source was seen
 
 	savedAt uint64 // the step that last said Save
 	began   int64  // the attempt's start in microseconds, moved along with a clock set back
@@ -36,6 +43,10 @@ type entry struct {
 	broken  bool // the clause is unusable here, so only requests run
 	removed bool // it is kept only until its attempt has finished
 	yields  bool // its last attempt was a refresh, so a backfill may have the next turn
+	touched bool
+	due     bool // it has a refresh to do by itself, whatever that waits for
+	// cascading is State.IsCascading, as its children last heard.
+	cascading bool
 
 	view.State
 }
@@ -74,7 +85,6 @@ func (c *Core) load(l Load) {
 		if e.attemptIsScheduled() && e.Open == nil {
 			set(c, e, &e.Open, &view.Run{Slot: e.Attempt.Slot})
 		}
-		c.shortenWaits(e)
 	}
 	for _, id := range l.Held {
 		if e := c.find(id); e != nil {
@@ -82,13 +92,18 @@ func (c *Core) load(l Load) {
 		}
 	}
 	c.graph.findCycles(loaded)
+	c.reads.findCycles(loaded)
+	c.listWriters(loaded...)
 	for _, e := range loaded {
-		c.update(e)
+		c.repace(e)
+	}
+	for _, e := range loaded {
+		c.shortenWaits(e)
 	}
 }
 
 func latestStamp(s *view.State) view.Stamp {
-	stamp := max(s.Confirmed, s.Changed, s.Seen)
+	stamp := max(s.Confirmed, s.Changed, s.Seen, s.Read, s.Round)
 	if s.Attempt != nil {
 		stamp = max(stamp, s.Attempt.Seen)
 	}
@@ -108,11 +123,11 @@ func latestStamp(s *view.State) view.Stamp {
 }
 
 func (c *Core) add(d *view.Definition, s view.State) *entry {
-	e := &entry{State: s}
+	e := &entry{State: s, newest: c.now, cascading: s.IsCascading()}
 	e.number = c.entries.add(e)
 	c.byID[d.ID] = e
 	c.adopt(e, d)
-	c.graph.link(e)
+	c.link(e)
 	return e
 }
 
@@ -156,7 +171,7 @@ func (c *Core) zone(clause view.Clause) (*time.Location, error) {
 func (c *Core) define(d Define) {
 	e := c.byID[d.Definition.ID]
 	if e == nil {
-		e = c.add(d.Definition, view.State{})
+		e = c.add(d.Definition, view.State{Freshness: view.Freshness{Reads: *cmp.Or(d.Reads, &view.Reads{})}})
 		c.reset(e, d.Empty)
 		if e.Halt = c.startup.admit(e); d.AwaitsRows && e.Halt == "" {
 			e.Halt = view.HaltAttached
@@ -166,9 +181,11 @@ func (c *Core) define(d Define) {
 		return
 	}
 	old, before, behind := e.node, e.def, e.isBehind(c.now)
-	c.graph.unlink(e)
-	c.adopt(e, d.Definition)
-	c.graph.link(e)
+	c.unlink(e)
+	if c.adopt(e, d.Definition); d.Reads != nil {
+		c.setReads(e, *d.Reads)
+	}
+	c.link(e)
 	switch {
 	case d.Reset || e.removed:
 		started := e.Halt == "" && !e.removed
@@ -196,12 +213,15 @@ func (c *Core) define(d Define) {
 
 // reset makes a view new. The counters go on, since tickets compare them.
 func (c *Core) reset(e *entry, empty bool) {
-	id := fnv.New64a()
+	id, reads := fnv.New64a(), e.Reads
 	_, _ = id.Write([]byte(e.def.ID))
 	e.State = view.State{
 		Attempt: e.Attempt, Serial: e.Serial, Ended: e.Ended, Asked: e.Asked, Answered: e.Asked,
 		LastBackfill: e.LastBackfill, Served: c.now, Salt: id.Sum64() ^ c.seed,
+		Freshness: view.Freshness{ReadsViews: e.ReadsViews, Read: c.stamp, Runs: e.Runs},
 	}
+	c.setReads(e, reads)
+	c.touch(e.readers()...)
 	if empty {
 		e.Seen = c.stamp
 	} else {
@@ -214,7 +234,7 @@ func (c *Core) remove(e *entry) {
 	e.removed, e.held = true, false
 	c.abort(e, view.Disowned)
 	old := e.node
-	c.graph.unlink(e)
+	c.unlink(e)
 	c.relinked(e, old)
 }
 
@@ -236,6 +256,7 @@ func (c *Core) detach(e *entry, detached bool) {
 	set(c, e, &e.Detached, detached)
 	if detached {
 		c.abort(e, view.Outdated)
+		c.dropCascade(e)
 	}
 	c.relinked(e, nil)
 }
@@ -243,6 +264,7 @@ func (c *Core) detach(e *entry, detached bool) {
 // relinked updates every view for which a change in e's name, parents or
 // presence can matter. old is the node of the name that it had.
 func (c *Core) relinked(e *entry, old *node) {
+	c.rewire(e, old.heirs())
 	before := c.graph.cycles
 	members := c.graph.findCycles(append(old.heirs(), e))
 	for _, member := range members {

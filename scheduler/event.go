@@ -3,6 +3,8 @@ package scheduler
 import (
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
+
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -42,7 +44,24 @@ type (
 		Reverts bool
 		// AwaitsRows halts a new view whose table a backup tool is about to fill.
 		AwaitsRows bool
+		// Reads is nil if they stay as they are.
+		Reads *view.Reads
 	}
+
+	// Resolve says what a view's query reads by now.
+	Resolve struct {
+		View  view.ID
+		Reads view.Reads
+	}
+
+	// Changed says that a table which a view reads was seen to have changed.
+	Changed struct {
+		View  view.ID
+		Table chsql.Name
+	}
+
+	// Cascade is chrefresh_refresh. Each view comes after those that it must follow.
+	Cascade struct{ Views []view.ID }
 
 	// Remove forgets a view, and aborts its attempt.
 	Remove struct{ View view.ID }
@@ -98,6 +117,12 @@ type (
 		view.Mend
 	}
 
+	// Reading says that an attempt has yet to read its sources, and so gets all changes that are known.
+	Reading struct {
+		View   view.ID
+		Serial uint64
+	}
+
 	// Staged says that an attempt has its rows and waits for Publish.
 	Staged struct {
 		View   view.ID
@@ -123,6 +148,10 @@ func (Tick) event()     {}
 func (Load) event()     {}
 func (Define) event()   {}
 func (Remove) event()   {}
+func (Resolve) event()  {}
+func (Changed) event()  {}
+func (Cascade) event()  {}
+func (Reading) event()  {}
 func (Detach) event()   {}
 func (Attach) event()   {}
 func (Hold) event()     {}

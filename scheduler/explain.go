@@ -31,13 +31,20 @@ const (
 
 // Explain says why a view is not running, is behind or has stale rows, or gives "" if all is well.
 func Explain(v Stored, lookup func(chsql.Name) (Stored, Visibility), now time.Time) string {
-	return strings.TrimSpace(explainDelay(v, lookup, now) + " " + describeStale(&v))
+	delay := explainDelay(v, lookup, now)
+	if delay == "" {
+		delay = explainOutrun(&v, lookup)
+	}
+	return strings.Join(slices.DeleteFunc([]string{delay, explainLag(&v, lookup, now), describeStale(&v)}, func(text string) bool { return text == "" }), " ")
 }
 
 // explainDelay is one sentence. It follows DEPENDS ON to the root cause.
 func explainDelay(v Stored, lookup func(chsql.Name) (Stored, Visibility), now time.Time) string {
 	s := &v.State
 	search := causeSearch{lookup: lookup, now: now, path: []chsql.Name{v.Definition.Name}}
+	if !s.Awaits.IsZero() && s.Status == view.WaitingForDependencies {
+		return sentence(subject(&v) + explainAwait(s, lookup, now))
+	}
 	if !waitsForParents(s) {
 		if condition, _ := describe(&v, now); condition != "" {
 			return sentence(subject(&v) + condition)
@@ -72,7 +79,7 @@ func subject(v *Stored) string {
 }
 
 func waitsForParents(s *view.State) bool {
-	return s.Status == view.WaitingForDependencies || s.Status == view.MissingDependencies
+	return s.Status == view.WaitingForDependencies && s.Awaits.IsZero() || s.Status == view.MissingDependencies
 }
 
 // weight says which of several causes is the one to name.
@@ -150,7 +157,7 @@ func (c *causeSearch) lag(v *Stored) string {
 			break
 		}
 		parent, visibility := c.lookup(name)
-		if visibility != Visible && visibility != Listed {
+		if !isShown(visibility) {
 			continue
 		}
 		c.path = append(c.path, name)

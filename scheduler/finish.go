@@ -24,9 +24,9 @@ func (c *Core) finish(e *entry, result view.Result) {
 		return
 	}
 	e.LastRefresh, e.yields = c.now, !a.Backfill && !again
-	failing, stamp := e.Failing, c.stamp
+	failing, stamp, changed := e.Failing, c.stamp, e.Changed
 	switch {
-	case again && a.Repair:
+	case again && a.Unasked:
 		e.Answered = max(e.Answered, a.Request)
 		c.setTried(e, false)
 	case again:
@@ -44,6 +44,12 @@ func (c *Core) finish(e *entry, result view.Result) {
 	default:
 		c.succeed(e, a, r)
 	}
+	c.closeRound(e)
+	// An append without rows changes nothing for its readers.
+	if since := c.deliver(e, a, r, again); e.Changed != changed && (e.def.Mode() != view.Appends || r.Progress.WrittenRows > 0) {
+		c.announce(e, since)
+	}
+	c.touch(e.readers()...)
 	c.pruneBackfills(e)
 	c.update(e)
 	if e.Failing != failing || c.stamp != stamp || a.Rebuild != 0 {

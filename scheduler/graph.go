@@ -8,9 +8,10 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
-// node is a name that a view has, or that one depends on.
+// node is a name that a view has or depends on; or a table that one writes or reads.
 type node struct {
-	owners   []*entry // two only halfway through an exchange of names
+	name     chsql.Name
+	owners   []*entry // of a name, two only halfway through an exchange
 	children []*entry
 }
 
@@ -32,9 +33,17 @@ func (n *node) heirs() []*entry {
 	return slices.Clone(n.owners)
 }
 
-// graph links views by DEPENDS ON, which goes by name.
+// links is a view's place in a graph.
+type links struct {
+	node    *node
+	parents []*node
+}
+
+// graph links views by names.
 type graph struct {
 	nodes map[chsql.Name]*node
+	// above gives the views from which a cycle could come to one.
+	above func(*entry) []*entry
 	// cycles gives the views that lie on a cycle, and a number that those of one
 	// cycle share.
 	cycles map[*entry]int
@@ -43,7 +52,7 @@ type graph struct {
 func (g *graph) node(name chsql.Name) *node {
 	n := g.nodes[name]
 	if n == nil {
-		n = &node{}
+		n = &node{name: name}
 		g.nodes[name] = n
 	}
 	return n
@@ -52,41 +61,53 @@ func (g *graph) node(name chsql.Name) *node {
 // circles reports whether two views lie on one cycle.
 func (g *graph) circles(a, b *entry) bool { return g.cycles[a] != 0 && g.cycles[a] == g.cycles[b] }
 
-func (g *graph) link(e *entry) {
-	e.node = g.node(e.def.Name)
-	e.node.owners = append(e.node.owners, e)
-	for _, name := range e.def.Refresh.DependsOn {
+func (g *graph) link(e *entry, own chsql.Name, parents []chsql.Name) (l links) {
+	l.node = g.node(own)
+	l.node.owners = append(l.node.owners, e)
+	for _, name := range parents {
 		parent := g.node(name)
 		parent.children = append(parent.children, e)
-		e.parents = append(e.parents, parent)
+		l.parents = append(l.parents, parent)
 	}
+	return l
 }
 
-func (g *graph) unlink(e *entry) {
-	if e.node == nil {
+func (g *graph) unlink(e *entry, l *links) {
+	if l.node == nil {
 		return
 	}
-	leave := func(name chsql.Name, n *node, list *[]*entry) {
+	leave := func(n *node, list *[]*entry) {
 		*list = slices.DeleteFunc(*list, func(other *entry) bool { return other == e })
 		if len(n.owners)+len(n.children) == 0 {
-			delete(g.nodes, name)
+			delete(g.nodes, n.name)
 		}
 	}
-	leave(e.def.Name, e.node, &e.node.owners)
-	for i, parent := range e.parents {
-		leave(e.def.Refresh.DependsOn[i], parent, &parent.children)
+	leave(l.node, &l.node.owners)
+	for _, parent := range l.parents {
+		leave(parent, &parent.children)
 	}
-	e.node, e.parents = nil, nil
+	*l = links{}
 }
+
+// declared are the views in DEPENDS ON that are there.
+func (e *entry) declared() (parents []*entry) {
+	for _, n := range e.parents {
+		if parent := n.owner(); parent != nil {
+			parents = append(parents, parent)
+		}
+	}
+	return parents
+}
+
+func byNumber(a, b *entry) int { return cmp.Compare(a.number, b.number) }
 
 // findCycles renews cycles after the links of some views have changed. It
 // returns the views that were or are on one.
 func (g *graph) findCycles(changed []*entry) []*entry {
-	byNumber := func(a, b *entry) int { return cmp.Compare(a.number, b.number) }
 	old := slices.SortedFunc(maps.Keys(g.cycles), byNumber)
-	search := cycleSearch{low: map[*entry]int{}, cycles: map[*entry]int{}}
+	search := cycleSearch{above: g.above, low: map[*entry]int{}, cycles: map[*entry]int{}}
 	for _, e := range slices.Concat(changed, old) {
-		if len(e.parents) > 0 && len(e.node.children) > 0 {
+		if e.hasChildren() {
 			search.visit(e)
 		}
 	}
@@ -96,6 +117,7 @@ func (g *graph) findCycles(changed []*entry) []*entry {
 
 // cycleSearch is Tarjan's search for strongly connected components.
 type cycleSearch struct {
+	above  func(*entry) []*entry
 	low    map[*entry]int
 	stack  []*entry
 	cycles map[*entry]int
@@ -110,12 +132,10 @@ func (s *cycleSearch) visit(e *entry) int {
 	s.low[e] = order
 	s.stack = append(s.stack, e)
 	cyclic := false
-	for _, n := range e.parents {
-		if parent := n.owner(); parent != nil {
-			low := s.visit(parent)
-			s.low[e] = min(s.low[e], low)
-			cyclic = cyclic || low != done
-		}
+	for _, parent := range s.above(e) {
+		low := s.visit(parent)
+		s.low[e] = min(s.low[e], low)
+		cyclic = cyclic || low != done
 	}
 	if s.low[e] < order {
 		return s.low[e]

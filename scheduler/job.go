@@ -49,7 +49,7 @@ func (e *entry) did(first, last time.Time) bool {
 // skipUndone skips the ready refresh if a job that it depends on has not done
 // that slot, and reports whether it did.
 func (c *Core) skipUndone(e *entry, o *outlook) bool {
-	if e.calendar == nil || e.Open != nil || !e.First.IsZero() {
+	if e.calendar == nil || e.Open != nil || !e.First.IsZero() || e.settings().DependsOnAny && len(e.parents) > 1 {
 		return false
 	}
 	for _, n := range e.parents {

@@ -13,34 +13,44 @@ func parentBit(i int) uint64 { return 1 << min(i, 63) }
 // that are missing, else those that have failed or never succeeded.
 func (c *Core) unusableParents(e *entry) (waitsFor uint64, missing bool) {
 	var absent, failed uint64
+	anyUsable := false
 	for i, n := range e.parents {
 		switch parent := n.owner(); {
 		case parent == nil:
 			absent |= parentBit(i)
-		case parent.Failing || parent.Confirmed == 0:
+		case !parent.isUsable():
 			failed |= parentBit(i)
+		default:
+			anyUsable = true
 		}
 	}
 	if absent != 0 {
 		return absent, true
 	}
+	if anyUsable && e.settings().DependsOnAny {
+		return 0, false
+	}
 	return failed, false
 }
 
-// The methods below are for a view all of whose parents are usable.
+func (e *entry) isUsable() bool { return !e.Failing && e.Confirmed != 0 }
 
-// awaitedRuns is for a view that follows its parents' runs. It goes when all
-// have run again, and one of them has published or it has yet to catch up with them.
+// The methods below are for a view that has no unusable parents.
+
+// awaitedRuns is for a view that follows its parents' runs. It goes when all, or with
+// depends_on_any one, have run again, and one of them has published or it has yet to catch up with them.
 func (e *entry) awaitedRuns() (waitsFor uint64) {
 	var unchanged uint64
 	news := e.Changed == 0 || e.Exception != "" || e.Missed || !e.First.IsZero() ||
 		e.settings().CompleteUntil != "" // it may have stopped short of them
 	for i, n := range e.parents {
 		parent := n.owner()
-		if parent.Confirmed <= e.Seen {
+		if parent.Confirmed <= e.Seen || !parent.isUsable() {
 			waitsFor |= parentBit(i)
+		} else if e.settings().DependsOnAny && (news || parent.Changed > e.Seen) {
+			return 0
 		}
-		if parent.Changed > e.Seen {
+		if parent.Changed > e.Seen && !e.settings().DependsOnAny {
 			news = true
 		} else {
 			unchanged |= parentBit(i)
@@ -56,6 +66,7 @@ func (e *entry) awaitedRuns() (waitsFor uint64) {
 // the time up to which the parents let them run, or the parents that do not.
 func (c *Core) permitted(e *entry, first, last time.Time) (until time.Time, waitsFor uint64) {
 	until = last
+	var untilAny time.Time
 	for i, n := range e.parents {
 		parent := n.owner()
 		ranAgain := parent.Confirmed > e.Seen
@@ -78,10 +89,15 @@ func (c *Core) permitted(e *entry, first, last time.Time) (until time.Time, wait
 		}
 		// Missed slots become one refresh, so it is worth waiting for the parent to
 		// reach the last. But only once: a parent that is always busy never will.
-		if good.Before(first) || good.Before(last) && !ranAgain && !e.settings().CatchUp {
+		if good.Before(first) || good.Before(last) && !ranAgain && !e.settings().CatchUp || !parent.isUsable() {
 			waitsFor |= parentBit(i)
+		} else {
+			untilAny = latest(untilAny, earliest(last, good))
 		}
 		until = earliest(until, good)
+	}
+	if e.settings().DependsOnAny && !untilAny.IsZero() {
+		return untilAny, 0
 	}
 	return until, waitsFor
 }

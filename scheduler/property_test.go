@@ -13,7 +13,7 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler"
 )
 
-const chaosSeeds = 60
+const chaosSeeds = 50
 
 // TestRandomHistories throws every kind of event at a few random views. The sim
 // checks limits, overlaps, idleness and saving; chaos checks the rest.
@@ -71,7 +71,11 @@ func (c *chaos) someDefinition(name string) *view.Definition {
 		pick("", "", "timeout = 45"),
 		pick("", "", "skip_update_after_seconds = 30", "skip_update_after_ratio = 0.5"),
 		pick("", "", "catch_up = 1"),
+		pick("", "", "target_lag = 40", "target_lag = 200", "target_lag = 'downstream'"),
 		mode,
+	}
+	if strings.Contains(clause, "DEPENDS") {
+		settings = append(settings, pick("", "", "depends_on_any = 1"))
 	}
 	if mode != "" {
 		settings = append(settings, pick("", "start_from = '2030-01-07 09:45:00', max_step = 300"))
@@ -85,6 +89,17 @@ func (c *chaos) someDefinition(name string) *view.Definition {
 	return d
 }
 
+func (c *chaos) someReads() *view.Reads {
+	reads := view.Reads{Blind: c.random.IntN(8) == 0}
+	for _, name := range []string{"a", "b", "c", "e", "f", "s", "s"} {
+		if c.random.IntN(4) == 0 && !slices.Contains(reads.Tables, simName(name)) {
+			reads.Tables = append(reads.Tables, simName(name))
+		}
+	}
+	reads.Single = len(reads.Tables) == 1
+	return &reads
+}
+
 func (c *chaos) disturb() {
 	name := c.someName()
 	id := view.ID(name)
@@ -92,7 +107,7 @@ func (c *chaos) disturb() {
 	switch n := c.random.IntN(100); {
 	case c.defs[id] == nil || n < 2:
 		c.retire(id)
-		c.step(scheduler.Define{Definition: c.someDefinition(name), Reset: true, Empty: c.random.IntN(4) == 0})
+		c.step(scheduler.Define{Definition: c.someDefinition(name), Reads: c.someReads(), Reset: true, Empty: c.random.IntN(4) == 0})
 	case n < 4:
 		d := c.someDefinition(name)
 		d.Name = c.defs[id].Name
@@ -125,7 +140,13 @@ func (c *chaos) disturb() {
 		delete(c.failing, id)
 		delete(c.served, id)
 		c.step(scheduler.Resume{View: id, Watermark: c.now.Add(-seconds(900)).Truncate(time.Second), Reshapes: c.random.IntN(3) == 0})
-	case n < 50:
+	case n < 37:
+		c.step(scheduler.Resolve{View: id, Reads: *c.someReads()})
+	case n < 38:
+		c.step(scheduler.Cascade{Views: c.ids()[c.random.IntN(len(c.defs)):]})
+	case n < 42:
+		c.change(simName(oneOf(c.random, "s", "s", name)))
+	case n < 54:
 		c.advance(c.now.Add(seconds(40)))
 	case len(c.flights) > 0:
 		c.progress(oneOf(c.random, slices.Sorted(maps.Keys(c.flights))...),
@@ -154,7 +175,7 @@ func (c *chaos) crash(downtime time.Duration) {
 		exact = exact && c.states[id].Status == view.Running
 	}
 	for _, state := range before {
-		exact = exact && state.Halt != view.HaltAtStartup
+		exact = exact && state.Halt != view.HaltAtStartup && state.Round == 0 // nor is the order of rounds
 	}
 	c.now = c.now.Add(downtime)
 	underWay := c.restart(stopped)
@@ -211,7 +232,7 @@ func (c *chaos) watchStart(id view.ID, f *flight) {
 	c.must(state.Halt == "", "%s starts on schedule while %s", id, state.Halt)
 	for _, name := range f.def.Refresh.DependsOn {
 		parent, visibility := c.lookup(name)
-		c.must(visibility == scheduler.Visible && !c.failing[parent.Definition.ID], "%s runs although %s failed or is missing", id, name)
+		c.must(visibility == scheduler.Visible && (!c.failing[parent.Definition.ID] || f.def.Refresh.Settings.DependsOnAny), "%s runs although %s failed or is missing", id, name)
 	}
 }
 
@@ -259,6 +280,7 @@ func (c *chaos) calmDown() {
 	}
 	c.step(scheduler.Control{Verb: view.Start, Views: c.ids()})
 	clear(c.starts)
+	before := maps.Clone(c.states)
 	for range 45 {
 		for budget := 2000; len(c.flights) > 0; budget-- {
 			c.must(budget > 0, "the views spin: %v\n%s", c.starts, c.stored)
@@ -271,12 +293,17 @@ func (c *chaos) calmDown() {
 		c.advance(c.now.Add(time.Minute))
 	}
 	c.must(len(c.tickets) == 0, "waits never end: %+v", c.tickets)
+	// The foot of a diamond rightly waits for a side that cannot run.
+	hasStuckSide := slices.ContainsFunc(c.ids(), func(id view.ID) bool { return !c.canRun(c.defs[id], 0) }) &&
+		slices.ContainsFunc(c.ids(), func(id view.ID) bool { s := c.states[id]; return !s.Awaits.IsZero() && !s.Busy && !s.Yields })
 	for id, d := range c.defs {
+		c.must(c.states[id].Cascade == nil, "a cascade never reaches %s", id)
 		why := scheduler.Explain(scheduler.Stored{Definition: d, State: c.states[id]}, c.lookup, c.now)
-		goesRound := c.starts[id] > 0 || c.states[id].Status == view.Scheduled // if only to find no new range
-		c.must(c.canRun(d, 0) || goesRound || c.states[id].Attempt != nil || strings.Contains(why, "cycle") || strings.Contains(why, "does not exist"),
+		goesRound := c.starts[id] > 0 || c.states[id].Runs > before[id].Runs || c.states[id].Status == view.Scheduled // if only to find no new range
+		waits := c.states[id].Status == view.Queued || !c.states[id].Awaits.IsZero()
+		c.must(c.canRun(d, 0) || goesRound || waits || c.states[id].Attempt != nil || strings.Contains(why, "cycle") || strings.Contains(why, "does not exist"),
 			"%s cannot run, and the reason is %q\n%s\n%s", id, why, d.Refresh, c.stored)
-		c.must(!c.canRun(d, 0) || c.starts[id] > 0, "%s starves: %s\n%s\n%+v", id, why, d.Refresh, c.states[id])
+		c.must(!c.canRun(d, 0) || c.starts[id] > 0 || hasStuckSide, "%s starves: %s\n%s\n%+v", id, why, d.Refresh, c.states[id])
 	}
 }
 

@@ -40,7 +40,7 @@ func (c *Core) restartRebuild(e *entry, m view.Mend) {
 
 // askRebuild with leave to discard gives that to one which has failed for the lack of it, and widens nothing.
 func (c *Core) askRebuild(e *entry, discard bool) {
-	scope := view.Scope{Whole: e.def.Mode() != view.ReplacesRange, Discard: discard}
+	scope := view.Scope{Whole: !e.def.Mode().ReplacesSome(), Discard: discard}
 	switch r := e.Rebuild; {
 	case r == nil && e.def.IsJob():
 		c.control(e, view.Refresh)
@@ -229,8 +229,18 @@ func (c *Core) publishRebuild(e *entry, a *view.Attempt, result view.Result, cur
 // passRebuild has the dependents follow. Those with a range_column rebuild too, and so keep their own history.
 func (c *Core) passRebuild(e *entry, scope view.Scope) {
 	for _, child := range c.dependents(e) {
-		if child.def.Mode() == view.ReplacesRange && (child.reach().After(scope.From) || child.Rebuild != nil) {
-			c.rebuild(child, scope, true, false)
+		switch mode := child.def.Mode(); {
+		case !mode.ReplacesSome() || !child.reach().After(scope.From) && child.Rebuild == nil:
+		case mode == view.ReplacesRange && child.buildsOn(e):
+			own := scope
+			own.Discard = scope.Discard && child.declares(e) // only DEPENDS ON gives a parent that say
+			c.rebuild(child, own, true, false)
+		default:
+			r := view.Range{From: scope.From, To: allTime().To}
+			if scope.Edge && mode == view.ReplacesRange {
+				r.From = child.planner.AfterEdge(&view.Rebuild{Scope: scope})
+			}
+			c.addBackfill(child, view.Backfill{Range: r, Carried: e.Changed, Repair: true, Careful: true})
 		}
 	}
 	c.outdate(e, view.Range{From: scope.From, To: cmp.Or(e.Watermark, allTime().To)})

@@ -18,16 +18,24 @@ func allTime() view.Range {
 
 // dependents leaves out those on a cycle with e, where work would go round for ever.
 func (c *Core) dependents(e *entry) []*entry {
-	return slices.DeleteFunc(slices.Clone(e.node.children), func(child *entry) bool {
+	declared := slices.DeleteFunc(slices.Clone(e.node.children), func(child *entry) bool {
 		return child == e || c.graph.circles(e, child)
 	})
+	return append(declared, slices.DeleteFunc(c.downstream(e), func(child *entry) bool { return child.declares(e) })...)
 }
 
-// carry has a view's range_column dependents compute again what they built on a range
+// buildsOn is false where a parent may be no more than a table to look things up in. The
+// view's other sources may then have lost a range that the parent still has.
+func (e *entry) buildsOn(parent *entry) bool { return e.declares(parent) || e.Reads.Single }
+
+// carry has a view's dependents with range_column or unique_key compute again what they built on a range
 // that it has just published.
 func (c *Core) carry(e *entry, r view.Range, repair bool) {
 	for _, child := range c.dependents(e) {
-		c.addBackfill(child, view.Backfill{Range: r, Carried: e.Changed, Repair: repair})
+		if builds := child.buildsOn(e); builds || repair {
+			c.addBackfill(child, view.Backfill{Range: r, Carried: e.Changed, Repair: repair, Careful: !builds})
+			c.touch(child)
+		}
 	}
 }
 
@@ -35,12 +43,12 @@ func (c *Core) carry(e *entry, r view.Range, repair bool) {
 func (c *Core) outdate(e *entry, r view.Range) {
 	for _, child := range c.dependents(e) {
 		c.markStale(child, r)
-		c.outdated = append(c.outdated, child)
+		c.touch(child)
 	}
 }
 
 func (c *Core) markStale(e *entry, r view.Range) {
-	if mode := e.def.Mode(); mode == view.ReplacesRange || mode == view.RunsJob || e.Changed == 0 && e.Attempt == nil {
+	if mode := e.def.Mode(); mode.ReplacesSome() || mode == view.RunsJob || e.Changed == 0 && e.Attempt == nil {
 		return
 	}
 	if e.planner != nil { // only what it has appended is wrong
@@ -84,6 +92,7 @@ func (c *Core) rewind(e *entry, event Rewind) {
 	c.abort(e, view.Outdated)
 	set(c, e, &e.Watermark, event.Watermark.UTC())
 	set(c, e, &e.Changed, c.nextStamp())
+	c.announce(e, c.now)
 	c.pruneBackfills(e)
 	r := event.Range
 	switch {
@@ -103,7 +112,7 @@ func (c *Core) Unbuilt(id view.ID) view.Range {
 	var from time.Time
 	seen := map[*entry]bool{}
 	for pending := []*entry{c.find(id)}; len(pending) > 0 && pending[0] != nil; pending = pending[1:] {
-		for _, child := range pending[0].node.children {
+		for _, child := range slices.Concat(pending[0].node.children, pending[0].readers()) {
 			switch {
 			case seen[child]:
 			case child.planner == nil:

@@ -246,7 +246,7 @@ func (s *sim) finish(id view.ID, r view.Result) {
 
 // result is what an attempt reports that has covered a range.
 func (s *sim) result(id view.ID, outcome view.Outcome, r view.Range) view.Result {
-	result := view.Result{Outcome: outcome, Range: r}
+	result := view.Result{Outcome: outcome, Range: r, Progress: view.Progress{WrittenRows: 1}}
 	switch f := s.flights[id]; {
 	case f.Rebuild == 0:
 	case f.Partial && r.To.Equal(f.Range.To):
@@ -258,6 +258,15 @@ func (s *sim) result(id view.ID, outcome view.Outcome, r view.Range) view.Result
 		result.Rebuilt.From = result.Range.From
 	}
 	return result
+}
+
+// change is what the watcher does when it sees one.
+func (s *sim) change(table chsql.Name) {
+	for _, id := range s.ids() {
+		if slices.Contains(s.states[id].Reads.Tables, table) && s.defs[id].Target() != table {
+			s.step(scheduler.Changed{View: id, Table: table})
+		}
+	}
 }
 
 func (s *sim) stage(id view.ID) {

@@ -21,12 +21,15 @@ const (
 // or zero if there is none.
 func (e *entry) deadline(slot, due time.Time) time.Time {
 	s := e.settings()
-	if s.SkipAfter <= 0 && s.SkipAfterRatio <= 0 || e.Open != nil || !e.First.IsZero() {
+	if s.SkipAfter <= 0 && s.SkipAfterRatio <= 0 || e.Open != nil || !e.First.IsZero() || e.Wait != nil && e.Wait.Over.IsZero() {
 		return time.Time{}
 	}
 	next := e.schedule().Period.AddTo(slot)
 	if e.calendar != nil {
 		next, due = e.calendar.Next(slot), latest(e.shifted(slot), e.Triggered)
+	}
+	if e.Wait != nil { // waiting for parents does not count as late
+		due = latest(due, e.Wait.Over)
 	}
 	var deadline time.Time
 	if s.SkipAfter > 0 {

@@ -97,10 +97,24 @@ func (s *story) do(line string) {
 			rebuild = &view.Scope{Of: "another", Keeps: strings.Contains(options, "keeps")}
 		}
 		s.step(scheduler.Define{
-			Rebuild: rebuild, Reverts: strings.Contains(options, "reverts"),
+			Reads: storyReads(options), Rebuild: rebuild, Reverts: strings.Contains(options, "reverts"),
 			Definition: d, Reset: verb == "replace",
 			Empty: strings.Contains(options, "empty"), Outdate: strings.Contains(options, "query"),
 		})
+	case "change":
+		s.change(simName(arg))
+	case "cascade":
+		cascade := scheduler.Cascade{}
+		for _, name := range words[1:] {
+			cascade.Views = append(cascade.Views, view.ID(name))
+		}
+		s.step(cascade)
+	case "behind":
+		since := "nothing"
+		if state := s.states[id]; !state.BehindSince().IsZero() {
+			since = storyTime(state.BehindSince())
+		}
+		s.say("%s, reads %v", since, s.states[id].ReadsViews)
 	case "rename":
 		d := *s.defs[id]
 		d.Name = simName(rest)
@@ -156,6 +170,17 @@ func (s *story) do(line string) {
 	default:
 		s.doAttempt(verb, id, rest)
 	}
+}
+
+func storyReads(options string) *view.Reads {
+	reads := view.Reads{Blind: strings.Contains(options, "blind")}
+	if _, tables, ok := strings.Cut(options, "reads "); ok {
+		for table := range strings.SplitSeq(strings.Fields(tables)[0], ",") {
+			reads.Tables = append(reads.Tables, simName(table))
+		}
+	}
+	reads.Single = len(reads.Tables) == 1 && !reads.Blind
+	return &reads
 }
 
 func (s *story) doAttempt(verb string, id view.ID, rest string) {
@@ -232,6 +257,12 @@ func (s *story) narrate(action scheduler.Action) {
 		}
 		if !a.Range.To.IsZero() {
 			text += fmt.Sprintf(" [%s, %s)", storyTime(a.Range.From), storyTime(a.Range.To))
+		}
+		if a.Trigger == view.BySource {
+			text += ", for a change"
+		}
+		if a.Backfill && a.Careful {
+			text += ", with care"
 		}
 		if a.Number > 1 {
 			text += fmt.Sprintf(", attempt %d", a.Number)

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 )
@@ -58,7 +57,7 @@ func (c *Core) regroup() {
 	changed := slices.Compact(slices.Sorted(slices.Values(c.teams.changed)))
 	c.teams.changed = nil
 	for _, name := range changed {
-		members := slices.SortedFunc(maps.Keys(c.teams.members[name]), func(a, b *entry) int { return cmp.Compare(a.number, b.number) })
+		members := slices.SortedFunc(maps.Keys(c.teams.members[name]), byNumber)
 		for i, team := range teamsOf(members) {
 			if e, key := members[i], (groupKey{name, team}); e.group.key != key {
 				c.join(e, key, e.settings().MaxConcurrency)

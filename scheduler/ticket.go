@@ -99,7 +99,7 @@ func (t Ticket) Done(v Stored, lookup func(chsql.Name) (Stored, bool)) (done boo
 
 // busy reports whether a view has work that needs nothing but time and a place.
 func busy(s *view.State) bool {
-	return s.Attempt != nil || s.Status == view.Queued || s.Status == view.Scheduled && s.Open != nil
+	return s.Attempt != nil || s.Status == view.Queued || s.Status == view.Scheduled && s.Open != nil || s.Busy && !s.Awaits.IsZero()
 }
 
 // moves is busy for a view with a rebuild or a first refresh, which may wait for parents that move.
@@ -128,8 +128,7 @@ func moves(v Stored, lookup func(chsql.Name) (Stored, bool), known map[chsql.Nam
 }
 
 func suspended(s *view.State, b view.Backfill) bool {
-	waiting := s.Status == view.WaitingForDependencies || s.Status == view.MissingDependencies
-	return s.Halt != "" && !b.Exempt || s.Rebuild != nil || !repairs(b) && waiting
+	return s.Halt != "" && !b.Exempt || s.Rebuild != nil || !repairs(b) && waitsForParents(s)
 }
 
 // hopeless reports whether an endless retry has failed since the wait began.

@@ -4,6 +4,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
+
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -14,21 +16,48 @@ const (
 	scheduledWork
 	requestedWork
 	repairWork
+	sourceWork
 	backfillWork
 	rebuildWork
 	resumedWork
 )
+
+func (k workKind) refreshes() bool { return k >= scheduledWork && k <= sourceWork }
 
 // work is what a view would do if it had a place.
 type work struct {
 	kind workKind
 	outlook
 	backfill int // its index in State.Backfills
+	// awaits is the view that keeps it from having any: see State.Awaits. patient says that only time is needed.
+	awaits          *entry
+	yields, patient bool
 }
 
 // update brings a view's status, timer and place in the queue in line with its
 // state and the time. Calling it once more changes nothing.
 func (c *Core) update(e *entry) work {
+	if c.repace(e); !e.removed {
+		c.followCascade(e)
+	}
+	if e.removed || e.Detached || e.Rebuild != nil || e.Attempt != nil && e.phase != computing {
+		c.closeRound(e)
+	}
+	e.due = false
+	w := c.decide(e)
+	if !e.removed {
+		var awaits chsql.Name
+		if w.awaits != nil && w.kind == noWork {
+			awaits = w.awaits.def.Name
+		}
+		set(c, e, &e.Awaits, awaits)
+		set(c, e, &e.Yields, w.yields && !awaits.IsZero())
+		c.tell(e, &w)
+	}
+	return w
+}
+
+func (c *Core) decide(e *entry) work {
 	switch {
 	case e.Attempt != nil:
 		return c.updateAttempt(e)
@@ -50,28 +79,20 @@ func (c *Core) update(e *entry) work {
 	if e.Rebuild != nil {
 		return c.updateRebuild(e, w)
 	}
-	var since, wake time.Time
-	switch {
-	case active && w.ready:
-		w.kind, since = scheduledWork, w.next
-		if deadline := e.deadline(w.slot, w.next); !deadline.IsZero() {
-			wake = deadline.Add(1)
-		}
-	case active && w.next.After(c.now):
-		wake = w.next
+	since, wake := c.pickRefresh(e, &w)
+	wake = earliest(wake, c.gate(e, &w))
+	if deadline := e.deadline(w.slot, w.next); w.kind == scheduledWork && !deadline.IsZero() {
+		wake = earliest(wake, deadline.Add(1))
 	}
 	// Refreshes go in the order of their slots, so that refresh_time() does not go
 	// back. But a request does not wait for retries or steps, which may never end.
-	if !e.Requested.IsZero() &&
-		(w.kind == noWork || w.slot.After(e.Requested) || e.Open != nil && (e.Open.Failures > 0 || e.Open.Stepping)) {
+	if !e.Requested.IsZero() && (w.kind != scheduledWork || e.Cascaded > e.Answered ||
+		w.slot.After(e.Requested) || e.Open != nil && (e.Open.Failures > 0 || e.Open.Stepping)) {
 		w.kind, since = requestedWork, e.Requested
-	}
-	if w.kind == noWork && e.owesRepair() {
-		w.kind, since = repairWork, c.now
 	}
 	turn := w.kind
 	switch {
-	case len(e.Backfills) == 0:
+	case len(e.Backfills) == 0 || e.turn.heldBy != nil || e.round != nil:
 	case w.kind == noWork:
 		var retry time.Time
 		since, retry = c.pickBackfill(e, &w)
@@ -87,6 +108,30 @@ func (c *Core) update(e *entry) work {
 	return w
 }
 
+// pickRefresh finds the one that the view would do by itself. It gives the time since which that is due, or else when one is.
+func (c *Core) pickRefresh(e *entry, w *work) (since, wake time.Time) {
+	if e.Halt != "" {
+		return since, wake
+	}
+	if w.ready {
+		w.kind = scheduledWork
+		return w.next, wake
+	}
+	if w.next.After(c.now) {
+		wake = w.next
+	}
+	change := c.dueForChange(e)
+	switch w.next = earliest(w.next, change); {
+	case e.owesRepair():
+		w.kind, since = repairWork, c.now
+	case change.After(c.now):
+		wake = earliest(wake, change)
+	case !change.IsZero():
+		w.kind, since = sourceWork, change
+	}
+	return since, wake
+}
+
 func (e *entry) idleStatus(w *work) view.Status {
 	switch {
 	case w.kind != noWork:
@@ -97,7 +142,7 @@ func (e *entry) idleStatus(w *work) view.Status {
 		return view.Disabled
 	case w.missing:
 		return view.MissingDependencies
-	case w.waitsFor != 0:
+	case w.waitsFor != 0 || w.awaits != nil:
 		return view.WaitingForDependencies
 	}
 	return view.Scheduled
@@ -160,7 +205,7 @@ func (c *Core) enqueue(e *entry, kind workKind, since time.Time) {
 		r.first = min(*priority, math.MaxInt64-1)
 	}
 	switch kind {
-	case noWork, scheduledWork, requestedWork, repairWork, rebuildWork:
+	case noWork, scheduledWork, requestedWork, repairWork, sourceWork, rebuildWork:
 	case resumedWork:
 		r.class = classResume
 	case backfillWork:
@@ -180,6 +225,7 @@ func (c *Core) wakeAt(e *entry, t time.Time) {
 // dispatch gives out places for as long as there are any.
 func (c *Core) dispatch() {
 	for {
+		c.settle()
 		number, ok := c.queue.next()
 		if !ok {
 			return
@@ -187,6 +233,9 @@ func (c *Core) dispatch() {
 		// More slots may have come while it waited, with other claims on parents.
 		e := c.entries.items[number]
 		w := c.update(e)
+		if len(c.touched) > 0 {
+			continue
+		}
 		if still, ok := c.queue.next(); ok && still == number {
 			c.queue.withdraw(e.group, number)
 			c.begin(e, &w)

@@ -28,6 +28,9 @@ func toFormat2(kind string, value object) {
 			toFormat2(definitionKind, part(how, "definition"))
 		}
 	case recordKind:
+		if state := part(value, "state"); state != nil {
+			state["read"] = state["confirmed"]
+		}
 		// An intent now says itself what used to follow from its method.
 		if intent := part(value, "storage", "intent"); intent != nil {
 			intent["needs_server"] = intent["method"] == "insert" || intent["method"] == "statement"

@@ -34,7 +34,7 @@ func RefreshColumns() []chsql.Column {
 	return append(BuiltInColumns(), []chsql.Column{
 		{Name: "reason", Type: "String"}, {Name: "concurrency_group", Type: "String"}, {Name: "priority", Type: "Nullable(Int64)"},
 		{Name: "watermark", Type: "Nullable(DateTime)"}, {Name: "sources", Type: "Array(String)"}, {Name: "scheduler", Type: "String"},
-		{Name: "refresh_key", Type: "String"},
+		{Name: "behind_since", Type: "Nullable(DateTime)"}, {Name: "refresh_key", Type: "String"}, {Name: "reads_views", Type: "Array(String)"},
 	}...)
 }
 
@@ -48,7 +48,7 @@ func BuiltInRows(conn *upstream.Conn) string {
 			return "defaultValueOfTypeName(" + chsql.Literal(c.Type) + ")"
 		}
 		return chsql.Identifier(c.Name)
-	}) + ", '', '', NULL, NULL, [], 'clickhouse', '' FROM system.view_refreshes"
+	}) + ", '', '', NULL, NULL, [], 'clickhouse', NULL, '', [] FROM system.view_refreshes"
 }
 
 // Reason is a view's, as the leader last explained it.
@@ -125,6 +125,9 @@ func mirroredValues() map[string]string {
 	short := func(name string) string {
 		return fmt.Sprintf("if(match(%[1]s, '^[A-Za-z_][A-Za-z0-9_]*$'), %[1]s, concat('`', %[1]s, '`'))", name)
 	}
+	names := func(path string) string {
+		return "arrayMap(s -> concat(" + short(text("s", "database")) + ", '.', " + short(text("s", "table")) + "), JSONExtractArrayRaw(" + path + "))"
+	}
 	group, exception := text("d", "refresh.settings.concurrency_group"), text("r", "state.exception")
 	values := map[string]string{
 		"database": text("d", "name.database"), "view": text("d", "name.table"), "uuid": "toUUIDOrZero(key)", "status": text("r", "state.status"),
@@ -137,7 +140,8 @@ func mirroredValues() map[string]string {
 		"progress":          "read_rows / greatest(1, total_rows, read_rows)",
 		"priority":          extract("Nullable(Int64)", "d", "refresh.settings.priority"),
 		"concurrency_group": "if(" + group + " = '' AND JSONHas(d, 'refresh', 'settings', 'max_concurrency'), 'default', " + group + ")",
-		"sources":           "arrayMap(s -> concat(" + short(text("s", "database")) + ", '.', " + short(text("s", "table")) + "), JSONExtractArrayRaw(d, 'body', 'sources'))",
+		"sources":           names("d, 'body', 'sources'"), "reads_views": names("r, 'state', 'reads_views'"),
+		"behind_since": "if(JSONHas(r, 'state', 'reads', 'blind'), NULL, " + moment("behind") + ")",
 	}
 	for _, count := range []string{"read_rows", "read_bytes", "total_rows", "written_rows", "written_bytes"} {
 		values[count] = extract("UInt64", "r", "progress."+count)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chrefresh/chrefresh/scheduler"
+
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
@@ -15,7 +17,7 @@ import (
 // without a reason of its own, as when no instance leads.
 const overdueAfter = time.Minute
 
-// asAsked ends the one reason that is no cause for concern.
+// asAsked ends a reason that is no cause for concern.
 const asAsked = "skipped its last slot because run_if gave 0."
 
 // state sums a row up in a word, which is also its CSS class.
@@ -92,7 +94,7 @@ func (r *row) judge(now time.Time) {
 		r.State, r.Reason = failing, cmp.Or(r.Reason, r.Exception)
 	case r.Halted():
 		r.State = stopped
-	case r.Reason != "" && !strings.HasSuffix(r.Reason, asAsked) || r.Status == view.MissingDependencies:
+	case r.Reason != "" && !strings.HasSuffix(r.Reason, asAsked) && !strings.HasSuffix(r.Reason, scheduler.OutrunReason) || r.Status == view.MissingDependencies:
 		r.State = late
 	case r.Status == view.Running:
 		r.State = running

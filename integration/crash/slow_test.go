@@ -25,6 +25,13 @@ func TestLongACutAtEachStatement(t *testing.T) {
 	testChanges(t, lts, cutConnection, "replace-to") // which takes three statements there
 }
 
+func TestLongAFaultAtEachStatementOfAnUpsert(t *testing.T) {
+	for _, f := range []fault{cutConnection, killProxy, killServer} {
+		t.Run(string(f), func(t *testing.T) { testPublishing(t, current, f, "upsert") })
+	}
+	t.Run("replicas", func(t *testing.T) { testPublishing(t, replicas, cutConnection, "upsert") })
+}
+
 func TestSlowAKillAtEachStatement(t *testing.T) {
 	t.Run("proxy", func(t *testing.T) { testPublishing(t, current, killProxy, "replace", "append") })
 	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, "append") })

@@ -126,6 +126,11 @@ func publishings(g ground) map[string]publishing {
 			setup: []string{target, mv + "d.fed ORDER BY ts AS SELECT ts FROM d.t"},
 			view:  "APPEND TO d.t" + query, statement: feeds, keepsOld: true,
 		},
+		"upsert": { // each round moves the three keys to other partitions
+			view: "SETTINGS unique_key = 'id', lookback = '1 DAY', start_from = '2001-01-01'" + own +
+				" EMPTY AS SELECT ts, round, part, (part + 4 - round % 4) % 4 + 1 AS id FROM d.events WHERE ts >= refresh_from() AND ts < refresh_to()",
+			statement: map[bool]string{true: "EXCHANGE", false: "REPLACE PARTITION"}[g.site == current],
+		},
 		"range": {
 			view:      "SETTINGS range_column = 'ts', lookback = '1 DAY', start_from = '2001-01-01'" + own + query + " WHERE ts >= refresh_from() AND ts < refresh_to()",
 			statement: map[bool]string{true: "EXCHANGE", false: "REPLACE PARTITION"}[g.site == current],
@@ -141,8 +146,8 @@ func testPublishing(t *testing.T, s site, f fault, names ...string) {
 			r.Exec("CREATE TABLE " + r.name("events") + " (ts DateTime, round UInt32, part UInt8)" + r.engine("events") + "ORDER BY ts")
 			r.Exec(append(p.setup, mv+r.name("v")+yearly+p.view)...)
 			const outside = "SELECT count() FROM d.v WHERE round = 0"
-			if name == "range" {
-				r.Exec("INSERT INTO d.v SELECT toDateTime('2000-01-01 00:00:00'), 0, number FROM numbers(4)")
+			if name == "range" || name == "upsert" {
+				r.Exec("INSERT INTO d.v (ts, round, part) SELECT toDateTime('2000-01-01 00:00:00'), 0, number FROM numbers(4)")
 			}
 			kept := r.Text(outside)
 			var requested bool

@@ -105,7 +105,7 @@ func TestRecipeMySQL(t *testing.T) {
 	}
 	r.run(0)
 	r.Exec("SYSTEM WAIT VIEW shop.payments", "SYSTEM STOP VIEW shop.payments")
-	const rows = "SELECT id, status FROM shop.payments FINAL ORDER BY id"
+	const rows = "SELECT id, status FROM shop.payments ORDER BY id"
 	r.Is("1 open\n2 open", rows)
 
 	watermark := r.Text(tb.State("shop.payments", "watermark"))
@@ -125,7 +125,7 @@ func TestRecipeSnowflakeIDs(t *testing.T) {
 
 func TestRecipeUpserts(t *testing.T) {
 	r := cook(t, "Upserts and retractions")
-	const rows = "SELECT customer, plan FROM shop.subscriptions FINAL ORDER BY customer"
+	const rows = "SELECT customer, plan FROM shop.subscriptions ORDER BY customer"
 	r.run(0, "INSERT INTO shop.subscription_events VALUES ('2024-01-01 00:00:00', 1, 'free'), ('2024-01-02 00:00:00', 1, 'pro'), "+
 		"('2024-01-01 00:00:00', 2, 'free'), ('2024-01-01 00:00:00', 3, 'free')")
 	r.Exec("SYSTEM WAIT VIEW shop.subscriptions", "SYSTEM STOP VIEW shop.subscriptions")
@@ -133,4 +133,16 @@ func TestRecipeUpserts(t *testing.T) {
 	r.run(1)
 	r.Exec("INSERT INTO shop.subscription_events VALUES (now(), 1, 'cancelled'), (now(), 3, 'pro'), (now(), 4, 'free')")
 	r.awaitRefresh("shop.subscriptions", "3 pro\n4 free\n7 staff", rows)
+}
+
+func TestRecipeKeys(t *testing.T) {
+	r := cook(t, "A primary and a foreign key")
+	r.run(0, "INSERT INTO shop.customers VALUES (1)", "INSERT INTO shop.imports VALUES (1, 1, 10)")
+	r.Exec("SYSTEM WAIT VIEW shop.invoices", "INSERT INTO shop.imports VALUES (2, 2, 20)")
+	require.Contains(t, r.RefreshFails("shop.invoices"), "publish_if")
+	r.Exec("INSERT INTO shop.customers VALUES (2)")
+	r.Refresh("shop.invoices")
+	r.Exec("INSERT INTO shop.imports VALUES (2, 1, 40)")
+	require.Contains(t, r.RefreshFails("shop.invoices"), "publish_if")
+	r.Is("30", "SELECT sum(amount) FROM shop.invoices")
 }

@@ -40,6 +40,7 @@ func ways() []way {
 		{name: "range, beside other rows", view: ranged + "'ts' STORAGE ORDER BY ts" + inRange, replicates: true},
 		{name: "range, of whole days", view: ranged + "'day' STORAGE PARTITION BY day ORDER BY ts" + inRange},
 		{name: "range, keeping a version", view: ranged + "'ts', keep_versions = 1 STORAGE ORDER BY ts" + inRange, needsDefiners: true},
+		{name: "upsert", view: "SETTINGS lookback = '1 DAY', unique_key = 'ts', delete_if = 'toYear(day) < 2000' STORAGE ORDER BY ts" + inRange, replicates: true},
 		{name: "rollback", view: "SETTINGS keep_versions = 1 STORAGE ORDER BY ts" + rows, statement: "SELECT chrefresh_rollback('d.v')", needsDefiners: true},
 		{name: "job", setup: []string{"SELECT chrefresh_schedule('d.v', 'EVERY 100 YEAR', 'ALTER TABLE d.events DELETE WHERE ts > refresh_time()')"}},
 	}

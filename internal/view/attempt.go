@@ -25,7 +25,7 @@ type Attempt struct {
 	Backfill bool `json:"backfill,omitempty"`
 	// Rebuild is the number of the one of which this is a step.
 	Rebuild Stamp `json:"rebuild,omitempty"`
-	// Careful is State.Careful.
+	// Careful is that of the State, or of the Backfill.
 	Careful bool    `json:"careful,omitempty"`
 	Trigger Trigger `json:"trigger,omitempty"`
 
@@ -36,10 +36,10 @@ type Attempt struct {
 	// Request numbers the SYSTEM REFRESH, and Part the Backfill, that is served.
 	Request uint64 `json:"request,omitempty"`
 	Part    uint64 `json:"part,omitempty"`
-	// Repair says that no user has made the request, which is for State.Stale.
-	Repair bool   `json:"repair,omitempty"`
-	Seen   Stamp  `json:"seen,omitempty"` // the latest stamp at the start
-	Ending Ending `json:"ending,omitempty"`
+	// Unasked says that no user has made the request, which is for State.Stale or for a source's change.
+	Unasked bool   `json:"unasked,omitempty"`
+	Seen    Stamp  `json:"seen,omitempty"` // the latest stamp at the start
+	Ending  Ending `json:"ending,omitempty"`
 }
 
 // Trigger is what has started an attempt.
@@ -50,6 +50,7 @@ const (
 	BySchedule Trigger = "Schedule"
 	ByRequest  Trigger = "Request"
 	ByParent   Trigger = "Parent"
+	BySource   Trigger = "Source"
 	ByBackfill Trigger = "Backfill"
 	ByRebuild  Trigger = "Rebuild"
 )

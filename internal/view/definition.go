@@ -43,13 +43,17 @@ const (
 	ReplacesRange
 	Appends
 	RunsJob
+	Upserts
 )
 
 // String is the mode as the log shows it.
-func (m Mode) String() string { return [...]string{"Full", "Range", "Append", "Job"}[m] }
+func (m Mode) String() string { return [...]string{"Full", "Range", "Append", "Job", "Upsert"}[m] }
+
+// ReplacesSome reports whether a result takes the place of some rows, and the others stay.
+func (m Mode) ReplacesSome() bool { return m == ReplacesRange || m == Upserts }
 
 // HoldsHistory reports whether the view has rows that its next refresh would not give again.
-func (d *Definition) HoldsHistory() bool { return d.Mode() == ReplacesRange || d.Mode() == Appends }
+func (d *Definition) HoldsHistory() bool { return d.Mode().ReplacesSome() || d.Mode() == Appends }
 
 // Mode follows from the definition's clauses.
 func (d *Definition) Mode() Mode {
@@ -60,12 +64,14 @@ func (d *Definition) Mode() Mode {
 		return Appends
 	case d.Refresh.Settings.RangeColumn != "":
 		return ReplacesRange
+	case len(d.Refresh.Settings.UniqueKey) > 0:
+		return Upserts
 	}
 	return ReplacesAll
 }
 
 // Overwrites reports whether a refresh removes rows from the target.
-func (d *Definition) Overwrites() bool { return d.Mode() == ReplacesAll || d.Mode() == ReplacesRange }
+func (d *Definition) Overwrites() bool { return d.Mode() == ReplacesAll || d.Mode().ReplacesSome() }
 
 // IsJob reports whether it is a scheduled statement, which has no table.
 func (d *Definition) IsJob() bool { return d != nil && d.Body != nil && d.Body.Job != nil }

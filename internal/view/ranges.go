@@ -40,7 +40,21 @@ func (d *Definition) Limit(a Attempt, watermark, completeUntil time.Time) (r Ran
 }
 
 // Replaces reports whether a range replaces rows, rather than adding them.
-func (p *Planner) Replaces() bool { return p.settings.RangeColumn != "" }
+func (p *Planner) Replaces() bool {
+	return p.settings.RangeColumn != "" || len(p.settings.UniqueKey) > 0
+}
+
+// Goal is where the range of a slot ends, if nothing holds it back.
+func (p *Planner) Goal(slot time.Time) time.Time { return p.goal(slot, time.Time{}) }
+
+// Reaches is the first slot whose range ends after a time.
+func (p *Planner) Reaches(t time.Time) time.Time {
+	end := unix(t.Unix() + 1)
+	if !p.Replaces() {
+		end = p.ceil(end)
+	}
+	return p.shift(end, p.settings.Delay, 1)
+}
 
 // Start is the watermark, or start_from while there is none.
 func (p *Planner) Start(watermark time.Time) time.Time {
@@ -78,7 +92,7 @@ func (p *Planner) goal(slot, bound time.Time) time.Time {
 
 // OfSlot is the range that a slot has if the one before it ran in time.
 func (p *Planner) OfSlot(before, slot time.Time) Range {
-	return Range{From: p.goal(before, time.Time{}), To: p.goal(slot, time.Time{})}
+	return Range{From: p.Goal(before), To: p.Goal(slot)}
 }
 
 // From is where the next range begins.
@@ -120,6 +134,9 @@ func (p *Planner) Widen(r Range, watermark time.Time) (wide Range, ok bool) {
 // Step is the next range of a backfill. The last bucket ends at the watermark,
 // wherever that is by now. Its ends are rounded anew, since align may have changed.
 func (p *Planner) Step(b Backfill, watermark time.Time) Range {
+	if len(p.settings.UniqueKey) > 0 { // any earlier end would put old rows over newer ones
+		return Range{From: p.floor(b.Next), To: watermark}
+	}
 	r := Range{From: p.floor(b.Next), To: earlier(p.ceil(b.To), watermark)}
 	// The parent has split it already. Splitting again would multiply the steps down a chain.
 	if b.Carried != 0 && p.settings.MaxStep.IsZero() {

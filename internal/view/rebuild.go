@@ -109,7 +109,7 @@ func (p *Planner) RebuildStep(r *Rebuild, watermark, slot, bound time.Time) (ste
 	if !r.From.IsZero() {
 		from = later(from, p.floor(r.From))
 	}
-	goal := later(p.goal(slot, time.Time{}), watermark)
+	goal := later(p.Goal(slot), watermark)
 	if !from.Before(goal) {
 		return Range{From: from, To: from}, false, true
 	}

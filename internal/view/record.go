@@ -20,6 +20,8 @@ type Record struct {
 	State      State       `json:"state"`
 	Storage    Storage     `json:"storage,omitzero"`
 	Progress   Progress    `json:"progress,omitzero"` // of the running or last attempt
+	// Sums are those of State.Reads.Tables, in their order, when the scheduler last heard of them.
+	Sums []Sum `json:"sums,omitempty"`
 }
 
 // Names gives those of the records' views.

@@ -26,6 +26,11 @@ type Settings struct {
 	SkipAfterRatio float64       `json:"skip_update_after_ratio,omitempty"`
 	CatchUp        bool          `json:"catch_up,omitempty"`
 
+	TargetLag time.Duration `json:"target_lag,omitempty"`
+	// Downstream is target_lag = 'downstream'.
+	Downstream   bool `json:"downstream,omitempty"`
+	DependsOnAny bool `json:"depends_on_any,omitempty"`
+
 	Cron     string `json:"cron,omitempty"`
 	Timezone string `json:"timezone,omitempty"`
 
@@ -40,6 +45,11 @@ type Settings struct {
 	PublishIf       string      `json:"publish_if,omitempty"`
 	KeepVersions    int         `json:"keep_versions,omitempty"`
 
+	IndexTemplates []IndexTemplate `json:"index_templates,omitempty"`
+
+	UniqueKey []string `json:"unique_key,omitempty"`
+	DeleteIf  string   `json:"delete_if,omitempty"`
+
 	RangeColumn   string    `json:"range_column,omitempty"`
 	Align         Align     `json:"align,omitzero"`
 	StartFrom     time.Time `json:"start_from,omitzero"`
@@ -48,6 +58,15 @@ type Settings struct {
 	MaxStep       Interval  `json:"max_step,omitzero"`
 	CompleteUntil string    `json:"complete_until,omitempty"`
 }
+
+// IndexTemplate gives each column whose name matches a skipping index.
+type IndexTemplate struct {
+	Pattern string `json:"pattern"`
+	Type    string `json:"type"` // with its arguments and its GRANULARITY
+}
+
+// HasLag reports whether the view refreshes when its sources change.
+func (s *Settings) HasLag() bool { return s.TargetLag > 0 || s.Downstream }
 
 // The built-in's retry defaults.
 const (

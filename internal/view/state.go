@@ -98,6 +98,8 @@ type State struct {
 	Rebuild *Rebuild `json:"rebuild,omitempty"`
 	// Careful says that the rows are from a backup, whose last range the sources may have lost since.
 	Careful bool `json:"careful,omitempty"`
+
+	Freshness
 }
 
 // Stale is a repair that the rows of a view without range_column do not have.
@@ -164,6 +166,8 @@ type Backfill struct {
 	Carried Stamp `json:"carried,omitempty"`
 	// Repair says that it was carried from a backfill or a rollback, and not from a refresh.
 	Repair bool `json:"repair,omitempty"`
+	// Careful says that the view has other sources than that parent, which may no longer have the range.
+	Careful bool `json:"careful,omitempty"`
 	// Exempt says that it was asked of a halted view, and so runs anyway.
 	Exempt bool `json:"exempt,omitempty"`
 	Retries

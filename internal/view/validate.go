@@ -21,6 +21,8 @@ func (c Clause) Validate() error {
 	switch {
 	case s.Kind == Unscheduled && len(c.DependsOn) == 0:
 		return chsql.Errorf(chsql.SyntaxError, "REFRESH needs EVERY, AFTER or DEPENDS ON")
+	case c.Settings.DependsOnAny && len(c.DependsOn) == 0:
+		return chsql.Errorf(chsql.BadArguments, "depends_on_any needs DEPENDS ON")
 	case s.Kind != Every && !s.Offset.IsZero():
 		return chsql.Errorf(chsql.SyntaxError, "OFFSET needs EVERY")
 	case s.Kind != Every && c.Settings.Cron != "":

@@ -16,9 +16,11 @@ func (d *Definition) ValidateRanges() error {
 		return nil
 	}
 	switch {
-	case s.RangeColumn == "" && d.Overwrites():
+	case d.Mode() == ReplacesAll:
 		return chsql.Errorf(chsql.BadArguments, "A query that uses refresh_from() or refresh_to() gives only the rows of one range, "+
-			"which would replace all others: add APPEND, or set range_column")
+			"which would replace all others: add APPEND, or set range_column or unique_key")
+	case s.TargetLag > 0 && s.TargetLag.Seconds() <= float64(s.Delay.Shortest()):
+		return chsql.Errorf(chsql.BadArguments, "delay keeps each row out for longer than target_lag allows: give a longer target_lag")
 	case d.Body.RangeOfDays && s.Align.Seconds%day != 0:
 		return chsql.Errorf(chsql.BadArguments, "align %s would split the days of range_column %s, which is a date: "+
 			"give whole days, or remove align", s.Align, chsql.ShortIdentifier(s.RangeColumn))
@@ -31,6 +33,12 @@ func (c Clause) validateRangeSettings() error {
 	switch {
 	case c.Append && s.RangeColumn != "":
 		return chsql.Errorf(chsql.BadArguments, "range_column replaces the rows of a range, and APPEND only adds rows: remove one of them")
+	case len(s.UniqueKey) > 0 && (c.Append || s.RangeColumn != ""):
+		return chsql.Errorf(chsql.BadArguments, "unique_key replaces rows by their keys, and so goes with neither APPEND nor range_column: remove one of them")
+	case len(s.UniqueKey) > 0 && s.KeepVersions > 0:
+		return chsql.Errorf(chsql.BadArguments, "keep_versions does not go with unique_key, since a rollback would undo others' writes too: remove one of them")
+	case len(s.UniqueKey) == 0 && s.DeleteIf != "":
+		return chsql.Errorf(chsql.BadArguments, "delete_if removes rows by their keys, and so needs unique_key")
 	case c.Append && !s.Lookback.IsZero():
 		return chsql.Errorf(chsql.BadArguments, "lookback with APPEND would add the same rows again: "+
 			"set range_column in place of APPEND, or wait for late rows with delay")
@@ -45,6 +53,8 @@ func (s *Settings) firstRangeSetting() string {
 	switch {
 	case s.RangeColumn != "":
 		return "range_column"
+	case len(s.UniqueKey) > 0:
+		return "unique_key"
 	case !s.Align.IsZero():
 		return "align"
 	case !s.MaxStep.IsZero():

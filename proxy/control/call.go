@@ -76,6 +76,8 @@ func call(ctx context.Context, r *request.Request, s *parser.Call, args [3]strin
 	switch s.Function {
 	case "chrefresh_backfill":
 		err = backfill(ctx, r, record, args[1], args[2])
+	case "chrefresh_refresh":
+		err = cascade(ctx, r, record, args[1])
 	case "chrefresh_rebuild":
 		err = rebuild(ctx, r, record, args[1])
 	case "chrefresh_set_watermark":

@@ -109,7 +109,7 @@ func dispatch(ctx context.Context, r *request.Request, statement parser.Statemen
 		reply, err := ddl.Alter(ctx, r, s)
 		return thenRead(ctx, r, s.Read, reply, err)
 	case *parser.Reshape:
-		return session.Reply{Forward: true}, ddl.CheckReshape(ctx, r, s)
+		return session.Reply{Forward: true}, ddl.Reshape(ctx, r, s)
 	case *parser.Move:
 		reply, err := ddl.Move(ctx, r, s)
 		return thenRead(ctx, r, s.Read, reply, err)

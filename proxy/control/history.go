@@ -37,8 +37,8 @@ func backfill(ctx context.Context, r *request.Request, record view.Record, from,
 		if err := ddl.NeedTrust(ctx, r); err != nil {
 			return err
 		}
-	case d.Refresh.Settings.RangeColumn == "":
-		return chsql.Errorf(chsql.BadArguments, "A backfill replaces a range of rows, and %s has no range_column: use SYSTEM REFRESH VIEW", d.Name)
+	case !d.Mode().ReplacesSome():
+		return chsql.Errorf(chsql.BadArguments, "A backfill replaces a range of rows, and %s has neither range_column nor unique_key: use SYSTEM REFRESH VIEW", d.Name)
 	}
 	start, startErr := readTime(d, from)
 	end, endErr := readTime(d, to)

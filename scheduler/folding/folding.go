@@ -1,4 +1,4 @@
-// Package folding owns the rule that a range view's table keeps its buckets apart. A
+// Package folding owns the rule that a view's table keeps its buckets, or its unique keys, apart. A
 // range is replaced by its rows' times, and a row that was folded from two buckets has
 // only one: the other bucket's share would be doubled or lost.
 package folding
@@ -17,7 +17,7 @@ import (
 // Check refuses a table that would fold rows across the bound of a range.
 func Check(ctx context.Context, conn *upstream.Conn, d *view.Definition, table parser.Table) error {
 	if d.Mode() != view.ReplacesRange {
-		return nil
+		return checkKey(d.Refresh.Settings.UniqueKey, table)
 	}
 	column := d.Refresh.Settings.RangeColumn
 	for _, fold := range table.Folds() {
@@ -30,6 +30,19 @@ func Check(ctx context.Context, conn *upstream.Conn, d *view.Definition, table p
 			return chsql.Errorf(chsql.BadArguments, "%s folds rows that agree in (%s), also if they lie in different buckets of range_column %s, "+
 				"so a refresh would double or lose values. Add %[3]s to those keys, or use a plain MergeTree",
 				fold.Cause, strings.Join(fold.Keys, ", "), chsql.ShortIdentifier(column))
+		}
+	}
+	return nil
+}
+
+// checkKey refuses a table that would fold rows of different keys.
+func checkKey(unique []string, table parser.Table) error {
+	for _, fold := range table.Folds() {
+		for _, column := range unique {
+			if !slices.ContainsFunc(fold.Keys, func(key string) bool { return parser.IsColumn(key, column) }) {
+				return chsql.Errorf(chsql.BadArguments, "%s folds rows that agree in (%s), also if they differ in %s, which is in unique_key. "+
+					"Add it to those keys, or use a plain MergeTree", fold.Cause, strings.Join(fold.Keys, ", "), chsql.ShortIdentifier(column))
+			}
 		}
 	}
 	return nil

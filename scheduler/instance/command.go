@@ -154,5 +154,5 @@ func (i *Instance) deliver(answers map[string]*message.Answer) {
 }
 
 func isRepeatable(c message.Command) bool {
-	return c.Begin == nil && c.Apply == nil && (c.Control == nil || c.Control.Verb != view.Refresh)
+	return c.Begin == nil && c.Apply == nil && c.Cascade == nil && (c.Control == nil || c.Control.Verb != view.Refresh)
 }

@@ -90,6 +90,11 @@ func (s *state) control(command message.Command) error {
 		return ErrStopping
 	case command.Control != nil:
 		s.step(scheduler.Control{Verb: command.Control.Verb, Views: command.Control.Views})
+		if command.Control.Verb == view.Start { // its lag may be the tightest
+			s.watcher.wake.Send()
+		}
+	case command.Cascade != nil:
+		s.step(scheduler.Cascade{Views: command.Cascade.Views})
 	case command.Backfill != nil:
 		s.step(scheduler.Backfill{View: command.Backfill.View, Range: command.Backfill.Range})
 	case command.Rebuild != nil:

@@ -27,7 +27,7 @@ func (s *state) follow(c *change, f findings) {
 	}
 	switch how, back := c.stored.Define, c.stored.Rollback; {
 	case f.defined != nil:
-		s.define(how, f.defined)
+		s.define(how, f.defined, f.reads, f.seen)
 	case how != nil:
 		s.discardHidden(how.Definition)
 	case c.stored.Resume != nil && c.succeeded:
@@ -106,7 +106,7 @@ func (s *state) rename(d *view.Definition, name chsql.Name) {
 	}
 	renamed := *d
 	renamed.Name, renamed.Revision = name, d.Revision+1
-	s.define(&message.Redefinition{}, &renamed)
+	s.redefine(&renamed)
 }
 
 // followParents has DEPENDS ON follow each renamed view whose old name no other has taken.
@@ -132,16 +132,35 @@ func (s *state) followParents(before []*view.Definition) {
 			}
 		}
 		if !slices.Equal(child.Refresh.DependsOn, r.Definition.Refresh.DependsOn) {
-			s.define(&message.Redefinition{}, &child)
+			s.redefine(&child)
 		}
 	}
 }
 
-func (s *state) define(how *message.Redefinition, d *view.Definition) {
+// redefine is for a definition in which only names have changed.
+func (s *state) redefine(d *view.Definition) {
+	old := s.records[d.ID].Definition
+	s.put(d)
+	s.step(scheduler.Define{Definition: d})
+	s.discardHidden(old)
+}
+
+func (s *state) put(d *view.Definition) {
+	r := s.records[d.ID]
+	r.Definition = d
+	s.records[d.ID], s.entry.Definitions[d.ID], s.entry.Records[d.ID] = r, d, &r
+}
+
+func (s *state) define(how *message.Redefinition, d *view.Definition, reads *view.Reads, seen sight) {
 	old := s.records[d.ID]
-	next := old
-	next.Definition = d
-	s.records[d.ID], s.entry.Definitions[d.ID] = next, d
+	if s.put(d); reads != nil {
+		s.carrySums(d.ID, *reads, seen)
+	} else {
+		s.watcher.resolveSoon(d.ID)
+	}
+	if d.Refresh.Settings.HasLag() {
+		s.watcher.wake.Send()
+	}
 	s.update(d.ID, func(r *view.Record) {
 		if old.Definition == nil || how.NewUUID != "" && how.Reset || old.Definition.To != d.To {
 			r.Storage = view.Storage{}
@@ -149,7 +168,10 @@ func (s *state) define(how *message.Redefinition, d *view.Definition) {
 		r.Storage.Bound = cmp.Or(how.Bound, r.Storage.Bound)
 		r.Storage.Versions = r.Storage.Versions[max(0, len(r.Storage.Versions)-d.Refresh.Settings.KeepVersions):]
 	})
-	s.step(scheduler.Define{Definition: d, Empty: how.Empty || how.Resume != nil, Reset: how.Reset, Outdate: how.Outdate, Rebuild: how.Rebuild, Reverts: how.Reverts, AwaitsRows: how.AwaitsRows})
+	s.step(scheduler.Define{
+		Definition: d, Reads: reads, Empty: how.Empty || how.Resume != nil, Reset: how.Reset, Outdate: how.Outdate,
+		Rebuild: how.Rebuild, Reverts: how.Reverts, AwaitsRows: how.AwaitsRows,
+	})
 	if how.Stopped {
 		s.step(scheduler.Control{Verb: view.Stop, Views: []view.ID{d.ID}})
 	}
@@ -178,6 +200,7 @@ func (s *state) resume(at message.Resume) {
 func (s *state) remove(d *view.Definition) {
 	s.discardKept(s.records[d.ID].Storage.Kept(), nil)
 	delete(s.records, d.ID)
+	s.watcher.forget(d.ID)
 	s.entry.Records[d.ID], s.entry.Definitions[d.ID] = nil, nil
 	s.step(scheduler.Remove{View: d.ID})
 	s.discardHidden(d)

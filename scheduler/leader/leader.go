@@ -77,9 +77,9 @@ func New(ctx context.Context, o Options, term Term, runner Runner, stored store.
 	s.lasting, l.endTerm = context.WithCancelCause(context.WithoutCancel(ctx))
 	cleaner := janitor.New(janitor.Options{Term: term, Servers: o.Store.Servers(), Suspect: s.discardUnneeded, Also: l.changes.reattach})
 	l.journal = journal.New(journal.Options{Store: term, Lease: o.Lease, Drop: cleaner.Drop, Over: l.endTerm})
-	s.journal, s.sweep = l.journal, cleaner.Sweep
+	s.journal, s.sweep, s.watcher = l.journal, cleaner.Sweep, newWatcher(s)
 	l.services = append(cleaner.Services(), l.journal.Service(), s.clock(), l.changes.overdue(), (&inbox{leader: l}).service(), (&audits{state: s}).service(),
-		(&strays{state: s}).service(), (&attached{state: s}).service(), (&mirror{state: s, reasons: stored.Reasons}).service())
+		s.watcher.service(), (&strays{state: s}).service(), (&attached{state: s}).service(), (&mirror{state: s, reasons: stored.Reasons}).service())
 	s.load(stored)
 	return l
 }

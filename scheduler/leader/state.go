@@ -12,6 +12,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler"
 	"github.com/chrefresh/chrefresh/scheduler/journal"
+	"github.com/chrefresh/chrefresh/scheduler/refresh"
 	"github.com/chrefresh/chrefresh/store"
 )
 
@@ -36,6 +37,7 @@ type state struct {
 	term    Term
 	runner  Runner
 	journal *journal.Journal
+	watcher *watcher
 	sweep   func()
 	lasting context.Context //nolint:containedctx // the term's: commands start attempts that outlive them
 	workers sync.WaitGroup
@@ -92,7 +94,9 @@ func (s *state) load(stored store.Snapshot) {
 	defer s.lock()()
 	load := scheduler.Load{Stopped: s.options.StartStopped}
 	for _, r := range records {
-		s.records[r.Definition.ID] = r
+		if s.records[r.Definition.ID] = r; len(r.Sums) == 0 && !r.State.Reads.Blind {
+			s.watcher.resolveSoon(r.Definition.ID)
+		}
 		load.Views = append(load.Views, scheduler.Stored{Definition: r.Definition, State: r.State})
 	}
 	// Views in a change must be held before any of them starts.
@@ -173,7 +177,7 @@ func (s *state) apply(actions []scheduler.Action) {
 		case action.Kind == scheduler.Start:
 			s.update(action.View, func(r *view.Record) { r.Progress = view.Progress{} })
 			s.intentDue = time.Now().Add(intentTimeout)
-			s.launch(s.records[action.View], s.runner.Run)
+			s.launch(s.records[action.View], s.run)
 		case action.Kind == scheduler.Publish && a != nil:
 			a.publishing = true
 			close(a.permitted)
@@ -181,6 +185,11 @@ func (s *state) apply(actions []scheduler.Action) {
 			a.abort()
 		}
 	}
+}
+
+func (s *state) run(term, abortable context.Context, r view.Record, owner refresh.Owner) refresh.Report {
+	s.lookFirst(abortable, r)
+	return s.runner.Run(term, abortable, r, owner)
 }
 
 func (s *state) log(entry view.LogEntry) {

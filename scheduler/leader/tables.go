@@ -58,6 +58,8 @@ type findings struct {
 	uuids      map[chsql.Name]string
 	names      map[string]chsql.Name
 	defined    *view.Definition // nil unless a definition takes effect
+	reads      *view.Reads      // its own, if they could be found
+	seen       sight
 	rolledBack bool
 }
 
@@ -90,6 +92,11 @@ func (t tables) after(ctx context.Context, c *message.Change, succeeded bool) (f
 	if created := c.Define.NewUUID; created == "" && succeeded || created != "" && f.uuids[d.Name] == created {
 		f.defined, err = asCreated(ctx, conn, d)
 	}
+	if f.defined != nil {
+		if reads, seen, failure := track(ctx, t.term.Conn(), d); failure == nil { // or the watcher tries again, and reports it
+			f.reads, f.seen = &reads[0], seen
+		}
+	}
 	return f, err
 }
 
@@ -115,6 +122,6 @@ func asCreated(ctx context.Context, conn *upstream.Conn, d *view.Definition) (*v
 	parsed, _ := parser.ParseTable(table.Create) // if it was dropped this instant, the first refresh says so
 	complete := *d
 	complete.Body = new(*d.Body)
-	complete.Body.Table = parsed.Shape()
+	complete.Body.Table = parsed.Declared().Shape()
 	return &complete, nil
 }

@@ -50,7 +50,7 @@ func (a *run) checkTrust(context.Context) error {
 func (a *run) checkRunIf(ctx context.Context) error {
 	p := a.work.Plan
 	check := p.Definition.Refresh.Settings.RunIf
-	if check == "" || p.State.Attempt.Request != 0 && !p.State.Attempt.Repair || p.State.Attempt.Backfill || p.Rebuild() != nil {
+	if check == "" || p.State.Attempt.Request != 0 && !p.State.Attempt.Unasked || p.State.Attempt.Backfill || p.Rebuild() != nil {
 		return nil
 	}
 	holds, err := a.number(ctx, check, p.Definition.Body.Checks.RunIf, func(value string) string { return "ifNull(" + value + " != 0, 0)" })
@@ -92,7 +92,7 @@ func (a *run) checkRange(ctx context.Context) (partitions []string, err error) {
 		Partition string
 		Outside   uint64
 	}
-	rows, err := attempt.Rows[row](ctx, w, w.Look("SELECT toString(_partition_id), countIf("+p.OutsideRange(w.Conn.Dialect())+") FROM "+p.Stage.SQL()+" GROUP BY _partition_id"))
+	rows, err := attempt.Rows[row](ctx, w, w.Look("SELECT toString(_partition_id), countIf("+p.Staying(w.Conn.Dialect())+") FROM "+p.Stage.SQL()+" GROUP BY _partition_id"))
 	var outside uint64
 	for _, r := range rows {
 		partitions, outside = append(partitions, r.Partition), outside+r.Outside

@@ -15,7 +15,7 @@ import (
 // It also gives the tables to drop.
 func (r *Runner) Explain(ctx context.Context, record view.Record) (facts []view.Fact, leftovers []chsql.Name, err error) {
 	d := record.Definition
-	facts = []view.Fact{{Name: "mode", Value: d.Mode().String()}, {Name: "key", Value: d.Refresh.Settings.RangeColumn}}
+	facts = []view.Fact{{Name: "mode", Value: d.Mode().String()}, {Name: "key", Value: d.Refresh.Settings.RangeColumn + chsql.List(d.Refresh.Settings.UniqueKey, chsql.ShortIdentifier)}}
 	if record.State.Attempt == nil {
 		return append(facts, view.Fact{Name: "reason", Value: "It would be skipped: there is no new range to compute"}), nil, nil
 	}
@@ -56,6 +56,8 @@ func explanation(p attempt.Plan) string {
 		return "It computes the rest of a rebuild, and publishes it"
 	case mode == view.ReplacesRange:
 		return "It replaces the rows in the range"
+	case mode == view.Upserts:
+		return "It replaces the rows whose keys the range gives"
 	case mode == view.Appends:
 		return "It adds its rows"
 	case mode == view.RunsJob:

@@ -15,6 +15,7 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler/refresh/definer"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/rebuild"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/upsert"
 )
 
 // plan builds the Plan, step by step. It may skip the attempt.
@@ -23,7 +24,7 @@ func (a *run) plan(ctx context.Context) (err error) {
 	if !a.work.Plan.Definition.IsJob() {
 		steps = []func(context.Context) error{
 			a.chooseServer, a.checkTrust, a.checkName, a.awaitSources, a.checkRunIf, a.limitRange,
-			a.prepareQuery, a.planTables, a.followTypes, a.findChanges,
+			a.prepareQuery, a.planTables, a.followTypes, a.fitIndexes, a.findChanges,
 		}
 	}
 	return loop.Steps(ctx, steps...)
@@ -41,7 +42,7 @@ func (a *run) prepare(ctx context.Context) (publish.Publisher, error) {
 	if a.work.Plan.Partial {
 		return nil, attempt.RunAgain("a source was altered meanwhile")
 	}
-	if err := loop.Steps(ctx, a.planTables, a.followTypes); err != nil {
+	if err := loop.Steps(ctx, a.planTables, a.followTypes, a.fitIndexes); err != nil {
 		return nil, err
 	}
 	return a.prepareOnce(ctx)
@@ -54,7 +55,20 @@ func (a *run) prepareOnce(ctx context.Context) (publish.Publisher, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.ByKeys() {
+		return publisher, a.prepareUpsert(ctx, publisher)
+	}
 	return publisher, publisher.Prepare(ctx, a.work, func(ctx context.Context) ([]string, error) { return rebuild.Fill(ctx, a.work, a.fill) })
+}
+
+func (a *run) prepareUpsert(ctx context.Context, publisher publish.Publisher) error {
+	u := upsert.Upsert{Work: a.work, Query: a.query, Check: a.checkRows, Compute: func(ctx context.Context, into chsql.Name) error {
+		return a.computeInto(ctx, into, a.query.SQL, "")
+	}}
+	if err := u.Shape(ctx); err != nil {
+		return err
+	}
+	return publisher.Prepare(ctx, a.work, u.Fill)
 }
 
 func (a *run) logIn(ctx context.Context) (err error) {
@@ -117,12 +131,12 @@ func (a *run) planTables(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if p.Mode == view.ReplacesRange && !p.Target.Replicated && (!p.OwnsPartitions() || p.Rebuild() != nil) && w.Conn.Has(upstream.AtomicDatabases) {
+	if p.Mode.ReplacesSome() && !p.Target.Replicated && (!p.OwnsPartitions() || p.Rebuild() != nil) && w.Conn.Has(upstream.AtomicDatabases) {
 		if p.Target.HasDetached, err = w.Conn.HasDetachedParts(ctx, p.Target.Name); err != nil {
 			return err
 		}
 	}
-	if p.Reshapes && p.Mode == view.ReplacesRange && !publish.CanSwap(*p, w.Conn.Server()) {
+	if p.Reshapes && p.Mode.ReplacesSome() && !publish.CanSwap(*p, w.Conn.Server()) {
 		p.Mode = view.ReplacesAll // and the stage gets the rows that stay
 	}
 	p.Model, p.Stage = model.Name, w.NewName("stage")
@@ -150,6 +164,10 @@ func (a *run) skipUnchanged(ctx context.Context) error {
 
 // compute is a ledger.Compute.
 func (a *run) compute(ctx context.Context, query, after string) error {
+	return a.computeInto(ctx, a.work.Plan.Stage, query, after)
+}
+
+func (a *run) computeInto(ctx context.Context, table chsql.Name, query, after string) error {
 	w, p, body := a.work, a.work.Plan, a.work.Plan.Definition.Body
 	columns := make([]chsql.Column, len(body.Columns))
 	for i, name := range body.Columns {
@@ -160,7 +178,7 @@ func (a *run) compute(ctx context.Context, query, after string) error {
 		return err
 	}
 	var written view.Progress
-	insert := a.query.Request(w.Insert(p.Stage, body.Columns, source+after, nil))
+	insert := a.query.Request(w.Insert(table, body.Columns, source+after, nil))
 	insert.ID, a.queryID = p.QueryID, p.QueryID
 	insert.Progress = func(more view.Progress) {
 		written.WrittenRows, written.WrittenBytes = written.WrittenRows+more.WrittenRows, written.WrittenBytes+more.WrittenBytes

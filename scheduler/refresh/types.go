@@ -67,7 +67,11 @@ func (a *run) followTypes(ctx context.Context) error {
 		return w.Create(ctx, "CREATE TABLE "+model.SQL()+" "+shape)
 	}
 	actions := chsql.List(slices.Sorted(maps.Keys(types)), func(name string) string { return "MODIFY COLUMN " + chsql.Column{Name: name, Type: types[name]}.SQL() })
-	if err := w.Decide(ctx, w.Request("ALTER TABLE "+p.Definition.Name.SQL()+" "+actions, map[string]string{"alter_sync": "1"})); err != nil {
+	inTheWay := slices.DeleteFunc(p.Shape.MadeIndexes(), func(index parser.Index) bool { return types[index.Column] == "" })
+	if err = a.dropIndexes(ctx, p.Definition.Name, inTheWay); err == nil {
+		err = a.alterTable(ctx, p.Definition.Name, actions)
+	}
+	if err != nil {
 		return chsql.Within("widening the view's table to the query's new types", err)
 	}
 	return a.planTables(ctx)

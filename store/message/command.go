@@ -16,6 +16,7 @@ type Command struct {
 	Control  *Control  `json:"control,omitempty"`
 	Backfill *Backfill `json:"backfill,omitempty"`
 	Rebuild  *Rebuild  `json:"rebuild,omitempty"`
+	Cascade  *Cascade  `json:"cascade,omitempty"`
 	Explain  view.ID   `json:"explain,omitempty"`
 	Begin    *Change   `json:"begin,omitempty"`
 	End      *End      `json:"end,omitempty"`
@@ -79,4 +80,9 @@ type Backfill struct {
 type Rebuild struct {
 	View    view.ID `json:"view"`
 	Discard bool    `json:"discard,omitempty"`
+}
+
+// Cascade is chrefresh_refresh. Each view comes after those that it must follow.
+type Cascade struct {
+	Views []view.ID `json:"views"`
 }

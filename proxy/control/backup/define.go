@@ -150,6 +150,7 @@ func statement(ctx context.Context, r *request.Request, f saved.Found) (s parser
 		s.Table, err = parser.ParseTable("CREATE TABLE t " + d.Body.Table)
 	default:
 		s.Table, err = parser.ParseTable(table.Create)
+		s.Table = s.Table.Declared()
 	}
 	s.Table.Comment = d.Body.Comment
 	if other := writerOf(r, d); err == nil && other != nil {

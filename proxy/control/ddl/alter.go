@@ -25,6 +25,7 @@ type alteration struct {
 	record    view.Record
 	// actions are for the table at the view's name, on the user's session.
 	actions []string
+	table   parser.Table // that one, if it has the view's rows
 }
 
 // Alter changes a view of ours, and forwards any other ALTER.
@@ -74,7 +75,7 @@ func Alter(ctx context.Context, r *request.Request, s *parser.Alter) (session.Re
 	} else if old.HoldsHistory() && !a.def.HoldsHistory() {
 		how.Rebuild = &view.Scope{Whole: true, Of: old.Recipe(), Column: old.Refresh.Settings.RangeColumn}
 	}
-	return session.Reply{}, d.commit(ctx, how, d.alterTable(a.actions)...)
+	return session.Reply{}, d.commit(ctx, how, append(d.dropIndexes(a.table, a.actions), d.alterTable(a.actions)...)...)
 }
 
 // explainMissing says why chrefresh can know of no view, unless the name is one
@@ -90,11 +91,13 @@ func explainMissing(ctx context.Context, r *request.Request, name chsql.Name) er
 	return r.Leader.Sync(ctx)
 }
 
-// CheckReshape leaves the statement to the server, unless its effect would be lost.
-func CheckReshape(ctx context.Context, r *request.Request, s *parser.Reshape) error {
+// Reshape leaves the statement to the server, unless its effect would be lost.
+func Reshape(ctx context.Context, r *request.Request, s *parser.Reshape) error {
 	record, ours, err := r.Find(ctx, s.Name)
-	if err != nil || !ours || record.PendingTemplate() == "" {
+	if err != nil {
 		return err
+	} else if !ours || record.PendingTemplate() == "" {
+		return makeWay(ctx, r, s)
 	}
 	if _, ours, err = r.FindStanding(ctx, s.Name); err != nil || !ours {
 		return err
@@ -148,6 +151,11 @@ func (a *alteration) modifyDefinition(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if is, was := a.def.Refresh.Settings, a.record.Definition.Refresh.Settings; !slices.Equal(is.UniqueKey, was.UniqueKey) || is.DeleteIf != was.DeleteIf {
+		if err := a.r.User.NeedToWrite(ctx, a.def); err != nil { // they say which rows go
+			return err
+		}
+	}
 	if s.Security != nil {
 		if err := a.draft.setDefiner(ctx, *s.Security); err != nil {
 			return err
@@ -186,7 +194,7 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 	}
 	if model.UUID == "" {
 		// A schedule does not depend on the TO table, which may be between two names.
-		if set := a.def.Refresh.Settings; !a.def.To.IsZero() && s.Query == nil && s.Security == nil && set.RangeColumn+set.PublishIf == "" {
+		if set := a.def.Refresh.Settings; !a.def.To.IsZero() && s.Query == nil && s.Security == nil && set.RangeColumn+set.PublishIf == "" && len(set.UniqueKey)+len(set.IndexTemplates) == 0 {
 			if err := a.draft.checkSettings(ctx, parser.Table{}); err != nil {
 				return err
 			}
@@ -199,7 +207,10 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 		return err
 	}
 	table, unreadable := parser.ParseTable(model.Create)
-	if a.def.Overwrites() || a.def.To.IsZero() {
+	if a.def.To.IsZero() && a.record.PendingTemplate() == "" {
+		a.table = table
+	}
+	if table = table.Declared(); a.def.Overwrites() || a.def.To.IsZero() {
 		if err := cmp.Or(unreadable, a.r.Trust.Standing(ctx, a.r.Conn, a.def, table)); err != nil {
 			return err
 		}
@@ -208,7 +219,7 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reshapes := !replicated && (a.def.Overwrites() && a.def.Refresh.Settings.RangeColumn == "" || a.record.PendingTemplate() != "")
+	reshapes := !replicated && (a.def.Mode() == view.ReplacesAll || a.record.PendingTemplate() != "")
 	switch {
 	case s.Query == nil:
 	case !a.def.To.IsZero():
@@ -262,8 +273,8 @@ func (a *alteration) reshapeLater(ctx context.Context, table parser.Table) error
 
 // outdates reports whether a running attempt would publish what is no longer asked for.
 func outdates(old, d *view.Definition) bool {
-	result := func(s view.Settings) [5]any {
-		return [5]any{s.RangeColumn, s.Align, s.Timezone, s.PublishIf, s.CompleteUntil}
+	result := func(s view.Settings) [7]any {
+		return [7]any{s.RangeColumn, s.Align, s.Timezone, s.PublishIf, s.CompleteUntil, chsql.List(s.UniqueKey, chsql.Identifier), s.DeleteIf}
 	}
 	return d.Body.Query != old.Body.Query || d.Recipe() != old.Recipe() || d.Body.Definer != old.Body.Definer || !slices.Equal(d.Body.Columns, old.Body.Columns) ||
 		d.Body.Template != old.Body.Template || result(d.Refresh.Settings) != result(old.Refresh.Settings)

@@ -60,7 +60,7 @@ func (c *creation) resume(ctx context.Context) (resumed bool, err error) {
 		return false, nil
 	}
 	if c.how.Stopped = c.how.Stopped || f.Stopped; f.Owed != nil && !f.Owed.Derived {
-		c.how.Rebuild = &view.Scope{Of: view.UnknownRecipe, Column: f.Owed.Column, Whole: c.def.Mode() != view.ReplacesRange}
+		c.how.Rebuild = &view.Scope{Of: view.UnknownRecipe, Column: f.Owed.Column, Whole: !c.def.Mode().ReplacesSome()}
 		return true, nil
 	}
 	if same, err := c.hasRecipeOf(ctx, f.Definition); err != nil || !same && c.options.Restored == nil && c.def.Mode() != view.Appends {
@@ -81,6 +81,7 @@ func (c *creation) inheritStrangers(ctx context.Context) error {
 	c.how.AwaitsRows = c.awaitsRows()
 	switch unknown := (&view.Scope{Of: view.UnknownRecipe}); {
 	case c.tally.Rows <= 0 && !c.how.AwaitsRows || !c.def.Body.Incremental:
+	case c.def.Mode() == view.Upserts: // which repeats no row, and keeps those of other keys
 	case c.def.Mode() == view.ReplacesRange:
 		c.how.Rebuild = unknown
 	case c.def.To.IsZero() || c.existing.UUID != "" && c.old == nil || c.former != nil || c.statement.OrReplace && c.statement.Empty || c.statement.Attaches:
@@ -123,7 +124,7 @@ func (c *creation) inheritHistory(ctx context.Context) error {
 	old, pending := c.old, c.record.State.Rebuild
 	same, err := c.hasRecipeOf(ctx, old)
 	c.how.Reset, c.how.Outdate = false, outdates(old, c.def)
-	rebuild := &view.Scope{Of: old.Recipe(), Column: old.Refresh.Settings.RangeColumn, Whole: c.def.Mode() != view.ReplacesRange}
+	rebuild := &view.Scope{Of: old.Recipe(), Column: old.Refresh.Settings.RangeColumn, Whole: !c.def.Mode().ReplacesSome()}
 	switch isOwed := pending != nil && pending.Of != ""; {
 	case isOwed && pending.Of == c.def.Recipe() && !c.isPending() && (!same || c.record.PendingTemplate() != ""):
 		c.how.Reverts = true
@@ -193,7 +194,7 @@ func (c *creation) keptTable(ctx context.Context, table parser.Table) (parser.Ta
 
 // comparable is a table's shape without its replication and its marker, and if loose without its columns.
 func (c *creation) comparable(t parser.Table, loose bool) string {
-	t = t.Local()
+	t = t.Local().Declared()
 	t.Elements = slices.DeleteFunc(slices.Clone(t.Elements), func(e parser.Element) bool {
 		return e.Column != "" && loose || c.r.Conn.Dialect().IsMarker(e.Column)
 	})
@@ -215,7 +216,7 @@ func (c *creation) keepTable(ctx context.Context, table, present parser.Table, f
 	if present.Comment != c.def.Body.Comment && !c.def.Body.Inline && !c.copiesRows() {
 		actions = append(actions, "MODIFY COMMENT "+chsql.Literal(c.def.Body.Comment))
 	}
-	c.ddl = append(c.ddl, c.draft.alterTable(actions)...)
+	c.ddl = slices.Concat(c.ddl, c.draft.dropIndexes(present, actions), c.draft.alterTable(actions))
 	return table, err
 }
 

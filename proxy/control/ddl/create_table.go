@@ -200,6 +200,7 @@ func (c *creation) checkSuccessor(table parser.Table) error {
 		return err
 	}
 	existing, unreadable := parser.ParseTable(c.existing.Create) // it may be a view with TO
+	existing = existing.Declared()
 	local := existing.Local()
 	if unreadable != nil || existing.Engine != table.Engine || !slices.Equal(local.EngineArgs, template.EngineArgs) ||
 		!slices.Equal(local.Elements, template.Elements) || local.Clauses() != template.Clauses() {

@@ -116,8 +116,9 @@ func (d *draft) setJobClause(ctx context.Context, text string) (err error) {
 		return err
 	}
 	s := &d.def.Refresh.Settings
-	if d.def.Refresh.Append || s.RangeColumn != "" || !s.Lookback.IsZero() || s.PublishIf != "" || s.KeepVersions > 0 || s.SkipIfUnchanged || s.RefreshMode != "" {
-		return chsql.Errorf(chsql.BadArguments, "A job has no rows of its own, so it takes none of APPEND, range_column, lookback, "+
+	if d.def.Refresh.Append || s.RangeColumn != "" || !s.Lookback.IsZero() || s.PublishIf != "" || s.KeepVersions > 0 || s.SkipIfUnchanged || s.RefreshMode != "" ||
+		len(s.UniqueKey)+len(s.IndexTemplates) > 0 || s.DeleteIf != "" || s.HasLag() {
+		return chsql.Errorf(chsql.BadArguments, "A job has no rows of its own, so it takes none of APPEND, range_column, unique_key, delete_if, lookback, target_lag, index_templates, "+
 			"publish_if, keep_versions, refresh_mode and skip_if_unchanged: guard it with run_if, or create a view")
 	}
 	d.def.Refresh.DependsOn, err = d.r.User.QualifyAll(ctx, d.def.Refresh.DependsOn)

@@ -17,7 +17,7 @@ func (d *draft) checkMode(ctx context.Context, table parser.Table) error {
 	case mode == "" || mode == view.Full:
 		return nil
 	case d.def.Mode() != view.ReplacesAll:
-		return chsql.Errorf(chsql.BadArguments, "refresh_mode is for a view that replaces all its rows, and so goes with neither APPEND nor range_column: remove one of them")
+		return chsql.Errorf(chsql.BadArguments, "refresh_mode is for a view that replaces all its rows, and so does not go with APPEND, range_column or unique_key: remove one of them")
 	case mode == view.Auto || d.fallback != nil || slices.ContainsFunc(body.Sources, func(n chsql.Name) bool { return d.assumed[n] != nil }):
 		return nil
 	}

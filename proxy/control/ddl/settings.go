@@ -26,6 +26,12 @@ func (d *draft) checkSettings(ctx context.Context, table parser.Table) error {
 	if err := loop.Steps(ctx, d.checkHost, d.checkParents); err != nil {
 		return err
 	}
+	if err := d.checkUniqueKey(ctx, table); err != nil {
+		return err
+	}
+	if err := d.checkIndexes(ctx, table); err != nil {
+		return chsql.Within("index_templates", err)
+	}
 	zone := d.r.Conn.Server().Zone
 	switch {
 	case s.KeepVersions > 0 && d.def.Refresh.Append:
@@ -44,7 +50,7 @@ func (d *draft) checkSettings(ctx context.Context, table parser.Table) error {
 // depends on that. The table has passed Trust.
 func (d *draft) resolveTypes(ctx context.Context, table parser.Table) error {
 	s := &d.def.Refresh.Settings
-	if s.RangeColumn+s.PublishIf+s.CompleteUntil+s.RunIf == "" || !slices.Contains(slices.Collect(maps.Values(d.types)), "") {
+	if s.RangeColumn+s.PublishIf+s.CompleteUntil+s.RunIf+s.DeleteIf == "" && len(s.IndexTemplates) == 0 || !slices.Contains(slices.Collect(maps.Values(d.types)), "") {
 		return nil
 	}
 	probe, err := d.hide(ctx, "TABLE", "types", table.Local().Shape(), d.r.Conn.Server().CopySettings())
@@ -73,4 +79,33 @@ func (d *draft) checkRangeColumn(table parser.Table) error {
 	}
 	d.def.Body.RangeOfDays = parser.IsDateType(kind)
 	return nil
+}
+
+func (d *draft) checkUniqueKey(ctx context.Context, table parser.Table) error {
+	s, body := &d.def.Refresh.Settings, d.def.Body
+	for _, column := range s.UniqueKey {
+		switch {
+		case !slices.Contains(body.Columns, column):
+			return chsql.Errorf(chsql.ThereIsNoColumn, "unique_key %s is not a column of the view's query", chsql.ShortIdentifier(column))
+		case !table.HasParts():
+			return chsql.Errorf(chsql.BadArguments, "unique_key replaces partitions, which the engine %s does not have: use a MergeTree engine", table.Engine)
+		}
+	}
+	if s.DeleteIf == "" {
+		return nil
+	}
+	if old, _ := d.r.Catalog.Named(d.def.Name); old.Definition == nil || old.Definition.Refresh.Settings.DeleteIf != s.DeleteIf {
+		if err := d.r.User.NeedToActAs(ctx, body.Definer, d.def.Name); err != nil {
+			return err
+		}
+	}
+	if err := d.r.Trust.Condition(ctx, d.r.Conn, body.Definer, s.DeleteIf); err != nil {
+		return chsql.Within("delete_if", err)
+	}
+	columns := make([]chsql.Column, len(body.Columns))
+	for i, name := range body.Columns {
+		columns[i] = chsql.Column{Name: name, Type: d.types[name]}
+	}
+	_, err := d.describe(ctx, "SELECT 1 FROM ("+body.NoRows(columns)+") WHERE ("+s.DeleteIf+"\n) != 0")
+	return chsql.Within("delete_if", err)
 }

@@ -7,14 +7,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/chrefresh/chrefresh/store"
-
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/proxy/control/access"
 	"github.com/chrefresh/chrefresh/proxy/control/request"
 	"github.com/chrefresh/chrefresh/scheduler"
+	"github.com/chrefresh/chrefresh/store"
 )
 
 // viewRefreshes is system.view_refreshes: our views, and the built-in's.
@@ -68,6 +67,7 @@ func viewRefreshes(ctx context.Context, r *request.Request) (substitute, error) 
 		if status := record.State.Status; trouble != nil && (status == view.Running || status == view.Queued) {
 			reason = "The view is delayed, because chrefresh cannot write to its store: " + trouble.Error()
 		}
+		record.State.ReadsViews = slices.DeleteFunc(slices.Clone(record.State.ReadsViews), func(n chsql.Name) bool { return !visible.Has(n) })
 		advice := strays[record.Definition.Name]
 		record.State.Exception = cmp.Or(record.State.Exception, advice)
 		rows[i] = refreshRow(record, cmp.Or(advice, stallReason(ctx, r, record), reason), defined.Has(record.Definition.Name))
@@ -109,10 +109,10 @@ func refreshRow(r view.Record, reason string, withSources bool) []string {
 	if len(s.Backfills) > 0 && (s.Attempt == nil || s.Attempt.Backfill) {
 		progress = s.Backfills[0].Progress()
 	}
-	var sources []chsql.Name
+	var sources, parents []chsql.Name
 	var key string
 	if withSources {
-		sources, key = d.Body.Sources, r.Storage.RefreshKey()
+		sources, parents, key = d.Body.Sources, s.ReadsViews, r.Storage.RefreshKey()
 	}
 	return []string{
 		d.Name.Database, d.Name.Table, string(d.ID), string(s.Status),
@@ -120,6 +120,10 @@ func refreshRow(r view.Record, reason string, withSources bool) []string {
 		s.Exception, strconv.FormatInt(s.Retry, 10), strconv.FormatFloat(progress, 'f', -1, 64),
 		count(p.ReadRows), count(p.ReadBytes), count(p.TotalRows), count(p.WrittenRows), count(p.WrittenBytes),
 		reason, d.Refresh.Settings.GroupName(), priority, timeText(s.Watermark),
-		"[" + chsql.List(sources, func(n chsql.Name) string { return chsql.Literal(n.String()) }) + "]", "chrefresh", key,
+		namesText(sources), "chrefresh", timeText(s.BehindSince()), key, namesText(parents),
 	}
+}
+
+func namesText(names []chsql.Name) string {
+	return "[" + chsql.List(names, func(n chsql.Name) string { return chsql.Literal(n.String()) }) + "]"
 }

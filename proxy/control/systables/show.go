@@ -103,7 +103,7 @@ func Shape(ctx context.Context, r *request.Request, record view.Record) (string,
 	defined, misread := parser.ParseTable("CREATE TABLE t " + d.Body.Table)
 	// The template of a Replicated table is not replicated itself.
 	if unreadable == nil && (record.PendingTemplate() == "" || misread != nil || !defined.IsReplicated()) {
-		return table.Shape(), err
+		return table.Declared().Shape(), err
 	}
 	return d.Body.Table, err
 }

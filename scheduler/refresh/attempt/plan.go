@@ -125,8 +125,19 @@ func (p Plan) OwnsPartitions() bool {
 	return p.Definition.Body.RangeOfDays && p.Target.Shape().IsPartitionedByDay(p.Definition.Refresh.Settings.RangeColumn)
 }
 
-// InsideRange is the condition for the rows that the attempt replaces.
-func (p Plan) InsideRange(dialect upstream.Dialect) string {
+// Keys is the table with those that an upsert replaces or removes.
+func (p Plan) Keys() chsql.Name {
+	return chsql.Name{Database: p.Stage.Database, Table: p.Stage.Table + "_keys"}
+}
+
+// ByKeys reports whether the rows that the attempt replaces are those of Keys, and not those of its range.
+func (p Plan) ByKeys() bool { return p.Definition.Mode() == view.Upserts && !p.Rebuilt.Keeps }
+
+// Replaced is the condition for the rows that the attempt replaces.
+func (p Plan) Replaced(dialect upstream.Dialect) string {
+	if key := chsql.List(p.Definition.Refresh.Settings.UniqueKey, chsql.Identifier); p.ByKeys() {
+		return fmt.Sprintf("(%s) IN (SELECT %[1]s FROM %s)", key, p.Keys().SQL())
+	}
 	column, r := chsql.Identifier(p.Definition.Refresh.Settings.RangeColumn), p.Range
 	if p.RangeType != "" {
 		column = "CAST(" + column + " AS " + p.RangeType + ")"
@@ -140,12 +151,14 @@ func (p Plan) InsideRange(dialect upstream.Dialect) string {
 		p.Day(r.From).Format(time.DateOnly), p.Day(r.To.Add(-time.Second)).Format(time.DateOnly))
 }
 
-// OutsideRange is the condition for all other rows.
-func (p Plan) OutsideRange(dialect upstream.Dialect) string {
-	if !p.Range.From.Before(p.Range.To) {
+// Staying is the condition for all other rows.
+func (p Plan) Staying(dialect upstream.Dialect) string {
+	if p.ByKeys() {
+		return "NOT ifNull(" + p.Replaced(dialect) + ", 0)"
+	} else if !p.Range.From.Before(p.Range.To) {
 		return "1"
 	}
-	return fmt.Sprintf("(NOT (%s) OR %s IS NULL)", p.InsideRange(dialect), chsql.Identifier(p.Definition.Refresh.Settings.RangeColumn))
+	return fmt.Sprintf("(NOT (%s) OR %s IS NULL)", p.Replaced(dialect), chsql.Identifier(p.Definition.Refresh.Settings.RangeColumn))
 }
 
 // Timed fills in the values of the time functions.

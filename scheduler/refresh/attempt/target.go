@@ -52,10 +52,10 @@ func (w *Work) FindTarget(ctx context.Context) (Target, error) {
 	return target, err
 }
 
-// isEmptySuccessor is for the TO table of a range view that was swapped, which is one way to empty it.
+// isEmptySuccessor is for the TO table of a range or upsert view that was swapped, which is one way to empty it.
 func (w *Work) isEmptySuccessor(ctx context.Context, target Target) (bool, error) {
 	d := w.Plan.Definition
-	if d.To.IsZero() || d.Mode() != view.ReplacesRange || !target.Shape().HasParts() || w.Plan.Storage.Bound == uuid.Nil.String() {
+	if d.To.IsZero() || !d.Mode().ReplacesSome() || !target.Shape().HasParts() || w.Plan.Storage.Bound == uuid.Nil.String() {
 		return false, nil
 	}
 	partitions, err := w.Conn.Partitions(ctx, target.Name)

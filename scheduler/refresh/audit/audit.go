@@ -71,7 +71,7 @@ func Mark(ctx context.Context, w *attempt.Work, boot string) (view.Mark, error) 
 
 func checkEarlier(ctx context.Context, w *attempt.Work, l look) error {
 	p := w.Plan
-	if p.Mode == view.ReplacesRange && l.Target.Rows == 0 && hadRows(p) {
+	if p.Mode.ReplacesSome() && l.Target.Rows == 0 && hadRows(p) {
 		return checkEmptied(ctx, w)
 	}
 	if marks := p.Storage.Marks; len(marks) > 0 && marks[len(marks)-1].Boot != l.Boot {

@@ -29,10 +29,13 @@ func Restarted(ctx context.Context, w *attempt.Work) error {
 	})
 	lacks := now.Block < last.After.Block || counts && now.Rows < last.After.Rows
 	switch mode := p.Definition.Mode(); {
-	case mode == view.ReplacesRange && now.Rows == 0 && hadRows(p):
+	case mode.ReplacesSome() && now.Rows == 0 && hadRows(p):
 		return startOver()
 	case mode == view.ReplacesRange:
 		return checkRange(ctx, w, last, now, counts)
+	case mode == view.Upserts && counts && now.Rows < last.After.Rows-last.Staged:
+		return attempt.Mend{Redo: &last.Range, Stop: true, Cause: fmt.Sprintf("Since the server restarted, %s has %d rows, and it had %d beside those of its last refresh. "+
+			"Run chrefresh_backfill from the time of the oldest that is missing, and then SYSTEM START VIEW", p.Target.Name, now.Rows, last.After.Rows-last.Staged)}
 	case mode == view.Appends && p.Target.UUID != p.Storage.Bound: // another view has swapped it, and its parts have other numbers
 	case mode == view.Appends && (lacks || lacksPart(parts, last)):
 		return mendAppends(p, parts)

@@ -102,7 +102,7 @@ func checkColumnsStay(ctx context.Context, w *attempt.Work, from chsql.Name) err
 	if err != nil || i < 0 || p.Rebuild().MayLose() {
 		return err
 	}
-	if stay, err := attempt.One[bool](ctx, w, w.Request("SELECT count() FROM "+from.SQL()+" WHERE "+p.OutsideRange(w.Conn.Dialect()), nil)); err != nil || !stay {
+	if stay, err := attempt.One[bool](ctx, w, w.Request("SELECT count() FROM "+from.SQL()+" WHERE "+p.Staying(w.Conn.Dialect()), nil)); err != nil || !stay {
 		return err
 	}
 	return chsql.Errorf(chsql.RefreshFailed, "The rebuild is not published, since the rows that stay would lose their column %s. To keep it, list it in the definition. "+
@@ -127,7 +127,7 @@ func CopyKept(ctx context.Context, w *attempt.Work) error {
 	if err != nil {
 		return err
 	}
-	if err := insertRows(ctx, w, p.Stage, from, p.OutsideRange(w.Conn.Dialect())); err != nil {
+	if err := insertRows(ctx, w, p.Stage, from, p.Staying(w.Conn.Dialect())); err != nil {
 		return err
 	}
 	w.Trail.Copied = &before

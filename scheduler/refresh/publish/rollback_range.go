@@ -89,10 +89,10 @@ func spliceVersion(ctx context.Context, w *attempt.Work) error {
 	return loop.Steps(ctx,
 		func(ctx context.Context) error { return attach(ctx, w, present, p.Target.Name, ids) },
 		func(ctx context.Context) error {
-			return copyRows(ctx, w, outside, present, p.OutsideRange(w.Conn.Dialect()))
+			return copyRows(ctx, w, outside, present, p.Staying(w.Conn.Dialect()))
 		},
 		func(ctx context.Context) error {
-			return copyRows(ctx, w, inside, p.Stage, p.InsideRange(w.Conn.Dialect())+upstream.Among("_partition_id", ids))
+			return copyRows(ctx, w, inside, p.Stage, p.Replaced(w.Conn.Dialect())+upstream.Among("_partition_id", ids))
 		},
 		func(ctx context.Context) error { return attach(ctx, w, outside, inside, ids) },
 		func(ctx context.Context) error {

@@ -16,7 +16,7 @@ import (
 // rounds is how often the new rows are put together while others change the target.
 const rounds = 3
 
-// splice replaces a range. It builds the new content of the partitions that the range
+// splice replaces a range, or some keys. It builds the new content of the partitions that the range
 // touches, and replaces those. That can be done again at any point, with the same outcome.
 // It is for a table that is partitioned by its range, or cannot be swapped.
 type splice struct {
@@ -32,7 +32,7 @@ type content struct {
 	replaced   int64              // how many of those are in the range
 }
 
-func suitsSplice(p attempt.Plan, _ *upstream.Server) bool { return p.Mode == view.ReplacesRange }
+func suitsSplice(p attempt.Plan, _ *upstream.Server) bool { return p.Mode.ReplacesSome() }
 
 func (s *splice) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error {
 	return s.prepare(ctx, w, fill, s.build)
@@ -70,7 +70,7 @@ func (s *splice) build(ctx context.Context, w *attempt.Work) (err error) {
 		return err
 	}
 	c.table = uniqueName(w, spliceInfix)
-	if err := copyRows(ctx, w, c.table, old, p.OutsideRange(w.Conn.Dialect())); err != nil {
+	if err := copyRows(ctx, w, c.table, old, p.Staying(w.Conn.Dialect())); err != nil {
 		return err
 	}
 	// The result goes in last, so that it wins in a ReplacingMergeTree.
@@ -145,6 +145,9 @@ func (c content) isCurrent(ctx context.Context, w *attempt.Work) (bool, error) {
 
 // Recover builds the content again from the target as it is, and publishes that.
 func (s *splice) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) error {
+	if w.Plan.ByKeys() {
+		w.Own(w.Plan.Keys().Table)
+	}
 	w, err := resume(ctx, w)
 	if err == nil {
 		err = mendSplice(ctx, w, intent)

@@ -67,7 +67,7 @@ func countTarget(ctx context.Context, w *attempt.Work) (inside map[string]int64,
 	inside, visible, err = countRows(ctx, w, target)
 	if chsql.IsException(err) && !w.Trusted() {
 		// Its owner may just have given it a column that quotes, as it fails, what only we may read.
-		err = chsql.Errorf(chsql.AsError(err).Code, "Cannot read range_column in %s", target)
+		err = chsql.Errorf(chsql.AsError(err).Code, "Cannot read range_column or unique_key in %s", target)
 	}
 	return inside, visible, err
 }
@@ -81,7 +81,7 @@ type counted struct {
 // countRows counts as system.parts does: with the rows that DELETE has masked.
 func countRows(ctx context.Context, w *attempt.Work, table chsql.Name) (inside map[string]int64, all int64, err error) {
 	r := w.Look(fmt.Sprintf("SELECT toString(_partition_id), count() FROM %s WHERE %s GROUP BY _partition_id UNION ALL SELECT '', count() FROM %[1]s",
-		table.SQL(), w.Plan.InsideRange(w.Conn.Dialect())))
+		table.SQL(), w.Plan.Replaced(w.Conn.Dialect())))
 	r.Settings["apply_deleted_mask"], r.Settings["apply_patch_parts"] = "0", "0"
 	rows, err := attempt.Rows[counted](ctx, w, r)
 	inside = map[string]int64{}

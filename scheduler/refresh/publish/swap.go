@@ -20,7 +20,7 @@ const (
 	baseSuffix = "_base"
 )
 
-// swap replaces a range in partitions that others may write to. REPLACE PARTITION would drop
+// swap replaces a range, or some keys, in partitions that others may write to. REPLACE PARTITION would drop
 // what they commit after our last look. So the target is exchanged with a twin, and stays
 // readable: its parts beyond the base, from which the twin was made, are carried over.
 type swap struct {
@@ -37,7 +37,7 @@ type twin struct {
 }
 
 func suitsSwap(p attempt.Plan, s *upstream.Server) bool {
-	return p.Mode == view.ReplacesRange && (!p.OwnsPartitions() || p.Rebuild() != nil) && CanSwap(p, s)
+	return p.Mode.ReplacesSome() && (!p.OwnsPartitions() || p.Rebuild() != nil) && CanSwap(p, s)
 }
 
 // CanSwap reports whether the target can be swapped without losing others' writes.
@@ -108,7 +108,7 @@ func (t *twin) keepLinked(ctx context.Context, w *attempt.Work, base chsql.Name)
 		return err
 	}
 	others := w.Scratch("others")
-	if err := copyRows(ctx, w, others, base, w.Plan.OutsideRange(w.Conn.Dialect())+upstream.Among("_partition_id", mixed)); err != nil {
+	if err := copyRows(ctx, w, others, base, w.Plan.Staying(w.Conn.Dialect())+upstream.Among("_partition_id", mixed)); err != nil {
 		return err
 	}
 	return attach(ctx, w, t.name, others, mixed)
@@ -120,7 +120,7 @@ func (t *twin) keepCopied(ctx context.Context, w *attempt.Work, base chsql.Name)
 		return err
 	}
 	others := w.Scratch("others")
-	if err := copyRows(ctx, w, others, base, w.Plan.OutsideRange(w.Conn.Dialect())); err != nil {
+	if err := copyRows(ctx, w, others, base, w.Plan.Staying(w.Conn.Dialect())); err != nil {
 		return err
 	}
 	return Link(ctx, w, t.name, others)

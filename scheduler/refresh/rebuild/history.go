@@ -71,7 +71,7 @@ func compare(ctx context.Context, w *attempt.Work, within view.Range) (old, fres
 		fresh, err = read(ctx, w, p.Stage, freshColumn, "1")
 	}
 	if p.Range = within; keepsRows(p) {
-		condition = p.InsideRange(w.Conn.Dialect())
+		condition = p.Replaced(w.Conn.Dialect())
 	} else if p.Rebuild().MayLose() {
 		return old, fresh, err
 	}
@@ -123,12 +123,16 @@ func checkResult(ctx context.Context, w *attempt.Work, begins time.Time) error {
 	return err
 }
 
-// checkRestored is for the first range of a view whose rows are from a backup.
+// checkRestored is for the first range of a view whose rows are from a backup, and for a backfill that no DEPENDS ON has asked for.
 func checkRestored(ctx context.Context, w *attempt.Work) error {
 	p := w.Plan
 	old, fresh, err := compare(ctx, w, p.Range)
 	if err != nil || !loses(old, fresh) {
 		return err
+	}
+	if p.State.Attempt.Backfill {
+		return chsql.Errorf(chsql.RefreshFailed, "A view that it reads has repaired this range, but %s, and the rows that it would replace begin at %s. "+
+			"Its other sources may have lost them. To replace them anyway, run chrefresh_backfill", result(p, fresh), shown(p, old.first))
 	}
 	return chsql.Errorf(chsql.RefreshFailed, "The range is not published, since %s, and the restored rows that it would replace begin at %s. "+
 		"To keep those, give the view a start_from and a watermark after them. To lose them, run SELECT chrefresh_set_watermark(%s, %s)",

@@ -30,6 +30,9 @@ func Plan(ctx context.Context, w *attempt.Work, model upstream.Table) (view.Mode
 		return d.Mode(), nil
 	}
 	p.Rebuilt.Keeps = r.Keeps
+	if p.ByKeys() {
+		return planUpsert(ctx, w, pending)
+	}
 	column := d.Refresh.Settings.RangeColumn
 	old, err := columnType(ctx, w, p.Target.Name, column)
 	if err != nil || !r.Keeps && (r.Whole || !parser.IsTimeType(old)) {
@@ -44,6 +47,18 @@ func Plan(ctx context.Context, w *attempt.Work, model upstream.Table) (view.Mode
 		err = spareEdge(ctx, w)
 	}
 	return view.ReplacesRange, err
+}
+
+// planUpsert keeps the rows of other keys, unless it may lose them or cannot tell them by their keys.
+func planUpsert(ctx context.Context, w *attempt.Work, pending bool) (view.Mode, error) {
+	p, r := &w.Plan, w.Plan.Rebuild()
+	columns, err := w.Conn.Columns(ctx, p.Target.Name)
+	_, present := upstream.Plain(columns)
+	if r.Whole || r.MayLose() || slices.ContainsFunc(p.Definition.Refresh.Settings.UniqueKey, func(name string) bool { return !slices.Contains(present, name) }) {
+		return view.ReplacesAll, err
+	}
+	p.Reshapes = pending && !p.Target.Replicated
+	return view.Upserts, err
 }
 
 // columnType is "" if the table lacks the column.
