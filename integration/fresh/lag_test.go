@@ -85,7 +85,7 @@ func testChanges(t *testing.T, v tb.Version) {
 }
 
 func TestWhatCannotBeWatchedOrKept(t *testing.T) {
-	s := tb.Start(t, tb.Config{})
+	s := tb.Start(t, tb.Config{}, "--trusted-users=default")
 	s.Direct.Exec("CREATE TABLE d.memory (x UInt8) ENGINE = Memory")
 	create(s.Client, "d.blind", lag("1")+"AS SELECT count() AS n FROM d.memory")
 	s.Direct.Exec("INSERT INTO d.memory VALUES (1)")

@@ -84,7 +84,7 @@ func TestViewRefreshesIsATableLikeAnyOther(t *testing.T) {
 	s.Exec(mv+"d.v"+yearly+"SETTINGS priority = 3 AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v")
 	builtIn := model.Text("SELECT name, type FROM system.columns WHERE database = 'system' AND table = 'view_refreshes'")
 	s.Exec("CREATE TABLE d.copy ENGINE = Memory AS SELECT * FROM system.view_refreshes")
-	s.Is(builtIn+"\nreason String\nconcurrency_group String\npriority Nullable(Int64)\nwatermark Nullable(DateTime)\nsources Array(String)\nscheduler String\nrefresh_key String",
+	s.Is(builtIn+"\nreason String\nconcurrency_group String\npriority Nullable(Int64)\nwatermark Nullable(DateTime)\nsources Array(String)\nscheduler String\nbehind_since Nullable(DateTime)\nrefresh_key String\nreads_views Array(String)",
 		"SELECT name, type FROM system.columns WHERE database = 'd' AND table = 'copy'")
 
 	s.Is("v 3 3 3", "WITH r AS (SELECT * FROM system.view_refreshes) SELECT t.name, t.total_rows, r.written_rows, r.priority "+

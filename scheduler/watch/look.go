@@ -18,7 +18,7 @@ const absent = 1
 const lookQuery = "SELECT database, name, toUInt32(sipHash64(engine, if(engine LIKE '%%View', %[1]s, ''))), sipHash64(%[1]s, toString(metadata_modification_time)) " +
 	"FROM system.tables WHERE %[2]s " +
 	"UNION ALL SELECT database, table, toUInt32(0), sum(one) FROM (SELECT database, table, " +
-	"sipHash64(toString((partition_id, min(min_block_number), max(max_block_number), max(data_version), sum(rows)))) AS one " +
+	"sipHash64(toString((partition_id, min(min_block_number), greatest(max(max_block_number), toInt64(max(data_version))), sum(rows)))) AS one " +
 	"FROM system.parts WHERE active AND rows > 0 AND %[3]s GROUP BY database, table, partition_id) GROUP BY database, table " +
 	"UNION ALL SELECT database, table, toUInt32(0), toUInt64(parts_to_do) FROM system.mutations WHERE NOT is_done AND %[3]s"
 
