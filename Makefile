@@ -1,4 +1,4 @@
-.PHONY: build run test test-slow lint bench fuzz chaos kills dist
+.PHONY: build run test test-slow lint bench fuzz chaos test-long dist
 
 FAULTS ?= 1000
 SEED ?= 1
@@ -26,7 +26,7 @@ test-slow: ## faults, replicas, each feature on each version, dbt, JDBC, upgrade
 	go test -race -timeout 20m ./integration/topology ./integration/versions
 	go test -race -timeout 20m ./integration/crash # alone, since its views must keep up with their slots
 	go test -race -timeout 55m -tags slow -run '^TestSlow' ./integration/...
-	go test -timeout 30m -tags slow -run '^TestSlow' ./proxy ./parser # make test has the same with fewer connections or versions, and -race
+	go test -timeout 30m -tags slow -run '^TestSlow' ./parser # make test has the same with fewer versions, and -race
 
 lint: .tools/golangci-lint
 	go vet -tags slow ./...
@@ -50,8 +50,9 @@ bench: ## every figure in the manual; it wants an idle machine
 chaos: ## FAULTS seeded kills, freezes and partitions, on SITE: current, old or replicas
 	go test -timeout 0 -count 1 -v ./integration/crash -run '^TestChaos$$' -faults $(FAULTS) -seed $(SEED) -site $(SITE)
 
-kills: ## the cuts and kills at each statement that CI has no time for
-	go test -race -timeout 0 -count 1 -tags slow -run '^TestLong' ./integration/crash
+test-long: ## the cuts, kills, versions and connections that CI has no time for
+	go test -race -timeout 0 -count 1 -tags slow -run '^TestLong' ./integration/crash ./integration/automatic
+	go test -timeout 0 -count 1 -tags slow -run '^TestLong' ./proxy
 
 fuzz: ## each fuzz target, for FUZZTIME
 	for package in ./protocol ./parser; do \

@@ -4,4 +4,4 @@ package proxy_test
 
 import "testing"
 
-func TestSlowNothingLeaksAfter100000Connections(t *testing.T) { checkLeaks(t, 100_000) }
+func TestLongNothingLeaksAfter100000Connections(t *testing.T) { checkLeaks(t, 100_000) }

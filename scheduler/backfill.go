@@ -35,7 +35,7 @@ func (c *Core) addBackfill(e *entry, asked view.Backfill) {
 	for i, b := range slices.Backward(e.Backfills) {
 		begun := b.Next.After(b.From) || e.Attempt != nil && e.Attempt.Part == b.Number
 		touches := !r.From.After(b.To) && !b.From.After(r.To)
-		if !begun && (b.Carried == 0) == (carried == 0) && (touches || len(e.Backfills) >= maxBackfills) {
+		if !begun && (b.Carried == 0) == (carried == 0) && (touches && b.Careful == asked.Careful || len(e.Backfills) >= maxBackfills) {
 			b.From, b.To = earliest(b.From, r.From), latest(b.To, r.To)
 			b.Next, b.Carried, b.Exempt, b.Repair = b.From, carried, exempt, b.Repair || asked.Repair
 			b.Careful = b.Careful || asked.Careful

@@ -20,7 +20,7 @@ func (c *Core) control(e *entry, verb view.Verb) {
 		e.Parks = e.Parks && e.Attempt != nil
 		c.save(e)
 	case view.Start:
-		if e.Halt == "" && e.def.Mode() == view.Appends { // its owner has put the rows right, or accepts them
+		if e.Halt == "" && e.def.Mode().StaysStale() { // its owner has put the rows right, or accepts them
 			set(c, e, &e.Stale, nil)
 		}
 		set(c, e, &e.Halt, "")

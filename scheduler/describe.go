@@ -79,8 +79,11 @@ func describeRemark(s *view.State) string { return "skips no refresh, because " 
 func describeStale(v *Stored) string {
 	s := &v.State
 	switch {
-	case s.Stale != nil && v.Definition.Mode() == view.Appends:
+	case s.Stale != nil && v.Definition.Mode().StaysStale():
 		rows := "Rows that it has appended"
+		if v.Definition.Mode() == view.Upserts {
+			rows = "Rows that it has written"
+		}
 		if v.Definition.Body.Incremental {
 			rows += " for " + clock(s.Stale.From) + " to " + clock(s.Stale.To)
 		}

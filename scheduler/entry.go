@@ -29,6 +29,7 @@ type entry struct {
 	tables   links // that it writes and reads
 
 	pace     pace
+	allowed  time.Duration // pace.budget before its own time was taken off
 	turn     turn
 	round    *round
 	gathered time.Time // when the round before its attempt began, if it had one

@@ -20,11 +20,11 @@ type pace struct {
 	budget time.Duration
 }
 
-// Paced gives the views that refresh when their sources change, each with the tightest lag that it serves.
+// Paced gives the views that refresh when their sources are seen to change, each with the tightest lag that it serves.
 func (c *Core) Paced() iter.Seq2[view.ID, time.Duration] {
 	return func(yield func(view.ID, time.Duration) bool) {
 		for e := range c.paced {
-			if !yield(e.def.ID, e.pace.lag) {
+			if !e.Reads.Blind && !yield(e.def.ID, e.pace.lag) {
 				return
 			}
 		}
@@ -34,6 +34,7 @@ func (c *Core) Paced() iter.Seq2[view.ID, time.Duration] {
 // repace plans backwards from the last view of each chain.
 func (c *Core) repace(e *entry) {
 	var p pace
+	old := e.pace
 	if s := e.settings(); s.HasLag() && e.Halt == "" && !e.Detached && !e.removed && !e.broken {
 		p = pace{s.TargetLag, s.TargetLag - 2*(s.TargetLag/looksPerLag)}
 		for _, child := range c.downstream(e) {
@@ -45,11 +46,11 @@ func (c *Core) repace(e *entry) {
 				p = pace{min(p.lag, child.pace.lag), min(p.budget, child.pace.budget)}
 			}
 		}
-		if p.lag > 0 {
+		if e.allowed = p.budget; p.lag > 0 {
 			p.budget -= e.Takes + e.Takes/2
 		}
 	}
-	if p == e.pace {
+	if p == old {
 		return
 	}
 	if e.pace = p; p.lag > 0 {
@@ -59,7 +60,9 @@ func (c *Core) repace(e *entry) {
 	}
 	c.touch(e)
 	for _, parent := range c.upstream(e) {
-		c.repace(parent)
+		if p.lag != old.lag || min(p.budget, old.budget) <= parent.allowed { // or another reader decides, and there may be thousands
+			c.repace(parent)
+		}
 	}
 }
 

@@ -226,15 +226,14 @@ func (c *Core) publishRebuild(e *entry, a *view.Attempt, result view.Result, cur
 	}
 }
 
-// passRebuild has the dependents follow. Those with a range_column rebuild too, and so keep their own history.
+// passRebuild has the dependents follow. Those with a range_column and DEPENDS ON rebuild too, and so keep their own
+// history. A mere reader gets a backfill, whose failure does not hold up its refreshes.
 func (c *Core) passRebuild(e *entry, scope view.Scope) {
 	for _, child := range c.dependents(e) {
 		switch mode := child.def.Mode(); {
-		case !mode.ReplacesSome() || !child.reach().After(scope.From) && child.Rebuild == nil:
-		case mode == view.ReplacesRange && child.buildsOn(e):
-			own := scope
-			own.Discard = scope.Discard && child.declares(e) // only DEPENDS ON gives a parent that say
-			c.rebuild(child, own, true, false)
+		case !child.redoes(e) || !child.reach().After(scope.From) && child.Rebuild == nil:
+		case mode == view.ReplacesRange && child.declares(e):
+			c.rebuild(child, scope, true, false)
 		default:
 			r := view.Range{From: scope.From, To: allTime().To}
 			if scope.Edge && mode == view.ReplacesRange {

@@ -24,16 +24,20 @@ func (c *Core) dependents(e *entry) []*entry {
 	return append(declared, slices.DeleteFunc(c.downstream(e), func(child *entry) bool { return child.declares(e) })...)
 }
 
-// buildsOn is false where a parent may be no more than a table to look things up in. The
-// view's other sources may then have lost a range that the parent still has.
+// buildsOn is false where a parent may be no more than a table to look things up in.
 func (e *entry) buildsOn(parent *entry) bool { return e.declares(parent) || e.Reads.Single }
+
+// redoes reports whether a view computes again what a parent has repaired. An upsert would undo users' writes for a mere lookup.
+func (e *entry) redoes(parent *entry) bool {
+	return e.def.Mode() == view.ReplacesRange || e.def.Mode() == view.Upserts && e.buildsOn(parent)
+}
 
 // carry has a view's dependents with range_column or unique_key compute again what they built on a range
 // that it has just published.
 func (c *Core) carry(e *entry, r view.Range, repair bool) {
 	for _, child := range c.dependents(e) {
-		if builds := child.buildsOn(e); builds || repair {
-			c.addBackfill(child, view.Backfill{Range: r, Carried: e.Changed, Repair: repair, Careful: !builds})
+		if child.buildsOn(e) || repair && child.redoes(e) {
+			c.addBackfill(child, view.Backfill{Range: r, Carried: e.Changed, Repair: repair, Careful: !child.declares(e)})
 			c.touch(child)
 		}
 	}
@@ -42,13 +46,15 @@ func (c *Core) carry(e *entry, r view.Range, repair bool) {
 // outdate tells a view's other dependents of a repair. They hear of it once, at its end.
 func (c *Core) outdate(e *entry, r view.Range) {
 	for _, child := range c.dependents(e) {
-		c.markStale(child, r)
+		if !child.redoes(e) {
+			c.markStale(child, r)
+		}
 		c.touch(child)
 	}
 }
 
 func (c *Core) markStale(e *entry, r view.Range) {
-	if mode := e.def.Mode(); mode.ReplacesSome() || mode == view.RunsJob || e.Changed == 0 && e.Attempt == nil {
+	if e.def.IsJob() || e.Changed == 0 && e.Attempt == nil {
 		return
 	}
 	if e.planner != nil { // only what it has appended is wrong
@@ -77,7 +83,7 @@ func (c *Core) setTried(e *entry, tried bool) {
 
 // passRepair hands on a repair that a refresh has brought in.
 func (c *Core) passRepair(e *entry, a *view.Attempt) {
-	if stale := e.Stale; stale != nil && stale.Since <= a.Seen && e.def.Mode() != view.Appends {
+	if stale := e.Stale; stale != nil && stale.Since <= a.Seen && !e.def.Mode().StaysStale() {
 		e.Stale = nil
 		c.carry(e, stale.Range, true)
 		c.outdate(e, stale.Range)
@@ -131,7 +137,9 @@ func (c *Core) mend(e *entry, m view.Mend) {
 	}
 	if m.Redo != nil {
 		c.addBackfill(e, view.Backfill{Range: *m.Redo, Carried: c.nextStamp(), Repair: true})
-		c.markStale(e, *m.Redo)
+		if !e.def.Mode().ReplacesSome() {
+			c.markStale(e, *m.Redo)
+		}
 	}
 	slot := m.Slot
 	if !slot.IsZero() {

@@ -217,7 +217,7 @@ func (c *Core) survey(r *round, since view.Stamp) (turns map[*entry]turn, awaits
 		canBeUrged, comes := heeds && e.settings().HasLag(), e.due || e.Busy
 		var t turn
 		switch {
-		case (follows || lacks) && e.Attempt == nil && (e.Failing || canBeUrged && !c.canRun(e)):
+		case e.Attempt != nil && (e.Parks || e.Attempt.Rebuild != 0), (follows || lacks) && e.Attempt == nil && (e.Failing || canBeUrged && !c.canRun(e)):
 			unsettled[e], stuck = true, cmp.Or(stuck, e)
 		case follows:
 			unsettled[e] = true

@@ -8,10 +8,11 @@ import (
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
-func TestSlowOtherVersions(t *testing.T) {
-	for seed, v := range []tb.Version{tb.LTS, "26.11"} {
-		t.Run(string(v)+"/shapes", func(t *testing.T) { testShapes(t, v) })
-		t.Run(string(v)+"/changes", func(t *testing.T) { testChanges(t, v) })
-		t.Run(string(v)+"/random", func(t *testing.T) { testRandom(t, v, uint64(seed)+2, 60) })
-	}
+func TestSlowOnTheLTS(t *testing.T)    { testVersion(t, tb.LTS, 2) }
+func TestLongOnTheNewest(t *testing.T) { testVersion(t, "26.11", 3) }
+
+func testVersion(t *testing.T, v tb.Version, seed uint64) {
+	t.Run("shapes", func(t *testing.T) { testShapes(t, v) })
+	t.Run("changes", func(t *testing.T) { testChanges(t, v) })
+	t.Run("random", func(t *testing.T) { testRandom(t, v, seed, 60) })
 }

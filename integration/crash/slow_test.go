@@ -12,16 +12,16 @@ import (
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
-// A kill costs a restart at each statement, so CI has only some. The others are TestLong, for make kills.
+// A kill costs a restart at each statement, so CI has only some. The others are TestLong, for make test-long.
 
 func TestSlowACutAtEachStatement(t *testing.T) {
 	testPublishing(t, current, cutConnection, "replace", "range", "append-feeding")
-	testChanges(t, current, cutConnection, "drop", "rename", "detach", "modify", "replace")
+	testChanges(t, current, cutConnection, "drop", "rename")
 	t.Run("carry", func(t *testing.T) { testCarrying(t, cutConnection) })
 }
 
 func TestLongACutAtEachStatement(t *testing.T) {
-	testChanges(t, current, cutConnection, "rollback")
+	testChanges(t, current, cutConnection, "rollback", "detach", "modify", "replace")
 	testChanges(t, lts, cutConnection, "replace-to") // which takes three statements there
 }
 
@@ -33,13 +33,13 @@ func TestLongAFaultAtEachStatementOfAnUpsert(t *testing.T) {
 }
 
 func TestSlowAKillAtEachStatement(t *testing.T) {
-	t.Run("proxy", func(t *testing.T) { testPublishing(t, current, killProxy, "replace", "append") })
+	t.Run("proxy", func(t *testing.T) { testPublishing(t, current, killProxy, "append") })
 	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, "append") })
 }
 
 func TestLongAKillAtEachStatement(t *testing.T) {
 	t.Run("proxy", func(t *testing.T) {
-		testPublishing(t, current, killProxy, "to", "range", "append-feeding")
+		testPublishing(t, current, killProxy, "replace", "to", "range", "append-feeding")
 		t.Run("carry", func(t *testing.T) { testCarrying(t, killProxy) })
 		testChanges(t, current, killProxy, "create", "rollback", "drop", "rename", "detach", "modify", "replace")
 	})

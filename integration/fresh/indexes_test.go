@@ -44,9 +44,10 @@ func testIndexes(t *testing.T, v tb.Version) {
 
 	s.Direct.Exec("CREATE TABLE d.t (x UInt64, own_id UInt8, INDEX mine x TYPE minmax GRANULARITY 1)" + stored)
 	create(ann, "d.v", templates+"APPEND TO d.t AS SELECT x FROM d.src")
-	s.Direct.Exec("ALTER TABLE d.t ADD COLUMN test_new UInt8")
+	s.Direct.Exec("ALTER TABLE d.t ADD COLUMN test_new UInt8, ADD COLUMN odd_id Decimal(9, 2)")
 	ann.Refresh("d.v")
 	has("t", "[own_id:bloom_filter test_new:minmax x:minmax]")
+	s.Is("1", "SELECT count() FROM system.view_refresh_log WHERE reason LIKE 'The column odd_id has no index%'")
 
 	for _, wrong := range []string{
 		"", ";", "minmax", "x", "x:", "[x: minmax", "a b: minmax", "x: nosuch", "none*: nosuch", "none*: bloom_filter(7)", "x: tokenbf_v1(256, 2, 0)",

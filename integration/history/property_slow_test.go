@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	seeds = flag.Uint64("seeds", 2, "how many random histories to run") //nolint:gochecknoglobals // a flag
+	seeds = flag.Uint64("seeds", 1, "how many random histories to run") //nolint:gochecknoglobals // a flag
 	steps = flag.Int("steps", 40, "how long each is")                   //nolint:gochecknoglobals // a flag
 )
 

@@ -3,6 +3,7 @@
 package incremental
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -47,4 +48,23 @@ func TestSlowFoldingOnTheOldServer(t *testing.T) {
 	require.Contains(t, s.Fails(36, days+"(day, x, 8192)"+query), folds)
 	s.Exec(days+"(day, (x, day), 8192)"+query, "SYSTEM WAIT VIEW d.v")
 	s.Is("3", "SELECT count() FROM d.v")
+}
+
+func TestSlowUpsertsOnTheLTSAndTheNewest(t *testing.T) {
+	for seed, v := range []tb.Version{tb.LTS, "26.11"} {
+		t.Run(string(v)+"/model", func(t *testing.T) { testUpsertModel(t, v, uint64(seed)+2, 12) })
+		t.Run(string(v)+"/rebuild", func(t *testing.T) { testUpsertRebuild(t, v) })
+	}
+}
+
+func TestSlowAReplicatedUpsertIsRebuiltInSteps(t *testing.T) {
+	t.Parallel()
+	r := tb.StartReplicas(t, tb.LTS, nil)
+	c := tb.Connect(t, tb.StartProxy(t, r.A).Addr)
+	c.Exec("CREATE TABLE d.changes ORDER BY ts AS SELECT toDateTime('2024-02-01', 'UTC') + number * 86400 AS ts, 'a' AS tenant, number % 2 AS id, toInt64(number) AS v FROM numbers(3)")
+	for factor, want := range []string{"a 0 0\na 1 0", "a 0 2\na 1 1"} {
+		c.Exec("CREATE OR REPLACE MATERIALIZED VIEW d.v"+yearly+"SETTINGS unique_key = 'id', start_from = '2024-02-01', max_step = '1 DAY', complete_until = 'toDateTime(''2024-02-04'', ''UTC'')' "+
+			"ENGINE = ReplicatedMergeTree('/v', '{replica}') PARTITION BY n % 3 ORDER BY id"+strings.Replace(latest, " AS n", fmt.Sprintf(" * %d AS n", factor), 1), "SYSTEM WAIT VIEW d.v")
+		c.Is(want, upserts)
+	}
 }

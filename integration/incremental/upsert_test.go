@@ -126,6 +126,25 @@ func TestWhatAnUpsertCostsAndRefuses(t *testing.T) {
 
 func TestAnUpsertIsRebuilt(t *testing.T) { testUpsertRebuild(t, tb.Chosen()) }
 
+func TestAReaderFollowsARepairAndKeepsItsHistory(t *testing.T) {
+	b := start(t, tb.Config{})
+	b.create("d.p", byDay+daily)
+	b.create("d.c", byDay+", max_retries = 0 AS SELECT day, k, n FROM d.p WHERE day >= toDate(refresh_from()) AND day <= toDate(refresh_to() - 1)")
+	b.Direct.Exec("INSERT INTO d.events VALUES ('2024-01-30 01:00:00', 0, 100)")
+	b.backfill("d.p", "2024-01-30", "2024-01-31")
+	b.Exec("SYSTEM WAIT VIEW d.p", "SYSTEM WAIT VIEW d.c")
+	b.current("d.c")
+	before := b.Text("SELECT sum(n) FROM d.c")
+	b.Direct.Exec("DELETE FROM d.events WHERE ts < '2024-01-30'")
+	b.backfill("d.p", "2024-01-01", "2024-02-01")
+	b.Await("1", tb.State("d.c", "reason LIKE '%gave up its backfill%may have lost them%'"))
+	b.Is(before, "SELECT sum(n) FROM d.c")
+
+	b.create("d.lagging", byDay+", target_lag = 1"+daily)
+	b.clock("2024-02-05 00:00:00")
+	b.Await("2024-02-05 00:00:00", tb.State("d.lagging", "watermark"))
+}
+
 func testUpsertRebuild(t *testing.T, v tb.Version) {
 	b := startChanges(t, tb.Config{Version: v})
 	b.Direct.Exec("INSERT INTO d.changes VALUES ('2024-02-01 01:00:00', 'a', 1, 1), ('2024-02-02 01:00:00', 'a', 1, 2), ('2024-02-01 01:00:00', 'a', 2, 7), ('2024-02-03 01:00:00', 'a', 3, 3)")
@@ -146,6 +165,8 @@ func testUpsertRebuild(t *testing.T, v tb.Version) {
 	b.Is("1", "SELECT countIf(reason LIKE 'a step of a rebuild%') >= 2 FROM system.view_refresh_log")
 
 	b.Exec("SELECT chrefresh_rebuild('d.v', 'discard')", "SYSTEM WAIT VIEW d.v")
+	b.Is("a 1 3\na 3 2\nown 9 9", upserts)
+	b.Exec("ALTER TABLE d.v RESET SETTING start_from, max_step", "SELECT chrefresh_rebuild('d.v', 'discard')", "SYSTEM WAIT VIEW d.v")
 	b.Is("a 1 3\na 3 2", upserts)
 	b.Direct.Await("0", tb.Staged)
 }

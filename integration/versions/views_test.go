@@ -49,6 +49,27 @@ func viewFeatures() []feature {
 				s.Is("145", "SELECT sum(n) FROM "+name)
 			}
 		}},
+		{name: "unique_key", works: func(s site) {
+			create(s.Client, "d.v", "SETTINGS lookback = '1 DAY', unique_key = 'a, b', delete_if = 'v = 200' PARTITION BY v % 2 ORDER BY a "+
+				"AS SELECT n % 2 AS a, toString(n % 5) AS b, max(n) AS v"+inRange+" GROUP BY a, b")
+			s.Exec("INSERT INTO d.events SELECT now() - 60, arrayJoin([13, 200])")
+			s.Refresh("d.v")
+			s.Is("9 55", "SELECT count(), sum(v) FROM d.v")
+		}},
+		{name: "target_lag and reads_views", works: func(s site) {
+			s.Exec("CREATE VIEW d.plain AS SELECT x FROM d.src")
+			create(s.Client, "d.p", "SETTINGS target_lag = 'downstream' TO d.t AS SELECT x FROM d.plain")
+			create(s.Client, "d.v", "SETTINGS target_lag = 1 AS SELECT sum(x) AS n FROM d.p")
+			s.Exec("INSERT INTO d.src SELECT 4")
+			s.Await("10", "SELECT n FROM d.v")
+			s.Await("[d.p] NULL", tb.State("d.v", "reads_views, behind_since"))
+		}},
+		{name: "index_templates", works: func(s site) {
+			create(s.Client, "d.v", "SETTINGS index_templates = '?: minmax' AS SELECT x FROM d.src")
+			s.Is("x", "SELECT expr FROM system.data_skipping_indices WHERE database = 'd'")
+		}, without: func(s site) {
+			require.ErrorContains(s.t, s.Try(mv+"d.v"+yearly+"SETTINGS index_templates = '?: minmax' AS SELECT x FROM d.src"), "index_templates")
+		}},
 		{name: "complete_until", works: func(s site) {
 			s.Exec("CREATE TABLE d.mark (at DateTime) ENGINE = Log", "INSERT INTO d.mark SELECT toDateTime('2020-01-03 00:00:00')",
 				mv+"d.v"+yearly+"SETTINGS start_from = '2020-01-01', max_step = '1 DAY', complete_until = 'SELECT max(at) FROM d.mark' APPEND "+

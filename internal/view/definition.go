@@ -52,6 +52,9 @@ func (m Mode) String() string { return [...]string{"Full", "Range", "Append", "J
 // ReplacesSome reports whether a result takes the place of some rows, and the others stay.
 func (m Mode) ReplacesSome() bool { return m == ReplacesRange || m == Upserts }
 
+// StaysStale reports whether only a person can put rows right that were computed before a repair further up.
+func (m Mode) StaysStale() bool { return m == Appends || m == Upserts }
+
 // HoldsHistory reports whether the view has rows that its next refresh would not give again.
 func (d *Definition) HoldsHistory() bool { return d.Mode().ReplacesSome() || d.Mode() == Appends }
 

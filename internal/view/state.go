@@ -166,7 +166,7 @@ type Backfill struct {
 	Carried Stamp `json:"carried,omitempty"`
 	// Repair says that it was carried from a backfill or a rollback, and not from a refresh.
 	Repair bool `json:"repair,omitempty"`
-	// Careful says that the view has other sources than that parent, which may no longer have the range.
+	// Careful says that no DEPENDS ON has asked for it, and the sources may no longer have the range.
 	Careful bool `json:"careful,omitempty"`
 	// Exempt says that it was asked of a halted view, and so runs anyway.
 	Exempt bool `json:"exempt,omitempty"`

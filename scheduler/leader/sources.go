@@ -2,7 +2,6 @@ package leader
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -45,15 +44,14 @@ func track(ctx context.Context, conn *upstream.Conn, views ...*view.Definition) 
 // carrySums gives a view the sums for other tables than it had. Those that are new begin as they were seen.
 func (s *state) carrySums(id view.ID, reads view.Reads, seen sight) {
 	s.update(id, func(r *view.Record) {
-		sums := maps.Clone(seen.sums)
-		for i, sum := range r.Sums {
-			name := r.State.Reads.Tables[i]
-			sums[name] = view.Sum{Kind: sums[name].Kind, Rows: sum.Rows}
+		sums := make([]view.Sum, len(reads.Tables))
+		for i, name := range reads.Tables {
+			sums[i] = seen.sums[name]
+			if known := slices.Index(r.State.Reads.Tables, name); known >= 0 && known < len(r.Sums) {
+				sums[i].Rows = r.Sums[known].Rows
+			}
 		}
-		r.Sums = nil
-		for _, name := range reads.Tables {
-			r.Sums = append(r.Sums, sums[name])
-		}
+		r.Sums = sums
 	})
 }
 

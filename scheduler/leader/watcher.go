@@ -82,7 +82,7 @@ func (w *watcher) due(all bool) (ids []view.ID, tables []chsql.Name) {
 	} else {
 		next := w.last.Add(w.beat())
 		for id, lag := range s.core.Paced() {
-			if !w.looked[id].Add(scheduler.LookEvery(lag) * 9 / 10).After(next) {
+			if w.looked[id].Add(scheduler.LookEvery(lag)).Before(next) {
 				ids = append(ids, id)
 			}
 		}
@@ -133,7 +133,7 @@ func (w *watcher) resolve(ctx context.Context) error {
 		case !ok:
 		case err != nil || r.Definition != d:
 			w.unresolved[d.ID] = true
-		case !slices.Equal(reads[i].Tables, was.Tables) || reads[i].Blind != was.Blind || reads[i].Single != was.Single:
+		case !slices.Equal(reads[i].Tables, was.Tables) || len(r.Sums) != len(was.Tables) || reads[i].Blind != was.Blind || reads[i].Single != was.Single:
 			s.carrySums(d.ID, reads[i], seen)
 			s.step(scheduler.Resolve{View: d.ID, Reads: reads[i]})
 			if len(was.Tables) > 0 { // an attempt may have read the new ones before they were seen

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/chrefresh/chrefresh/internal/upstream"
+
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/parser"
 )
@@ -28,7 +30,7 @@ func (a *run) fitIndexes(ctx context.Context) error {
 		err = a.dropIndexes(ctx, p.Model, obsolete)
 	}
 	if err == nil && len(missing) > 0 {
-		err = a.alterTable(ctx, p.Model, chsql.List(added.Elements, func(e parser.Element) string { return "ADD " + e.Text }))
+		err = a.addIndexes(ctx, p.Model, missing)
 	}
 	if err != nil {
 		return chsql.Within("index_templates", err)
@@ -38,6 +40,23 @@ func (a *run) fitIndexes(ctx context.Context) error {
 	}
 	a.work.Plan.Model = p.Model // which may have the query's new types
 	return nil
+}
+
+// addIndexes leaves out one that its column's type does not take, which is no reason to withhold the rows.
+func (a *run) addIndexes(ctx context.Context, table chsql.Name, indexes []parser.Index) error {
+	err := a.alterTable(ctx, table, chsql.List(indexes, func(index parser.Index) string { return "ADD " + index.Element().Text }))
+	switch {
+	case !chsql.IsException(err) || chsql.HasCode(err, chsql.AccessDenied) || upstream.IsBusy(err):
+		return err
+	case len(indexes) == 1:
+		a.unindexed += "The column " + chsql.ShortIdentifier(indexes[0].Column) + " has no index: " + chsql.AsError(err).Message + ". "
+		return nil
+	}
+	half := len(indexes) / 2
+	if err := a.addIndexes(ctx, table, indexes[:half]); err != nil {
+		return err
+	}
+	return a.addIndexes(ctx, table, indexes[half:])
 }
 
 func without(indexes, others []parser.Index) []parser.Index {

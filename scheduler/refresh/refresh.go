@@ -64,6 +64,7 @@ type run struct {
 	forwarding upstream.Table // at the name of a view with TO
 	queryID    string         // once the rows are being computed
 	remark     string         // the reason of a success
+	unindexed  string         // what index_templates could not do, for the log
 	boot       string         // the server's, as last seen before the attempt
 }
 

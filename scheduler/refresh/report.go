@@ -78,7 +78,7 @@ func (a *run) report(ctx context.Context, err error) Report {
 	switch kind := kindOf(err); {
 	case kind == none:
 		r.Outcome, r.Range, r.Reason = view.Success, a.work.Plan.Range, a.remark
-		r.Note = a.inUsersTerms(&chsql.Error{Message: a.work.Plan.Note}).Message
+		r.Note = a.inUsersTerms(&chsql.Error{Message: strings.TrimSpace(a.unindexed + a.work.Plan.Note)}).Message
 		r.Rebuilt, r.TableRows = a.work.Trail.Intent.Rebuilt, a.work.Trail.Intent.Mark.After.Rows
 		if r.Rebuilt.Aside != nil {
 			r.Reason = "a step of a rebuild, which readers do not see yet"

@@ -45,6 +45,17 @@ func ofQuery(sql, database string) (s source) {
 	return s
 }
 
+// ofView counts what complete_until reads too, since the rows that it holds back are due when that changes.
+func ofView(d *view.Definition) source {
+	s := ofQuery(d.Body.Text, cmp.Or(d.Body.Database, d.Name.Database))
+	if settings := &d.Refresh.Settings; settings.HasLag() && settings.CompleteUntil != "" {
+		until := ofQuery(parser.AsQuery(settings.CompleteUntil), cmp.Or(d.Body.Checks.Database, d.Name.Database))
+		s.behind, s.guesses = append(s.behind, until.behind...), append(s.guesses, until.guesses...)
+		s.blind = s.blind || until.blind || len(until.behind) == 0 // then it goes by the clock
+	}
+	return s
+}
+
 func ofTable(t upstream.Table) (s source) {
 	switch {
 	case t.Engine == "View":
@@ -65,7 +76,7 @@ func Resolve(ctx context.Context, conn *upstream.Conn, views []*view.Definition)
 	queries, known := make([]source, len(views)), map[chsql.Name]source{}
 	for i, d := range views {
 		if !d.IsJob() && d.Body.Text != "" {
-			queries[i] = ofQuery(d.Body.Text, cmp.Or(d.Body.Database, d.Name.Database))
+			queries[i] = ofView(d)
 		}
 	}
 	for level := queries; len(level) > 0; {

@@ -44,7 +44,7 @@ func copyStage(ctx context.Context, w *attempt.Work) (uuid string, err error) {
 		return "", err
 	}
 	var storage string
-	if p.Shape.IsReplicated() {
+	if p.Shape.IsReplicated() && (!p.ByKeys() || !p.GoesAside()) { // whose model is not like the target
 		storage = p.Shape.Local().Storage
 	}
 	if uuid, err = w.Copy(ctx, w.Own(p.Stage.Table), p.Model, storage); err != nil || !w.Conn.Has(upstream.Definers) {

@@ -131,8 +131,8 @@ func checkRestored(ctx context.Context, w *attempt.Work) error {
 		return err
 	}
 	if p.State.Attempt.Backfill {
-		return chsql.Errorf(chsql.RefreshFailed, "A view that it reads has repaired this range, but %s, and the rows that it would replace begin at %s. "+
-			"Its other sources may have lost them. To replace them anyway, run chrefresh_backfill", result(p, fresh), shown(p, old.first))
+		return chsql.Errorf(chsql.RefreshFailed, "A view that it reads has changed this range, but %s, and the rows that it would replace begin at %s. "+
+			"Its sources may have lost them. To replace them anyway, run chrefresh_backfill", result(p, fresh), shown(p, old.first))
 	}
 	return chsql.Errorf(chsql.RefreshFailed, "The range is not published, since %s, and the restored rows that it would replace begin at %s. "+
 		"To keep those, give the view a start_from and a watermark after them. To lose them, run SELECT chrefresh_set_watermark(%s, %s)",

@@ -49,12 +49,12 @@ func Plan(ctx context.Context, w *attempt.Work, model upstream.Table) (view.Mode
 	return view.ReplacesRange, err
 }
 
-// planUpsert keeps the rows of other keys, unless it may lose them or cannot tell them by their keys.
+// planUpsert keeps the rows of other keys, unless it may lose them, and no start_from says that they are older; or it cannot tell them by their keys.
 func planUpsert(ctx context.Context, w *attempt.Work, pending bool) (view.Mode, error) {
 	p, r := &w.Plan, w.Plan.Rebuild()
 	columns, err := w.Conn.Columns(ctx, p.Target.Name)
 	_, present := upstream.Plain(columns)
-	if r.Whole || r.MayLose() || slices.ContainsFunc(p.Definition.Refresh.Settings.UniqueKey, func(name string) bool { return !slices.Contains(present, name) }) {
+	if r.Whole || r.Derived || r.Discard && p.Definition.Refresh.Settings.StartFrom.IsZero() || slices.ContainsFunc(p.Definition.Refresh.Settings.UniqueKey, func(name string) bool { return !slices.Contains(present, name) }) {
 		return view.ReplacesAll, err
 	}
 	p.Reshapes = pending && !p.Target.Replicated
