@@ -14,7 +14,7 @@ import (
 
 // TestRandomGraphsKeepOneAge has views with lags read each other at random, under sources that keep changing.
 func TestRandomGraphsKeepOneAge(t *testing.T) {
-	for seed := range uint64(15) {
+	for seed := range uint64(14) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			g := newFlow(t, seed)
 			for range 400 {

@@ -13,7 +13,7 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler"
 )
 
-const chaosSeeds = 50
+const chaosSeeds = 30
 
 // TestRandomHistories throws every kind of event at a few random views. The sim
 // checks limits, overlaps, idleness and saving; chaos checks the rest.

@@ -28,7 +28,7 @@ func TestMetrics(t *testing.T) {
 	s := tb.Start(t, tb.Config{})
 	gate, anyone := tb.NewGate(t), visit(t, s.Proxy, "", "")
 	const heavy = yearly + "SETTINGS concurrency_group = 'heavy' AS SELECT x FROM "
-	s.Exec(mv+"d.good"+yearly+"SETTINGS delay = '1 HOUR' APPEND AS SELECT x, refresh_to() AS t FROM d.src", "SYSTEM WAIT VIEW d.good",
+	s.Exec(mv+"d.good"+yearly+"SETTINGS delay = '1 HOUR', target_lag = '2 HOUR' APPEND AS SELECT x, refresh_to() AS t FROM d.src", "SYSTEM WAIT VIEW d.good",
 		mv+"d.bad"+yearly+"AS SELECT throwIf(x > 0) AS x FROM d.src", mv+"d.first"+heavy+gate.Table, mv+"d.second"+heavy+"d.src")
 	s.Fails(730, "SYSTEM WAIT VIEW d.bad")
 	s.Exec("SYSTEM STOP VIEW d.bad")
@@ -42,6 +42,7 @@ func TestMetrics(t *testing.T) {
 		`view_attempts_total{database="d",outcome="failed",view="bad"}`:   3,
 		"view_written_rows_total" + good:                                  3, "view_staleness_seconds" + good: 0,
 		"view_failing" + good: 0, "view_failing" + bad: 1, "view_stopped" + good: 0, "view_stopped" + bad: 1, "view_lacks_repair" + good: 0,
+		"view_target_lag_seconds" + good: 7200, "view_misses_lag" + good: 0, "view_behind_seconds" + good: 0,
 		`group_running{group="heavy"}`: 1, `group_queued{group="heavy"}`: 1, `group_queued{group=""}`: 0,
 	} {
 		assert.Contains(t, series, name)

@@ -143,7 +143,7 @@ func TestBackfill(t *testing.T) {
 
 	b.create("d.whole", yearly+"AS SELECT 1 AS x")
 	for arguments, cause := range map[string]string{
-		"'d.whole', '2024-01-01', '2024-01-02'": "no range_column",
+		"'d.whole', '2024-01-01', '2024-01-02'": "neither range_column",
 		"'d.v', '2024-01-02', '2024-01-02'":     "empty",
 		"'d.v', 'yesterday', '2024-01-02'":      "Cannot read a time",
 		"'d.v', '2025-01-01', '2025-01-02'":     "complete only up to",

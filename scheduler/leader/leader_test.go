@@ -49,7 +49,7 @@ func TestATerm(t *testing.T) {
 		b.after(publishing)
 		require.NoError(t, b.stop())
 		b.lead()
-		require.Equal(t, []string{"published"}, b.after(time.Hour))
+		require.Equal(t, []string{"published"}, b.after(11*time.Minute))
 	})
 	test(t, "aborts one that is staging, and the next runs it again", func(t *testing.T, b *bed) {
 		b.create("EVERY 1 YEAR")
@@ -98,7 +98,7 @@ func TestAnUnknownOutcome(t *testing.T) {
 		b.failWrites(nil)
 		b.cannotTell, b.objects = true, []store.Object{{Name: chsql.Name{Database: "stage", Table: "staged_old"}}}
 		b.lead()
-		require.Equal(t, []string{"published", "recovered"}, b.after(time.Hour))
+		require.Equal(t, []string{"published", "recovered"}, b.after(11*time.Minute))
 		require.Equal(t, view.HaltUnknown, b.catalog.All()[0].State.Halt)
 		require.Empty(t, b.server.Sent("DROP"))
 	})
