@@ -57,10 +57,10 @@ func ofView(d *view.Definition) source {
 }
 
 func ofTable(t upstream.Table) (s source) {
-	switch {
-	case t.Engine == "View":
+	switch t.Engine {
+	case "View":
 		s = ofQuery(t.Select, t.Name.Database)
-	case t.Engine == "MaterializedView":
+	case "MaterializedView":
 		head, unreadable := parser.ParseMaterializedView(t.Create)
 		s.behind, s.blind = []chsql.Name{cmp.Or(head.To, upstream.InnerTable(t.Name, t.UUID))}, unreadable != nil
 	default:
