@@ -104,8 +104,9 @@ func moves() map[string]Move {
 		},
 		"DROP TABLE a PARALLEL WITH DROP VIEW d.b": {
 			Verb: "DROP", Names: []chsql.Name{a, b}, OfView: true, AsTable: "DROP TABLE a PARALLEL WITH DROP TABLE d.b",
+			Synced: "DROP TABLE a \nSYNC  PARALLEL WITH DROP TABLE d.b\nSYNC ",
 		},
-		"DROP DATABASE IF EXISTS d SETTINGS a = 1":     {Verb: "DROP", Databases: []string{"d"}},
+		"DROP DATABASE IF EXISTS d SETTINGS a = 1":     {Verb: "DROP", Databases: []string{"d"}, Synced: "DROP DATABASE IF EXISTS d \nSYNC  SETTINGS a = 1"},
 		"DETACH VIEW a PERMANENTLY":                    {Verb: "DETACH", Names: []chsql.Name{a}, OfView: true, AsTable: "DETACH TABLE a PERMANENTLY"},
 		"ATTACH TABLE IF NOT EXISTS d.b":               {Verb: "ATTACH", Names: []chsql.Name{b}},
 		"RENAME a TO d.b, IF EXISTS d.b TO a":          {Verb: "RENAME", Names: []chsql.Name{a, b, b, a}},

@@ -8,13 +8,13 @@ import (
 
 func (c *cursor) move() (Statement, error) {
 	m := &Move{}
-	var asTable []edit
+	var asTable, syncs []edit
 	filled := c.stop
 	// Statements of one kind that are joined by PARALLEL WITH count as one.
 	for from := 0; from < c.stop; {
 		to := c.findParallel(from, c.stop)
 		part, next := c.within(from, to), Move{}
-		kind, ok := part.moveOf(&next)
+		kind, sync, ok := part.moveOf(&next)
 		if ok && (from == 0 || next.Verb == m.Verb) {
 			m.Verb, m.OfView = next.Verb, m.OfView || next.OfView
 			m.Names, m.Databases = append(m.Names, next.Names...), append(m.Databases, next.Databases...)
@@ -23,6 +23,9 @@ func (c *cursor) move() (Statement, error) {
 			}
 			if next.OfView {
 				asTable = append(asTable, kind)
+			}
+			if sync.text != "" {
+				syncs = append(syncs, sync)
 			}
 			if next.Verb == "REPLACE" && next.OfView && kind.to-kind.from == 1 {
 				filled = min(filled, part.at) // a plain view keeps its parameters
@@ -38,8 +41,11 @@ func (c *cursor) move() (Statement, error) {
 	}
 	m.Text = c.edited(0, c.stop, edits)
 	edits = append(edits, asTable...)
-	slices.SortFunc(edits, func(a, b edit) int { return a.from - b.from })
-	m.AsTable = c.edited(0, c.stop, edits)
+	byPlace := func(a, b edit) int { return a.from - b.from }
+	slices.SortFunc(edits, byPlace)
+	if m.AsTable = c.edited(0, c.stop, edits); len(syncs) > 0 {
+		m.Synced = c.edited(0, c.stop, slices.SortedStableFunc(slices.Values(append(edits, syncs...)), byPlace))
+	}
 	if (m.Verb == "REPLACE" || m.Verb == "ATTACH") && mayRead(m.Text) {
 		if m.Read, err = findRead(tokenize(m.Text, nil)); err != nil {
 			return nil, err
@@ -48,12 +54,13 @@ func (c *cursor) move() (Statement, error) {
 	return m, nil
 }
 
-// moveOf reads one statement. The edit would put TABLE for its kind of object.
-func (c *cursor) moveOf(m *Move) (asTable edit, ok bool) {
+// moveOf reads one statement. The edits would put TABLE for its kind of object, and SYNC into a DROP that lacks it.
+func (c *cursor) moveOf(m *Move) (asTable, sync edit, ok bool) {
 	if c.accept("CREATE OR") && !c.sees("REPLACE") {
-		return edit{}, false
+		return edit{}, sync, false
 	}
 	m.Verb = c.acceptAny("DROP RENAME EXCHANGE DETACH ATTACH REPLACE")
+	drops := m.Verb == "DROP"
 	if m.Verb == "" && c.sees("TRUNCATE DATABASE") { // it drops the tables
 		m.Verb = "DROP"
 		c.at++
@@ -79,17 +86,19 @@ func (c *cursor) moveOf(m *Move) (asTable edit, ok bool) {
 		kind = c.acceptAny("TABLE VIEW DATABASE")
 	}
 	if m.Verb == "" || kind == "" {
-		return edit{}, false
+		return edit{}, sync, false
 	}
 	asTable.to, m.OfView = c.at, kind == "VIEW"
 	c.movedNames(m, kind == "DATABASE")
 	m.Cluster = c.cluster()
 	if !creates { // a definition is the server's to judge
 		c.accept("PERMANENTLY")
-		_ = c.accept("SYNC") || c.accept("NO DELAY")
+		if !c.accept("SYNC") && !c.accept("NO DELAY") && drops {
+			sync = edit{from: c.at, to: c.at, text: "\nSYNC "}
+		}
 		c.tail()
 	}
-	return asTable, c.err == nil
+	return asTable, sync, c.err == nil
 }
 
 func (c *cursor) movedNames(m *Move, databases bool) {

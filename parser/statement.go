@@ -105,6 +105,8 @@ type Move struct {
 	// Text is the statement with its parameters filled in, and AsTable the same
 	// with TABLE for VIEW.
 	Text, AsTable string
+	// Synced is AsTable with SYNC, if it is a DROP without.
+	Synced string
 	// Read is set if Text makes a table from a query that is a Read.
 	Read *Read
 }

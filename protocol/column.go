@@ -68,6 +68,9 @@ func readValues(r *Reader, typeName string, n uint64) []string {
 	if inner, ok := strings.CutPrefix(typeName, "LowCardinality("); ok {
 		return readDictionary(r, strings.TrimSuffix(inner, ")"), n)
 	}
+	if inner, ok := strings.CutPrefix(typeName, "Nullable("); ok && !strings.HasPrefix(inner, "Nullable(") {
+		return readNullable(r, strings.TrimSuffix(inner, ")"), n)
+	}
 	size := integerSize([]byte(typeName))
 	if strings.HasPrefix(typeName, "Enum8(") {
 		return enumNames(typeName, readValues(r, "Int8", n))
@@ -84,6 +87,18 @@ func readValues(r *Reader, typeName string, n uint64) []string {
 			values = append(values, strconv.FormatUint(r.fixed(size), 10))
 		default:
 			values = append(values, strconv.FormatInt(int64(r.fixed(size)<<unused)>>unused, 10))
+		}
+	}
+	return values
+}
+
+// readNullable gives "" for NULL.
+func readNullable(r *Reader, typeName string, n uint64) []string {
+	nulls := readIndexes(r, 1, n)
+	values := readValues(r, typeName, n)
+	for i := range min(len(nulls), len(values)) {
+		if nulls[i] != 0 {
+			values[i] = ""
 		}
 	}
 	return values

@@ -105,6 +105,9 @@ func (s *Store) insert(ctx context.Context, conn *upstream.Conn, in insertion) e
 	r := upstream.Request{SQL: in.sql(asValues), ID: in.queryID, Settings: map[string]string{
 		"async_insert": "0", "log_queries": "0", "insert_deduplicate": "0", "deduplicate_insert": "disable",
 	}}
+	if s.servers.Several() { // another server may have its Keeper still
+		r.Settings["insert_keeper_max_retries"] = "1"
+	}
 	r.HangUp = len(r.SQL) > socketBuffer
 	if in.durable && len(s.servers.Up()) > 1 {
 		const tooFewLiveReplicas, quorumPending, quorumTimedOut = 285, 286, 319

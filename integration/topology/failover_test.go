@@ -21,10 +21,11 @@ func (p *pair) awaitSettled() {
 }
 
 func TestClientsAndRefreshesFailOverAndComeBack(t *testing.T) {
-	p := startPair(t, nil)
+	p := startPairOf(t, tb.Config{Version: tb.LTS, DefaultProfileXML: "<alter_sync>2</alter_sync>"}, nil)
 	p.Exec(mv+"d.v"+onCluster+yearly+"APPEND"+replicated("v")+"ORDER BY x AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v",
 		mv+"d.pinned"+onCluster+yearly+"SETTINGS host = '"+p.A.Addr+"', max_retries = 0"+replicated("pinned")+"ORDER BY x AS SELECT x FROM d.src",
 		"SYSTEM WAIT VIEW d.pinned")
+	p.Exec(mv+"d.whole"+onCluster+yearly+replicated("whole")+"ORDER BY x AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.whole")
 	p.awaitSettled()
 	p.Exec("SYSTEM STOP VIEW d.v")
 	p.Is("r0", replicaName)
@@ -39,6 +40,9 @@ func TestClientsAndRefreshesFailOverAndComeBack(t *testing.T) {
 	c.Is("Disabled", tb.State("d.v", "status"))
 	c.Refresh("d.v")
 	c.Is("6", "SELECT count() FROM d.v")
+	for range 5 { // which the other has to replay
+		c.Refresh("d.whole")
+	}
 	require.Contains(t, c.RefreshFails("d.pinned"), p.A.Addr+", which the setting host names, is down")
 	require.Contains(t, c.Fails(210, mv+"d.w"+yearly+"APPEND TO d.src AS SELECT 1 AS x"), "needs all of them")
 	c.Exec("ALTER TABLE d.v MODIFY REFRESH EVERY 50 YEAR APPEND")
@@ -48,6 +52,7 @@ func TestClientsAndRefreshesFailOverAndComeBack(t *testing.T) {
 	p.A.Restart(t)
 	p.proxy.AwaitLog(t, "an upstream is back")
 	p.Client, p.a = tb.Connect(t, p.proxy.Addr), tb.Connect(t, p.A.Addr)
+	p.a.Is("0", "SELECT count() FROM system.replication_queue WHERE type = 'REPLACE_RANGE'")
 	p.Is("r0", replicaName)
 	p.Refresh("d.pinned")
 	p.onBoth("6", "SELECT count() FROM d.v")
@@ -118,7 +123,7 @@ func TestALeaderThatCannotBeFencedPublishesNothing(t *testing.T) {
 func TestAnAppendToAReadOnlyReplicaFailsAndCanBeDropped(t *testing.T) {
 	t.Parallel()
 	var cut atomic.Bool
-	r := tb.StartReplicas(t, tb.Old, cutFirst(t, &cut))
+	r := tb.StartReplicas(t, tb.LTS, cutFirst(t, &cut))
 	c := tb.Connect(t, tb.StartProxy(t, r.A).Addr)
 	c.Exec("CREATE TABLE d.t (x UInt8)"+replicated("t")+"ORDER BY x", mv+"d.v"+yearly+"APPEND TO d.t AS SELECT 7 AS x", "SYSTEM WAIT VIEW d.v")
 	cut.Store(true)
@@ -129,7 +134,7 @@ func TestAnAppendToAReadOnlyReplicaFailsAndCanBeDropped(t *testing.T) {
 }
 
 func TestAStatementOnTheClusterOutlivesItsServer(t *testing.T) {
-	p := startPair(t, nil, "--lease=4s")
+	p := startPairOf(t, tb.Config{Version: tb.Old}, nil, "--lease=4s")
 	p.Exec(mv+"d.v"+onCluster+yearly+replicated("v")+"ORDER BY x AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.v")
 	p.awaitSettled()
 	// A reader keeps the other server from finishing the statement.

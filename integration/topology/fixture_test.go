@@ -23,7 +23,7 @@ func replicated(path string) string {
 	return " ENGINE = ReplicatedMergeTree('/tables/" + path + "', '{replica}') "
 }
 
-// pair is two old servers behind one proxy. Its own methods reach the proxy. The
+// pair is two servers behind one proxy. Its own methods reach the proxy. The
 // table d.src is replicated, with the rows 1, 2 and 3.
 type pair struct {
 	*tb.Client
@@ -35,8 +35,13 @@ type pair struct {
 
 func startPair(t *testing.T, route func(keeper string) string, flags ...string) *pair {
 	t.Helper()
+	return startPairOf(t, tb.Config{Version: tb.LTS}, route, flags...)
+}
+
+func startPairOf(t *testing.T, c tb.Config, route func(keeper string) string, flags ...string) *pair {
+	t.Helper()
 	t.Parallel()
-	p := &pair{Replicas: tb.StartReplicas(t, tb.Old, route), t: t}
+	p := &pair{Replicas: tb.StartReplicasWith(t, c, route), t: t}
 	p.a, p.b = tb.Connect(t, p.A.Addr), tb.Connect(t, p.B.Addr)
 	p.a.Exec("CREATE TABLE d.src"+onCluster+" (x UInt64)"+replicated("src")+"ORDER BY x", "INSERT INTO d.src SELECT number + 1 FROM numbers(3)")
 	p.b.Await("3", "SELECT count() FROM d.src")

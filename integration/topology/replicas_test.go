@@ -12,7 +12,12 @@ import (
 )
 
 func TestARefreshIsComputedOnceAndReachesEveryReplica(t *testing.T) {
-	p := startPair(t, nil)
+	for _, v := range []tb.Version{tb.LTS, tb.Old} {
+		t.Run(string(v), func(t *testing.T) { testLife(t, startPairOf(t, tb.Config{Version: v}, nil)) })
+	}
+}
+
+func testLife(t *testing.T, p *pair) {
 	gate := tb.NewGate(t)
 	gate.Open()
 	p.Exec(mv+"d.v"+onCluster+yearly+replicated("{shard}/v")+"PARTITION BY x ORDER BY x AS SELECT x FROM d.src UNION ALL SELECT x FROM "+gate.Table,
@@ -46,7 +51,7 @@ func TestARefreshIsComputedOnceAndReachesEveryReplica(t *testing.T) {
 }
 
 func TestEveryReplicaLosesThePartitionsThatARefreshEmpties(t *testing.T) {
-	p := startPair(t, nil)
+	p := startPairOf(t, tb.Config{Version: tb.Old}, nil)
 	// A DROP waits for the leading replica, which is the first to be made.
 	table := "CREATE TABLE d.t (x UInt64)" + replicated("t") + "PARTITION BY x ORDER BY x"
 	p.a.Exec(table)
@@ -124,13 +129,16 @@ func TestEachWayToPublishToReplicas(t *testing.T) {
 	} {
 		assert.Contains(t, p.Fails(c.code, mv+"d.x"+c.view+" AS SELECT x FROM d.src"), c.cause)
 	}
+	for _, mode := range []string{"never_throw", "null_status_on_timeout", "throw_only_active", "none"} {
+		p.Exec("SET distributed_ddl_output_mode = '"+mode+"'", mv+"d.x"+onCluster+yearly+replicated("x")+"ORDER BY x EMPTY AS SELECT x FROM d.src", "DROP VIEW d.x"+onCluster)
+	}
 	p.Exec("SET distributed_ddl_task_timeout = 0")
 	p.Fails(36, mv+"d.x"+onCluster+yearly+"APPEND TO d.t AS SELECT x FROM d.src")
 	p.onBoth("0", "EXISTS TABLE d.x")
 }
 
 func TestARefreshReadsWhatWasWrittenToAnotherReplica(t *testing.T) {
-	p := startPair(t, nil)
+	p := startPairOf(t, tb.Config{Version: "24.8"}, nil)
 	p.a.Exec("CREATE TABLE d.t" + onCluster + " (x UInt64)" + replicated("t") + "ORDER BY x")
 	p.Exec(mv+"d.up"+onCluster+yearly+"SETTINGS host = '"+p.B.Addr+"' APPEND TO d.t EMPTY AS SELECT x FROM d.src",
 		"CREATE VIEW d.plain AS SELECT x FROM d.up",
@@ -147,7 +155,7 @@ func TestARefreshReadsWhatWasWrittenToAnotherReplica(t *testing.T) {
 }
 
 func TestTheManual(t *testing.T) {
-	p := startPair(t, nil)
+	p := startPairOf(t, tb.Config{Version: tb.Old}, nil)
 	p.a.Exec("CREATE DATABASE shop"+onCluster, "CREATE TABLE shop.orders"+onCluster+" (product String, amount UInt32)"+replicated("orders")+"ORDER BY product",
 		"INSERT INTO shop.orders SELECT 'tea', 3")
 	p.Exec(append(tb.Examples(t, "docs/servers.md", "## Replicated tables")[0], "SYSTEM WAIT VIEW shop.totals")...)
@@ -161,7 +169,7 @@ func TestTheManual(t *testing.T) {
 
 func TestOneUpstreamServesAReplicatedTableToo(t *testing.T) {
 	t.Parallel()
-	r := tb.StartReplicas(t, tb.Old, nil)
+	r := tb.StartReplicas(t, tb.LTS, nil)
 	proxy := tb.StartProxy(t, r.A)
 	c := tb.Connect(t, proxy.Addr)
 	c.Exec(mv+"d.v"+onCluster+yearly+replicated("v")+"ORDER BY x AS SELECT 7 AS x", "SYSTEM WAIT VIEW d.v")
@@ -173,4 +181,16 @@ func TestOneUpstreamServesAReplicatedTableToo(t *testing.T) {
 	c = tb.Connect(t, proxy.Addr)
 	require.Contains(t, c.Fails(48, "SYSTEM REFRESH VIEW d.v"), "chrefresh export")
 	c.Is("7", "SELECT x FROM d.v")
+}
+
+func TestATableInAnAuxiliaryKeeperIsWaitedFor(t *testing.T) {
+	other := strings.NewReplacer("<zookeeper>", "<auxiliary_zookeepers><other>", "</zookeeper>", "</other></auxiliary_zookeepers>").Replace(tb.KeeperXML(tb.StartKeeper(t)))
+	p := startPairOf(t, tb.Config{Version: tb.LTS, ConfigXML: other}, nil)
+	p.a.Exec("CREATE TABLE d.t"+onCluster+" (x UInt64) ENGINE = ReplicatedMergeTree('other:/t', '{replica}') ORDER BY x", "SYSTEM STOP FETCHES d.t")
+	p.b.Exec("INSERT INTO d.t SELECT 7")
+	p.Exec(mv + "d.v" + onCluster + yearly + "APPEND" + replicated("v") + "ORDER BY x EMPTY AS SELECT x FROM d.t")
+	require.Contains(t, p.RefreshFails("d.v"), "lacks rows")
+	p.a.Exec("SYSTEM START FETCHES d.t")
+	p.Refresh("d.v")
+	p.onBoth("7", "SELECT x FROM d.v")
 }

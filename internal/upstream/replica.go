@@ -21,13 +21,20 @@ type Replica struct {
 	OwnPath           string
 	LastEntry, Pulled uint64 // of the replicas' log
 	ReadOnly          bool
+	Keeper            string // its name in the server's configuration
 }
+
+const mainKeeper = "default"
 
 // Replica looks a table's replication up. It fails if the Keeper is out of reach.
 func (c *Conn) Replica(ctx context.Context, name chsql.Name) (Replica, error) {
+	keeper := "zookeeper_name"
+	if !c.Has(AtomicDatabases) { // it has only one
+		keeper = chsql.Literal(mainKeeper)
+	}
 	rows, err := Rows[Replica](ctx, c, Request{
-		SQL: "SELECT zookeeper_path, total_replicas, replica_path, log_max_index, log_pointer, is_readonly OR is_session_expired " +
-			"FROM system.replicas WHERE " + Is("table", name),
+		SQL: "SELECT zookeeper_path, total_replicas, replica_path, log_max_index, log_pointer, is_readonly OR is_session_expired, " + keeper +
+			" FROM system.replicas WHERE " + Is("table", name),
 		Settings: map[string]string{"log_queries": "0"},
 	})
 	if len(rows) == 0 {
@@ -55,7 +62,7 @@ func (c *Conn) CatchUp(ctx context.Context, name chsql.Name, timeout time.Durati
 			last, err = c.lastQueued(ctx, name, now, last)
 			return last == "", err
 		case now.Pulled == 0 && start.LastEntry == 0: // which an empty log gives too
-			entries, err := c.keeper(ctx, "toString(count())", now.Path+"/log", "1")
+			entries, err := c.keeper(ctx, now, "toString(count())", now.Path+"/log", "1")
 			return entries == "0", err
 		}
 		return false, nil
@@ -74,14 +81,22 @@ func (c *Conn) lastQueued(ctx context.Context, name chsql.Name, r Replica, limit
 	if limit != "" {
 		condition += " AND name <= " + chsql.Literal(limit)
 	}
-	return c.keeper(ctx, "max(name)", r.OwnPath+"/queue", condition)
+	return c.keeper(ctx, r, "max(name)", r.OwnPath+"/queue", condition)
 }
 
-func (c *Conn) keeper(ctx context.Context, value, path, condition string) (string, error) {
-	return One[string](ctx, c, Request{
+func (c *Conn) keeper(ctx context.Context, r Replica, value, path, condition string) (string, error) {
+	if r.Keeper != mainKeeper {
+		condition += " AND zookeeperName = " + chsql.Literal(r.Keeper)
+	}
+	found, err := One[string](ctx, c, Request{
 		SQL:      fmt.Sprintf("SELECT %s FROM system.zookeeper WHERE path = %s AND %s", value, chsql.Literal(path), condition),
 		Settings: map[string]string{"log_queries": "0"},
 	})
+	if chsql.HasCode(err, chsql.UnknownIdentifier) {
+		err = chsql.Errorf(chsql.NotImplemented, "This server cannot show what is queued in the auxiliary Keeper %s, "+
+			"so chrefresh cannot tell whether a replica there has all rows", chsql.Literal(r.Keeper))
+	}
+	return found, err
 }
 
 // MayHaveReplicated reports whether a write to a replica failed for its Keeper.

@@ -15,8 +15,12 @@ import (
 	"github.com/chrefresh/chrefresh/internal/loop"
 )
 
-// checkEvery is the pause between two health checks of a server.
-const checkEvery = 500 * time.Millisecond
+const (
+	// checkEvery is the pause between two health checks of a server.
+	checkEvery = 500 * time.Millisecond
+	// longestReplay keeps a table that never catches up from keeping its server out for good.
+	longestReplay = time.Minute
+)
 
 // Servers are the upstreams, in the order in which they are preferred.
 type Servers []*Conn
@@ -83,7 +87,13 @@ func (s Servers) Watch(ctx context.Context, timeout time.Duration, report func(a
 	var checks sync.WaitGroup
 	for _, conn := range s {
 		checks.Go(func() {
+			var returned time.Time
 			for ; ctx.Err() == nil; loop.Pause(ctx, checkEvery) {
+				if conn.IsUp() || len(s.Up()) == 0 {
+					returned = time.Time{}
+				} else if conn.isReplaying(ctx, timeout, &returned) {
+					continue
+				}
 				if changed, err := conn.check(ctx, timeout); changed {
 					report(conn.Addr(), err)
 				}
@@ -91,6 +101,29 @@ func (s Servers) Watch(ctx context.Context, timeout time.Duration, report func(a
 		})
 	}
 	checks.Wait()
+}
+
+// replaying counts the replicas that have yet to replace partitions as others have. Meanwhile a reader may see those empty, or twice.
+const replaying = "SELECT count() FROM system.replicas WHERE is_readonly OR log_pointer <= log_max_index AND log_max_index > 0 " +
+	"UNION ALL SELECT count() FROM system.replication_queue WHERE type IN ('REPLACE_RANGE', 'DROP_RANGE')"
+
+// isReplaying keeps a server that was down out of use while it catches up, or does not answer. returned is when it first did.
+func (c *Conn) isReplaying(ctx context.Context, timeout time.Duration, returned *time.Time) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if chsql.IsLost(c.pool.Ping(ctx)) {
+		*returned = time.Time{}
+		return true
+	}
+	if returned.IsZero() {
+		*returned = time.Now()
+	}
+	asIfUp := &Conn{addr: c.addr, user: c.user, open: c.open, pool: c.pool}
+	asIfUp.server.Store(c.Server())
+	asIfUp.uptime.Store(newUptime(0))
+	behind, err := Rows[bool](ctx, asIfUp, Request{SQL: replaying, Settings: map[string]string{"log_queries": "0"}})
+	// One that refuses the question cannot be judged, and may still serve clients.
+	return (chsql.IsLost(err) || slices.Contains(behind, true)) && time.Since(*returned) < longestReplay
 }
 
 // uptime is a stretch of time in which a server is up. Its end ends the statements

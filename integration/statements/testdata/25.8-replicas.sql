@@ -21,7 +21,7 @@ SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT 
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`
-  -- max_partition_size_to_drop=0
+  -- alter_sync=1 max_partition_size_to_drop=0
 
 === replace, TO
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
@@ -51,7 +51,7 @@ SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND dat
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 't' AND active AND rows > 0 GROUP BY id
   -- max_threads=1
 ALTER TABLE `d`.`t` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`, REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`
-  -- max_partition_size_to_drop=0
+  -- alter_sync=1 max_partition_size_to_drop=0
 
 === append
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
@@ -133,7 +133,7 @@ SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE 
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 AND id IN ('all') GROUP BY id
   -- max_threads=1
 ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`
-  -- max_partition_size_to_drop=0
+  -- alter_sync=1 max_partition_size_to_drop=0
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
 
@@ -194,7 +194,7 @@ SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE 
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 AND id IN ('all') GROUP BY id
   -- max_threads=1
 ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…_splice…`
-  -- max_partition_size_to_drop=0
+  -- alter_sync=1 max_partition_size_to_drop=0
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- max_threads=1
 

@@ -113,10 +113,20 @@ func prepareRemoval(ctx context.Context, r *request.Request, s *parser.Move, c *
 	switch {
 	case nothingToDrop && s.Cluster == "":
 		return nil, nil
+	case onlyViews && s.Synced != "" && r.Conn.Has(upstream.AtomicDatabases) && slices.ContainsFunc(r.Catalog.Concerned(c), ownsReplica(c)):
+		return []string{s.Synced}, nil
 	case onlyViews:
 		return []string{s.AsTable}, nil
 	}
 	return []string{s.Text}, nil
+}
+
+// ownsReplica picks the views whose paths in the Keeper would stay taken for minutes after a DROP without SYNC.
+func ownsReplica(c *message.Change) func(view.Record) bool {
+	return func(v view.Record) bool {
+		table, _ := parser.ParseTable("CREATE TABLE t " + v.Definition.Body.Table)
+		return c.Covers(v.Definition.Name) && table.IsReplicated()
+	}
 }
 
 // mayDrop keeps a statement that the server will refuse from aborting refreshes.

@@ -191,6 +191,9 @@ func alter(ctx context.Context, w *attempt.Work, table chsql.Name, ids []string,
 	for chunk := range slices.Chunk(ids, partitionsAtOnce) {
 		r := w.Request("ALTER TABLE "+table.SQL()+" "+chsql.List(chunk, action), settings)
 		r.Settings["allow_replace_partition_from_empty_source"], r.Settings["max_partition_size_to_drop"] = "1", "0"
+		if w.Plan.Target.Replicated { // a profile may have it wait for a replica that is down
+			r.Settings["alter_sync"] = "1"
+		}
 		if err := w.Decide(ctx, r); err != nil {
 			return err
 		}
