@@ -79,6 +79,9 @@ func (i Index) Element() Element {
 	return Element{Text: "INDEX " + chsql.Identifier(i.Name) + " " + chsql.Identifier(i.Column) + " TYPE " + i.Type}
 }
 
+// Drop is the action of an ALTER that removes it.
+func (i Index) Drop() string { return "DROP INDEX IF EXISTS " + chsql.Identifier(i.Name) }
+
 // madeIndex gives the name and the column of an index that a template has made.
 func (e Element) madeIndex() (index Index, ok bool) {
 	if e.Column != "" {
@@ -110,18 +113,20 @@ func (t Table) Declared() Table {
 // WantedIndexes has one for each stored column that a template matches. The first that does counts.
 func (t Table) WantedIndexes(templates []view.IndexTemplate) (wanted []Index) {
 	for _, e := range t.Elements {
-		s := tokenize(e.Text, nil)
-		if e.Column == "" || s.find(1, len(s.tokens), func(i int) bool { return s.token(i).among("ALIAS EPHEMERAL") }) < len(s.tokens) {
-			continue
-		}
-		for _, template := range templates {
-			if matches, _ := path.Match(template.Pattern, e.Column); matches { // the pattern was checked
-				wanted = append(wanted, NewIndex(e.Column, template.Type))
-				break
-			}
+		first := slices.IndexFunc(templates, func(template view.IndexTemplate) bool {
+			matches, _ := path.Match(template.Pattern, e.Column) // the pattern was checked
+			return matches
+		})
+		if first >= 0 && e.isStoredColumn() {
+			wanted = append(wanted, NewIndex(e.Column, templates[first].Type))
 		}
 	}
 	return wanted
+}
+
+func (e Element) isStoredColumn() bool {
+	s := tokenize(e.Text, nil)
+	return e.Column != "" && s.find(1, len(s.tokens), func(i int) bool { return s.token(i).among("ALIAS EPHEMERAL") }) >= len(s.tokens)
 }
 
 // With is the table with more indexes.

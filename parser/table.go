@@ -4,6 +4,9 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 )
 
+// ParseShape reads what Table.Shape gives.
+func ParseShape(shape string) (Table, error) { return ParseTable("CREATE TABLE t " + shape) }
+
 // ParseTable reads a table's create_table_query or SHOW CREATE.
 func ParseTable(createTableQuery string) (Table, error) {
 	s, err := tokenizeWithin(createTableQuery)

@@ -54,7 +54,7 @@ func (c *Core) begin(e *entry, w *work) {
 	if !a.Backfill {
 		e.Wait = nil
 	}
-	if e.gathered = (time.Time{}); e.round != nil && e.round.ready {
+	if e.gathered = (time.Time{}); e.round != nil && e.round.isReady() {
 		e.gathered = e.round.opened
 	}
 	if e.planner != nil && !a.Backfill && a.Rebuild == 0 {

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 

@@ -29,9 +29,11 @@ type round struct {
 	diamond diamond
 	opened  time.Time
 	// awaits is nil once the foot may start. moves says that time alone will bring that.
-	awaits       *entry
-	ready, moves bool
+	awaits *entry
+	moves  bool
 }
+
+func (r *round) isReady() bool { return r.awaits == nil }
 
 // rounds are those that are open, oldest first.
 type rounds struct {
@@ -71,7 +73,7 @@ func (c *Core) gather(e *entry, w *work) {
 	c.openRound(e)
 	if r := e.round; r == nil || e.pace.lag == 0 {
 		c.closeRound(e)
-	} else if !r.ready {
+	} else if !r.isReady() {
 		w.kind, w.awaits, w.patient = noWork, r.awaits, r.moves
 	}
 }
@@ -83,7 +85,7 @@ func (c *Core) closeRound(e *entry) {
 	}
 }
 
-func (r *round) isRead() bool { return r.ready && r.foot.Attempt != nil }
+func (r *round) isRead() bool { return r.isReady() && r.foot.Attempt != nil }
 
 // review gives each member its turn. Of rounds that share a view, one goes at a time, unless one's foot is in the other.
 func (c *Core) review() {
@@ -160,7 +162,7 @@ func (c *Core) conduct(r *round, heldBy *entry, claims map[*entry][]*round) map[
 		return turns
 	}
 	if heldBy != nil {
-		r.ready, r.awaits = false, heldBy
+		r.awaits = heldBy
 		return nil
 	}
 	since := e.Round
@@ -181,8 +183,8 @@ func (c *Core) conduct(r *round, heldBy *entry, claims map[*entry][]*round) map[
 	} else if e.Round == 0 {
 		set(c, e, &e.Round, c.nextStamp())
 	}
-	if ready, moves := awaits == nil, stuck == nil; awaits != r.awaits || ready != r.ready || moves != r.moves {
-		r.awaits, r.ready, r.moves = awaits, ready, moves
+	if moves := stuck == nil; awaits != r.awaits || moves != r.moves {
+		r.awaits, r.moves = awaits, moves
 		c.touch(e)
 	}
 	return turns

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 

@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chrefresh/chrefresh/scheduler"
-
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/scheduler"
 )
 
 // overdueAfter is how long past its time a view may stand before it is late

@@ -4,9 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/chrefresh/chrefresh/internal/upstream"
-
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/parser"
 )
 
@@ -69,7 +68,7 @@ func (a *run) dropIndexes(ctx context.Context, table chsql.Name, indexes []parse
 	if len(indexes) == 0 {
 		return nil
 	}
-	return a.alterTable(ctx, table, chsql.List(indexes, func(index parser.Index) string { return "DROP INDEX IF EXISTS " + chsql.Identifier(index.Name) }))
+	return a.alterTable(ctx, table, chsql.List(indexes, parser.Index.Drop))
 }
 
 func (a *run) alterTable(ctx context.Context, table chsql.Name, actions string) error {

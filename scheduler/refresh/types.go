@@ -93,7 +93,7 @@ func (a *run) newTypes(ctx context.Context) (map[string]string, error) {
 	if table.Engine == "" { // an append that can do without a copy
 		table, _ = parser.ParseTable(p.Target.Create)
 	}
-	defined, _ := parser.ParseTable("CREATE TABLE t " + body.Table) // without it, only the last types count
+	defined, _ := parser.ParseShape(body.Table) // without it, only the last types count
 	present, first, last := parser.Types(table.Elements), parser.Types(defined.Elements), lastTypes(p.Record)
 	types := map[string]string{}
 	for i, name := range body.Columns {

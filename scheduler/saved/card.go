@@ -110,7 +110,7 @@ func Resembles(table upstream.Table, d *view.Definition) bool {
 		return err == nil && m.To == d.To && strings.HasSuffix(strings.TrimSuffix(table.Select, ")"), " WHERE 0")
 	}
 	is, err := parser.ParseTable(table.Create)
-	was, _ := parser.ParseTable("CREATE TABLE t " + d.Body.Table)
+	was, _ := parser.ParseShape(d.Body.Table)
 	types := parser.Types(is.Elements)
 	return err == nil && is.Engine == was.Engine && is.Clause("PARTITION BY") == was.Clause("PARTITION BY") && is.Clause("ORDER BY") == was.Clause("ORDER BY") &&
 		!slices.ContainsFunc(d.Body.Columns, func(column string) bool { return types[column] == "" })

@@ -26,7 +26,7 @@ func (p *Policy) Expressions(ctx context.Context, conn *upstream.Conn, d *view.D
 	if refusal == nil || !p.Trusts(d.Body.Definer) {
 		return refusal
 	}
-	if defined, unreadable := parser.ParseTable("CREATE TABLE t " + d.Body.Table); unreadable == nil {
+	if defined, unreadable := parser.ParseShape(d.Body.Table); unreadable == nil {
 		refusal = parser.CheckTable(table.Beyond(defined))
 	}
 	if refusal == nil || !conn.Has(upstream.Definers) { // which has no rights to gain

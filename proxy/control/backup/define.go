@@ -147,7 +147,7 @@ func statement(ctx context.Context, r *request.Request, f saved.Found) (s parser
 	case table.UUID == "" && (d.To.IsZero() || !f.Card.IsZero()):
 		err = chsql.Errorf(chsql.UnknownTable, "Its table is missing: restore that, or run chrefresh_forget")
 	case f.Reshapes || !d.To.IsZero():
-		s.Table, err = parser.ParseTable("CREATE TABLE t " + d.Body.Table)
+		s.Table, err = parser.ParseShape(d.Body.Table)
 	default:
 		s.Table, err = parser.ParseTable(table.Create)
 		s.Table = s.Table.Declared()

@@ -165,7 +165,7 @@ func (c *creation) keptTable(ctx context.Context, table parser.Table) (parser.Ta
 	}
 	var defined parser.Table
 	if c.continues && c.old.To.IsZero() {
-		defined, _ = parser.ParseTable("CREATE TABLE t " + c.old.Body.Table)
+		defined, _ = parser.ParseShape(c.old.Body.Table)
 	}
 	body, isPending := c.def.Body, c.continues && c.record.PendingTemplate() != ""
 	switch {

@@ -195,7 +195,7 @@ func (c *creation) checkSuccessor(table parser.Table) error {
 		}
 		return nil
 	}
-	template, err := parser.ParseTable("CREATE TABLE t " + c.def.Body.Table)
+	template, err := parser.ParseShape(c.def.Body.Table)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func IsAsDefined(s parser.CreateView, record view.Record, user, database string)
 		return true
 	}
 	// It may be spelled as export does.
-	defined, _ := parser.ParseTable("CREATE TABLE t " + d.Body.Table)
+	defined, _ := parser.ParseShape(d.Body.Table)
 	if !slices.ContainsFunc(s.Table.Elements, func(e parser.Element) bool { return e.Column != "" }) && (d.Body.Inferred || !d.To.IsZero()) {
 		defined.Elements = slices.DeleteFunc(defined.Elements, func(e parser.Element) bool { return e.Column != "" })
 	}
@@ -73,7 +73,7 @@ func Foresee(ctx context.Context, r *request.Request, s parser.CreateView, o Opt
 		}
 		out.Shape = table.Shape()
 	}
-	shown, _ := parser.ParseTable("CREATE TABLE t " + out.Shape)
+	shown, _ := parser.ParseShape(out.Shape)
 	for _, e := range shown.Elements {
 		if e.Column != "" && !r.Conn.Dialect().IsMarker(e.Column) {
 			out.Columns = append(out.Columns, chsql.Column{Name: e.Column, Type: e.Definition().Type})

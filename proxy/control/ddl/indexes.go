@@ -82,7 +82,7 @@ func inTheWay(table parser.Table, alter string) (actions []string) {
 	changed := parser.ChangedColumns(alter)
 	for _, index := range table.MadeIndexes() {
 		if slices.Contains(changed, index.Column) {
-			actions = append(actions, "DROP INDEX IF EXISTS "+chsql.Identifier(index.Name))
+			actions = append(actions, index.Drop())
 		}
 	}
 	return actions

@@ -124,7 +124,7 @@ func prepareRemoval(ctx context.Context, r *request.Request, s *parser.Move, c *
 // ownsReplica picks the views whose paths in the Keeper would stay taken for minutes after a DROP without SYNC.
 func ownsReplica(c *message.Change) func(view.Record) bool {
 	return func(v view.Record) bool {
-		table, _ := parser.ParseTable("CREATE TABLE t " + v.Definition.Body.Table)
+		table, _ := parser.ParseShape(v.Definition.Body.Table)
 		return c.Covers(v.Definition.Name) && table.IsReplicated()
 	}
 }

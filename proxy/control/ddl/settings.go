@@ -102,10 +102,6 @@ func (d *draft) checkUniqueKey(ctx context.Context, table parser.Table) error {
 	if err := d.r.Trust.Condition(ctx, d.r.Conn, body.Definer, s.DeleteIf); err != nil {
 		return chsql.Within("delete_if", err)
 	}
-	columns := make([]chsql.Column, len(body.Columns))
-	for i, name := range body.Columns {
-		columns[i] = chsql.Column{Name: name, Type: d.types[name]}
-	}
-	_, err := d.describe(ctx, "SELECT 1 FROM ("+body.NoRows(columns)+") WHERE ("+s.DeleteIf+"\n) != 0")
+	_, err := d.describe(ctx, "SELECT 1 FROM ("+body.NoRows(d.typed(body.Columns))+") WHERE ("+s.DeleteIf+"\n) != 0")
 	return chsql.Within("delete_if", err)
 }

@@ -50,13 +50,19 @@ func (d *draft) learnTypes(ctx context.Context, table chsql.Name) ([]string, err
 	return names, err
 }
 
-// forwardedColumns are the columns that the name of a view with TO shows. They have
-// the target's types, or an INSERT could not pass.
-func (d *draft) forwardedColumns(names []string) []chsql.Column {
+// typed gives columns the types that the view's table has for them.
+func (d *draft) typed(names []string) []chsql.Column {
 	columns := make([]chsql.Column, len(names))
 	for i, name := range names {
 		columns[i] = chsql.Column{Name: name, Type: d.types[name]}
 	}
+	return columns
+}
+
+// forwardedColumns are the columns that the name of a view with TO shows. They have
+// the target's types, or an INSERT could not pass.
+func (d *draft) forwardedColumns(names []string) []chsql.Column {
+	columns := d.typed(names)
 	d.def.Body.Table = parser.Table{Elements: elementsOf(columns)}.Shape()
 	return columns
 }

@@ -64,7 +64,7 @@ func Formatted(ctx context.Context, r *request.Request, d *view.Definition, shap
 
 // Declared is a shape without its columns, if they are just the query's, which they then go on following.
 func Declared(d *view.Definition, shape string) string {
-	table, unreadable := parser.ParseTable("CREATE TABLE t " + shape)
+	table, unreadable := parser.ParseShape(shape)
 	columns := slices.DeleteFunc(slices.Clone(table.Elements), func(e parser.Element) bool { return e.Column == "" })
 	if unreadable != nil || len(columns) != len(d.Body.Columns) || len(columns) != len(d.Body.Types) || !d.Body.Inferred && d.To.IsZero() {
 		return shape
@@ -100,7 +100,7 @@ func Shape(ctx context.Context, r *request.Request, record view.Record) (string,
 	}
 	model, err := r.Model(ctx, record)
 	table, unreadable := parser.ParseTable(model.Create)
-	defined, misread := parser.ParseTable("CREATE TABLE t " + d.Body.Table)
+	defined, misread := parser.ParseShape(d.Body.Table)
 	// The template of a Replicated table is not replicated itself.
 	if unreadable == nil && (record.PendingTemplate() == "" || misread != nil || !defined.IsReplicated()) {
 		return table.Declared().Shape(), err

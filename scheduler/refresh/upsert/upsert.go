@@ -89,10 +89,10 @@ func (u Upsert) storedKey() []string {
 
 // compute fills a result, and refuses one in which a key does not name one row.
 func (u Upsert) compute(ctx context.Context, result chsql.Name) error {
-	p := u.Plan
+	p, types := u.Plan, parser.Types(u.Plan.Shape.Elements)
 	key := p.Definition.Refresh.Settings.UniqueKey
 	for _, name := range key {
-		if !slices.Contains(p.Definition.Body.Columns, name) || parser.Types(p.Shape.Elements)[name] == "" {
+		if !slices.Contains(p.Definition.Body.Columns, name) || types[name] == "" {
 			return chsql.Errorf(chsql.ThereIsNoColumn, "unique_key %s is not a column of both the query and its table", chsql.ShortIdentifier(name))
 		}
 	}
