@@ -110,7 +110,8 @@ func TestALeaderThatCannotBeFencedPublishesNothing(t *testing.T) {
 	other.Await("Running", tb.State("d.v", "status"))
 
 	p.proxy.Signal(t, syscall.SIGSTOP)
-	gate.Open() // its rows are staged, and it has only to publish them
+	gate.Open()                                           // its rows are staged, and it has only to publish them
+	p.a.Exec("SYSTEM STOP FETCHES chrefresh.refresh_log") // the log is read from the leader's server, and not from a replica that lags
 	standby.AwaitLog(t, `"leading"`)
 	other.Exec("SYSTEM WAIT VIEW d.v")
 	p.proxy.Signal(t, syscall.SIGCONT)

@@ -73,7 +73,8 @@ func logTable(ctx context.Context, r *request.Request, stored chsql.Name, timeCo
 		return substitute{}, err
 	}
 	seesAll := !slices.ContainsFunc(names, func(n chsql.Name) bool { return !visible.Has(n) })
-	if readable, err := r.User.Has(ctx, access.OnTable(access.SelectRows, stored)); err != nil || readable && seesAll && conn.Has(upstream.Definers) {
+	onSameServer := r.Conn.Addr() == conn.Addr() // another replica may have yet to fetch the newest rows
+	if readable, err := r.User.Has(ctx, access.OnTable(access.SelectRows, stored)); err != nil || readable && seesAll && onSameServer && conn.Has(upstream.Definers) {
 		return readInPlace(stored, columns, shown), err
 	}
 	details, defined := slices.IndexFunc(columns, func(c chsql.Column) bool { return c.Name == "details" }), visible
@@ -88,7 +89,7 @@ func logTable(ctx context.Context, r *request.Request, stored chsql.Name, timeCo
 			allowed["("+chsql.Literal(s.Name.Database)+", "+chsql.Literal(s.Name.Table)+")"] = true
 		}
 	}
-	// The user's session cannot read the table, so the rows pass through us, a batch at a time.
+	// The user's session cannot read the table, or not all of it, so the rows pass through us, a batch at a time.
 	// The ARRAY JOIN cuts blocks to max_block_size, where FINAL alone gives whole granules.
 	rows := upstream.Request{
 		SQL: fmt.Sprintf("SELECT %s, toString(id) FROM %s FINAL ARRAY JOIN [0] AS _cut WHERE (database, view) IN (%s)",
