@@ -47,6 +47,7 @@ linters:
             - github.com/chrefresh/chrefresh/scheduler/folding
             - github.com/chrefresh/chrefresh/scheduler/proof
             - github.com/chrefresh/chrefresh/scheduler/saved
+            - github.com/chrefresh/chrefresh/scheduler/sharding
             - github.com/chrefresh/chrefresh/scheduler/widening
             - github.com/chrefresh/chrefresh/scheduler/trust
             - github.com/chrefresh/chrefresh/store

@@ -17,6 +17,8 @@ func CheckEngine(t Table) error {
 	}
 	engine := chsql.ShortIdentifier(t.Engine)
 	switch {
+	case strings.HasPrefix(t.Engine, "Shared"):
+		return chsql.NoCloud()
 	case t.Engine == "EmbeddedRocksDB" && len(t.EngineArgs) > 1 && t.EngineArgs[1] != "''":
 		engine += " with a directory"
 	case t.Engine == "" || slices.Contains(allowed, t.Local().Engine):

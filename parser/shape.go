@@ -34,6 +34,17 @@ func (t Table) Local() Table {
 	return t
 }
 
+// Replica is a table of the MergeTree family as a replica. Without a path and a name, those are the server's defaults.
+func (t Table) Replica(pathAndName ...string) Table {
+	t = t.Local()
+	for _, argument := range slices.Backward(pathAndName) {
+		t.EngineArgs = append([]string{chsql.Literal(argument)}, t.EngineArgs...)
+	}
+	t.Engine = "Replicated" + t.Engine
+	t.Storage = "ENGINE = " + t.Engine + "(" + strings.Join(t.EngineArgs, ", ") + ") " + t.Clauses()
+	return t
+}
+
 // WithDefaults fills in what servers differ on: the engine is MergeTree, and its order tuple().
 func (t Table) WithDefaults() Table {
 	if t.Engine != "" && (t.Engine != "MergeTree" || len(t.EngineArgs) > 0) {

@@ -15,15 +15,19 @@ import (
 // A server that loses power may lose the newest parts of any table, ours too. It does sync
 // definitions, and it empties Memory tables. This file builds on those two facts.
 
+func (s *Store) createBoot() string {
+	return "CREATE TABLE IF NOT EXISTS " + s.Name("boot").SQL() + " (id String) ENGINE = Memory"
+}
+
 // BootQuery gives what Boot does, or "" if nobody has called that since the server started.
 func (s *Store) BootQuery() string { return "SELECT min(id) FROM " + s.Name("boot").SQL() }
 
 // Boot names the server's present run.
 func (s *Store) Boot(ctx context.Context, conn *upstream.Conn) (string, error) {
-	id, err := upstream.One[string](ctx, conn, poll(s.BootQuery()))
+	id, err := upstream.One[string](ctx, conn, upstream.Quiet(s.BootQuery()))
 	if err == nil && id == "" {
 		if err = conn.Exec(ctx, "INSERT INTO "+s.Name("boot").SQL()+" SELECT "+chsql.Literal(strconv.FormatInt(time.Now().UnixNano(), 10))); err == nil {
-			id, err = upstream.One[string](ctx, conn, poll(s.BootQuery()))
+			id, err = upstream.One[string](ctx, conn, upstream.Quiet(s.BootQuery()))
 		}
 	}
 	if err == nil {

@@ -43,7 +43,7 @@ func (s *Store) claimed(ctx context.Context, conn *upstream.Conn) (uint64, error
 		query = fmt.Sprintf("SELECT max(toUInt64OrZero(substring(name, %d))) FROM system.zookeeper WHERE path = %s",
 			len(termPrefix)+1, chsql.Literal(m.path))
 	}
-	return upstream.One[uint64](ctx, conn, poll(query))
+	return upstream.One[uint64](ctx, conn, upstream.Quiet(query))
 }
 
 // claim fails with ErrDeposed if another instance holds the epoch.
@@ -79,7 +79,9 @@ func (s *Store) claim(ctx context.Context, conn *upstream.Conn, epoch uint64) er
 // Confirm asks the Keeper, where there are several servers, whether the term
 // still is the last. A new leader cannot fence a server that it cannot reach.
 func (t *Term) Confirm(ctx context.Context, conn *upstream.Conn) error {
-	if !t.store.servers.Several() {
+	if t.home != nil {
+		return t.home.confirmAtHome(ctx)
+	} else if !t.store.servers.Several() {
 		return nil
 	}
 	epoch, err := t.store.claimed(ctx, conn)
@@ -92,7 +94,7 @@ func (t *Term) Confirm(ctx context.Context, conn *upstream.Conn) error {
 // dropClaims removes those of earlier terms. Whoever takes one again fails to Confirm it.
 func (t *Term) dropClaims(ctx context.Context) error {
 	m, err := t.store.join(ctx, t.conn)
-	if err != nil || m.election != byKeeperMap { // Objects lists the tables
+	if err != nil || m.election != byKeeperMap { // objects lists the tables
 		return err
 	}
 	return t.conn.Exec(ctx, fmt.Sprintf("ALTER TABLE %s DELETE WHERE epoch < %d", t.store.Name(terms).SQL(), t.Epoch()))

@@ -61,12 +61,12 @@ func (t *Term) expire(ctx context.Context) error {
 type Object struct {
 	Name chsql.Name // without a table for a whole database
 	Age  time.Duration
-	// Stale is for what an earlier term left, whatever its age.
+	// Stale is for what an earlier term or any attempt left, whatever its age.
 	Stale bool
 }
 
-// Objects lists everything on a server that exists only while something stored refers to it.
-func (t *Term) Objects(ctx context.Context, conn *upstream.Conn) ([]Object, error) {
+// objects lists everything on a server that exists only while something stored refers to it.
+func (t *Term) objects(ctx context.Context, conn *upstream.Conn) ([]Object, error) {
 	if err := t.Enter(ctx, conn); err != nil {
 		return nil, err
 	}
@@ -89,12 +89,18 @@ func (t *Term) Objects(ctx context.Context, conn *upstream.Conn) ([]Object, erro
 			"database = %[1]s AND startsWith(name, '%[4]s') AND toUInt64OrZero(substring(name, %[5]d)) < %[6]d AS stale FROM system.tables "+
 			"WHERE database IN (%[1]s, %[2]s) AND (stale OR if(database = %[1]s, startsWith(name, '%[3]s') OR startsWith(name, '%[7]s'), 1))",
 		database, staging, hiddenPrefix, termPrefix, len(termPrefix)+1, t.Epoch(), view.WitnessPrefix)))
-	isOurs := conn != t.conn
+	if err == nil && conn == t.conn && t.home == nil && conn.Has(upstream.Definers) {
+		var doubles []row
+		doubles, err = upstream.Rows[row](ctx, conn, upstream.Quiet("SELECT database, name, 0, 1 FROM system.tables WHERE database IN "+
+			"(SELECT name FROM system.databases WHERE engine = '"+upstream.ReplicatedDatabase+"') AND endsWith(name, "+chsql.Literal(t.DoubleSuffix())+")"))
+		rows = append(rows, doubles...)
+	}
+	isOurs := conn != t.conn || t.home != nil
 	for _, r := range rows {
 		if r.Name == t.stateView() {
 			isOurs = true
 		} else {
-			objects = append(objects, Object{r.Name, time.Duration(r.Seconds) * time.Second, r.Stale})
+			objects = append(objects, Object{r.Name, time.Duration(r.Seconds) * time.Second, r.Stale || r.Name.Database == t.Staging()})
 		}
 	}
 	if err == nil && !isOurs {

@@ -38,7 +38,7 @@ type Received struct {
 
 // Commands returns the term's commands that are not void yet.
 func (t *Term) Commands(ctx context.Context) ([]Received, error) {
-	rows, err := upstream.Rows[struct{ ID, Text string }](ctx, t.conn, poll(fmt.Sprintf("SELECT id, command FROM %s WHERE epoch = %d AND at > now() - %d",
+	rows, err := upstream.Rows[struct{ ID, Text string }](ctx, t.conn, upstream.Quiet(fmt.Sprintf("SELECT id, command FROM %s WHERE epoch = %d AND at > now() - %d",
 		t.store.Name("commands").SQL(), t.Epoch(), int(CommandLife.Seconds()))))
 	commands := make([]Received, len(rows))
 	for i, r := range rows {

@@ -18,14 +18,16 @@ import (
 // Where databases cannot be renamed, the new leader makes its own. It drops the old
 // state view, so that no intent can be stored, and then takes away the stages that have one.
 
-func (s *Store) stagingPrefix() string { return s.database + "_stage_" }
+const stagingInfix = "_stage_"
+
+func (s *Store) stagingPrefix() string { return s.database + stagingInfix }
 
 // staging is the staging database's name in an epoch.
 func (s *Store) staging(epoch uint64) string { return s.stagingPrefix() + number(epoch) }
 
 // stagings gives the epochs of a server's staging databases, in order.
 func (s *Store) stagings(ctx context.Context, conn *upstream.Conn) (epochs []uint64, err error) {
-	names, err := upstream.Rows[string](ctx, conn, poll("SELECT name FROM system.databases WHERE startsWith(name, "+chsql.Literal(s.stagingPrefix())+")"))
+	names, err := upstream.Rows[string](ctx, conn, upstream.Quiet("SELECT name FROM system.databases WHERE startsWith(name, "+chsql.Literal(s.stagingPrefix())+")"))
 	for _, name := range names {
 		if epoch, err := strconv.ParseUint(strings.TrimPrefix(name, s.stagingPrefix()), 10, 64); err == nil {
 			epochs = append(epochs, epoch)
@@ -53,10 +55,18 @@ func (t *Term) renameStaging(from uint64) string {
 	return "RENAME DATABASE " + chsql.Identifier(t.store.staging(from)) + " TO " + chsql.Identifier(t.Staging())
 }
 
-// Enter fences a server that was down when the term began. It must come before
+// takeStaging is renameStaging for a server that may have missed some terms.
+func (t *Term) takeStaging(ctx context.Context, conn *upstream.Conn, from uint64) error {
+	if err := t.carryPolicies(ctx, conn, from); err != nil {
+		return err
+	}
+	return conn.Exec(ctx, t.renameStaging(from))
+}
+
+// Enter fences a shard's server, or one that was down when the term began. It must come before
 // any work of the term there.
 func (t *Term) Enter(ctx context.Context, conn *upstream.Conn) error {
-	if conn == t.conn {
+	if conn == t.conn && t.home == nil {
 		return nil
 	}
 	t.entering.Lock()
@@ -66,8 +76,10 @@ func (t *Term) Enter(ctx context.Context, conn *upstream.Conn) error {
 		return nil
 	}
 	returns = conn.Returns()
-	err := t.shut(ctx, conn)
-	if err == nil {
+	var err error
+	if t.home != nil {
+		err = t.enterGuest(ctx)
+	} else if err = t.shut(ctx, conn); err == nil {
 		err = t.carry(ctx, conn)
 	}
 	if err == nil {
@@ -87,7 +99,7 @@ func (t *Term) shut(ctx context.Context, conn *upstream.Conn) error {
 	case len(epochs) == 0 || !conn.Has(upstream.AtomicDatabases):
 		err = conn.Exec(ctx, createDatabase(conn, "IF NOT EXISTS ", t.Staging()))
 	default:
-		err = conn.Exec(ctx, t.renameStaging(highest(epochs)))
+		err = t.takeStaging(ctx, conn, highest(epochs))
 	}
 	if err == nil {
 		epochs, err = t.earlierStagings(ctx, conn)
@@ -97,11 +109,10 @@ func (t *Term) shut(ctx context.Context, conn *upstream.Conn) error {
 			err = dropStateViews(ctx, conn, t.store.staging(earlier))
 		}
 	}
-	if err == nil {
-		err = t.store.raiseFormat(ctx, conn)
-	}
-	if err == nil {
-		err = t.store.nameAccount(ctx, conn)
+	if err == nil && t.home == nil {
+		if err = t.store.raiseFormat(ctx, conn); err == nil {
+			err = t.store.nameAccount(ctx, conn)
+		}
 	}
 	if err != nil {
 		return err

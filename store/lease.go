@@ -30,6 +30,8 @@ type Lease struct {
 	Format   int    `json:"format"`
 	Instance string `json:"instance"`
 	Server   string `json:"server,omitempty"` // to which it writes, where there are several
+	// Store tells this one from any other on the same servers. Each term takes it over.
+	Store    string `json:"store,omitempty"`
 	Released bool   `json:"released,omitempty"`
 	// Life is how long its holder may be silent before another takes over.
 	Life time.Duration `json:"life"`
@@ -75,7 +77,7 @@ func (s *Store) lease(ctx context.Context, conn *upstream.Conn) (Lease, error) {
 		Text    string
 		Seconds int64
 	}
-	found, err := upstream.One[row](ctx, conn, poll(fmt.Sprintf("SELECT argMax(value, version), now() - argMax(at, version) FROM %s WHERE kind = '%s'",
+	found, err := upstream.One[row](ctx, conn, upstream.Quiet(fmt.Sprintf("SELECT argMax(value, version), now() - argMax(at, version) FROM %s WHERE kind = '%s'",
 		s.Name("state").SQL(), leaseKind)))
 	if found.Text == "" {
 		return Lease{}, err
@@ -102,7 +104,7 @@ func (s *Store) decodeLease(text string) (Lease, error) {
 // instance was first.
 func (s *Store) Seize(ctx context.Context, epoch uint64, instance string, life time.Duration) (*Term, error) {
 	t := &Term{
-		store: s, conn: s.Conn(), entered: map[*upstream.Conn]uint64{}, view: stateViews + "_" + strings.ReplaceAll(uuid.NewString(), "-", ""),
+		store: s, conn: s.Conn(), entered: map[*upstream.Conn]uint64{}, guests: map[string]*Term{}, view: stateViews + "_" + strings.ReplaceAll(uuid.NewString(), "-", ""),
 		lease: Lease{Epoch: epoch + 1, Format: format, Instance: instance, Life: life}, version: (epoch + 1) << epochShift,
 	}
 	if _, err := s.readFormat(ctx, t.conn); err != nil {

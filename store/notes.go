@@ -73,7 +73,7 @@ func ReadNotes[T any](ctx context.Context, s *Store, kind NoteKind, condition st
 	rows, err := upstream.Rows[struct {
 		Name  chsql.Name
 		Value string
-	}](ctx, s.Conn(), poll(fmt.Sprintf("SELECT database, name, argMax(value, number) AS last FROM %s WHERE kind = '%s' AND (%s) GROUP BY database, name HAVING last != 'null'",
+	}](ctx, s.Conn(), upstream.Quiet(fmt.Sprintf("SELECT database, name, argMax(value, number) AS last FROM %s WHERE kind = '%s' AND (%s) GROUP BY database, name HAVING last != 'null'",
 		s.notesTable().SQL(), kind, condition)))
 	values := map[chsql.Name]*T{}
 	for _, row := range rows {
@@ -87,6 +87,6 @@ func ReadNotes[T any](ctx context.Context, s *Store, kind NoteKind, condition st
 
 // NotedNames are those that have a note of the kind.
 func (s *Store) NotedNames(ctx context.Context, kind NoteKind) ([]chsql.Name, error) {
-	return upstream.Rows[chsql.Name](ctx, s.Conn(), poll(fmt.Sprintf(
+	return upstream.Rows[chsql.Name](ctx, s.Conn(), upstream.Quiet(fmt.Sprintf(
 		"SELECT database, name FROM %s WHERE kind = '%s' GROUP BY database, name HAVING argMax(value, number) != 'null'", s.notesTable().SQL(), kind)))
 }

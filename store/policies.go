@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -31,7 +32,7 @@ func (t *Term) Police(ctx context.Context, conn *upstream.Conn, policies []upstr
 	t.policed.Store(true)
 	// The account must neither miss a row nor evaluate a user's filter.
 	service := conn.User()
-	roles, err := upstream.One[[]string](ctx, conn, poll("SELECT enabledRoles()"))
+	roles, err := upstream.One[[]string](ctx, conn, upstream.Quiet("SELECT enabledRoles()"))
 	if err != nil {
 		return err
 	}
@@ -67,25 +68,47 @@ func (t *Term) closeKept(ctx context.Context, records map[view.ID]*view.Record) 
 	var tables []string
 	for _, record := range records {
 		if record != nil {
-			tables = append(tables, record.Storage.Kept()...)
+			for _, k := range record.Storage.Kept() {
+				if k.Server == "" {
+					tables = append(tables, k.Table)
+				}
+			}
 		}
 	}
+	return t.closeAll(ctx, t.conn, tables)
+}
+
+func (t *Term) closeAll(ctx context.Context, conn *upstream.Conn, tables []string) error {
 	for chunk := range slices.Chunk(tables, 100) {
-		if err := t.Police(ctx, t.conn, Closed(), chunk...); err != nil && !chsql.IsException(err) {
+		if err := t.Police(ctx, conn, Closed(), chunk...); err != nil && !chsql.IsException(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// DropPolicies drops those of ours whose tables are gone. Unless it is to be thorough, it looks only if the term has made any.
-func (t *Term) DropPolicies(ctx context.Context, conn *upstream.Conn, thorough bool) error {
+// carryPolicies closes the tables that have any in an earlier staging database, under the name that it is about to get.
+func (t *Term) carryPolicies(ctx context.Context, conn *upstream.Conn, from uint64) error {
+	policies, err := conn.RowPolicies(ctx, t.store.staging(from))
+	if chsql.IsLost(err) { // an account that may not list them has made none
+		return err
+	}
+	tables := map[string]bool{}
+	for _, p := range policies {
+		tables[p.On.Table] = true
+	}
+	delete(tables, "")
+	return t.closeAll(ctx, conn, slices.Sorted(maps.Keys(tables)))
+}
+
+// dropPolicies drops those of ours whose tables are gone. Unless it is to be thorough, it looks only if the term has made any.
+func (t *Term) dropPolicies(ctx context.Context, conn *upstream.Conn, thorough bool) error {
 	if !conn.Has(upstream.Definers) || !thorough && !t.policed.Load() {
 		return nil
 	}
 	prefix := t.store.stagingPrefix()
 	// A later leader has the tables, and its own policies.
-	stale, err := upstream.Rows[upstream.RowPolicy](ctx, conn, poll(fmt.Sprintf(
+	stale, err := upstream.Rows[upstream.RowPolicy](ctx, conn, upstream.Quiet(fmt.Sprintf(
 		"%s WHERE startsWith(short_name, '%s') AND startsWith(database, %s) AND (SELECT count() FROM system.databases WHERE name = %s) AND "+
 			"(toUInt64OrZero(substring(database, %d)) BETWEEN 1 AND %d OR table NOT IN (SELECT name FROM system.tables WHERE startsWith(database, %[3]s)))",
 		upstream.SelectRowPolicies, policyPrefix, chsql.Literal(prefix), chsql.Literal(t.Staging()), len(prefix)+1, t.Epoch()-1)))

@@ -32,11 +32,11 @@ func (t *Term) expectStored(ctx context.Context) error {
 	rows, err := upstream.Rows[struct {
 		Name    string
 		Version uint64
-	}](ctx, t.conn, poll(t.liveRows()))
+	}](ctx, t.conn, upstream.Quiet(t.liveRows()))
 	if err != nil {
 		return err
 	}
-	uptime, err := upstream.One[int64](ctx, t.conn, poll("SELECT toInt64(uptime())"))
+	uptime, err := upstream.One[int64](ctx, t.conn, upstream.Quiet("SELECT toInt64(uptime())"))
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (t *Term) compare(ctx context.Context, written Batch) error {
 	stored, err := upstream.One[struct {
 		Sum    uint64
 		Uptime int64
-	}](ctx, t.conn, poll("SELECT sum(last), toInt64(uptime()) FROM ("+t.liveRows()+")"))
+	}](ctx, t.conn, upstream.Quiet("SELECT sum(last), toInt64(uptime()) FROM ("+t.liveRows()+")"))
 	var sum uint64
 	for _, version := range e.versions {
 		sum += version

@@ -44,8 +44,13 @@ func (s *Store) keeperPath(ctx context.Context, conn *upstream.Conn) (string, er
 
 // create makes what is missing of the store on one server.
 func (s *Store) create(ctx context.Context, conn *upstream.Conn) (m member, err error) {
-	if err := conn.Probe(ctx); err != nil {
+	switch err := conn.Probe(ctx); {
+	case err != nil:
 		return m, err
+	case conn.Server().IsCloud():
+		return m, chsql.NoCloud()
+	case s.host != nil:
+		return m, s.createGuest(ctx, conn)
 	}
 	if err = conn.Exec(ctx, createDatabase(conn, "IF NOT EXISTS ", s.database), s.createFormat("IF NOT EXISTS ")); err == nil {
 		_, err = s.readFormat(ctx, conn)
@@ -149,7 +154,7 @@ func (s *Store) tables(dialect upstream.Dialect, m member) []string {
 	return []string{
 		table(s.Name("state"), append(stateColumns(), writtenAt()), "ReplacingMergeTree", []string{"version"},
 			"ORDER BY (kind, key)", "", ", index_granularity = 512"),
-		"CREATE TABLE IF NOT EXISTS " + s.Name("boot").SQL() + " (id String) ENGINE = Memory",
+		s.createBoot(),
 		table(s.Name("commands"), append(commandColumns(), writtenAt()), "MergeTree", nil, commandKeys, commandExpiry, ""),
 		table(s.LogTable(), logTableColumns(), "ReplacingMergeTree", nil, logKeys+")", "expires", logSettings),
 		table(s.AuditTable(), auditTableColumns(), "ReplacingMergeTree", nil,

@@ -24,6 +24,9 @@ func (s *Store) Holder(text string) string {
 
 // Unseal reads a holder.
 func (s *Store) Unseal(ctx context.Context, conn *upstream.Conn, holder string) (string, error) {
+	if s.host != nil {
+		s, conn = s.host, s.host.Conn()
+	}
 	return upstream.One[string](ctx, conn, upstream.Request{SQL: "SELECT text FROM " + s.Name(holder).SQL() + "(open = 1)", ID: unsealing + uuid.NewString()})
 }
 

@@ -110,7 +110,7 @@ func (s *Store) read(ctx context.Context, conn *upstream.Conn, after uint64) (Sn
 		Version   uint64
 		Value     string
 	}
-	rows, err := upstream.Rows[row](ctx, conn, poll(fmt.Sprintf(
+	rows, err := upstream.Rows[row](ctx, conn, upstream.Quiet(fmt.Sprintf(
 		"SELECT kind, key, version, value FROM %s WHERE version > %d ORDER BY version DESC LIMIT 1 BY kind, key", s.Name("state").SQL(), after)))
 	snapshot := Snapshot{Batch: NewBatch(), Version: after}
 	if i := slices.IndexFunc(rows, func(r row) bool { return r.Kind == leaseKind }); i >= 0 { // every write has one

@@ -25,6 +25,7 @@ type Store struct {
 	servers   upstream.Servers
 	database  string
 	retention time.Duration
+	host      *Store // nil unless it is a guest's
 
 	home    atomic.Pointer[upstream.Conn]
 	boot    atomic.Pointer[string]
@@ -47,14 +48,15 @@ func (s *Store) Name(object string) chsql.Name {
 	return chsql.Name{Database: s.database, Table: object}
 }
 
-// Owns reports whether a database is the store's or its staging database.
+// Owns reports whether a database is the store's, its staging database, or one of a guest's.
 func (s *Store) Owns(database string) bool {
-	return database == s.database || strings.HasPrefix(database, s.stagingPrefix())
+	return database == s.database || strings.HasPrefix(database, s.stagingPrefix()) || strings.HasPrefix(database, s.guestPrefix())
 }
 
 // Owned is Owns in SQL.
 func (s *Store) Owned(column string) string {
-	return fmt.Sprintf("(%s = %s OR startsWith(%[1]s, %[3]s))", column, chsql.Literal(s.database), chsql.Literal(s.stagingPrefix()))
+	return fmt.Sprintf("(%s = %s OR startsWith(%[1]s, %[3]s) OR startsWith(%[1]s, %[4]s))",
+		column, chsql.Literal(s.database), chsql.Literal(s.stagingPrefix()), chsql.Literal(s.guestPrefix()))
 }
 
 // Open creates what is missing on the server in use. It leaves a store of a newer
@@ -138,11 +140,6 @@ func (in insertion) sql(asValues bool) string {
 }
 
 func number[T int | int64 | uint64](n T) string { return fmt.Sprint(n) }
-
-// poll is the request for a query that is asked several times a second.
-func poll(sql string) upstream.Request {
-	return upstream.Request{SQL: sql, Settings: map[string]string{"log_queries": "0", "max_threads": "1"}}
-}
 
 const hiddenPrefix = "hidden_"
 

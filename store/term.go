@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,6 +51,10 @@ type Term struct {
 	policed   atomic.Bool // it has made row policies
 	entering  sync.Mutex
 	entered   map[*upstream.Conn]uint64 // with their Returns
+
+	home    *Term // nil unless it is a guest
+	hosting sync.Mutex
+	guests  map[string]*Term // by address
 }
 
 // Epoch numbers the term.
@@ -60,6 +65,9 @@ func (t *Term) Conn() *upstream.Conn { return t.conn }
 
 // Staging is the staging database's name during the term.
 func (t *Term) Staging() string { return t.store.staging(t.lease.Epoch) }
+
+// DoubleSuffix ends the name of each table that the store's attempts make in a Replicated database.
+func (t *Term) DoubleSuffix() string { return "_chrefresh_" + cmp.Or(t.home, t).lease.Store }
 
 // QueryPrefix begins the id of any leader's query.
 func (s *Store) QueryPrefix() string { return s.database + ":" }
@@ -95,6 +103,7 @@ func (t *Term) Begin(ctx context.Context) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
+	t.lease.Store = cmp.Or(stored.Lease.Store, uuid.NewString()[:8])
 	for _, record := range stored.Records {
 		if record != nil && record.Storage.Intent != nil && record.Storage.Intent.Stage != "" {
 			t.inherited = append(t.inherited, record.Storage.Intent.Stage)

@@ -23,19 +23,47 @@ forceSync=no
 admin.enableServer=false
 `
 
-// StartKeeper runs Debian's ZooKeeper for as long as the test does, and gives its address.
-func StartKeeper(t testing.TB) string {
+// Keeper is Debian's ZooKeeper, which lives as long as its test.
+type Keeper struct {
+	Addr string
+
+	config  string
+	process *exec.Cmd
+}
+
+// StartKeeper starts one on a free port.
+func StartKeeper(t testing.TB) *Keeper {
 	t.Helper()
-	dir, addr := t.TempDir(), FreeAddr(t)
-	_, port, _ := net.SplitHostPort(addr)
-	config := filepath.Join(dir, "zoo.cfg")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, keeperConfig, dir, port), 0o600))
-	cmd := exec.CommandContext(t.Context(), "java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
-		"-cp", "/usr/share/java/zookeeper.jar", "org.apache.zookeeper.server.ZooKeeperServerMain", config)
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
+	dir := t.TempDir()
+	k := &Keeper{Addr: FreeAddr(t), config: filepath.Join(dir, "zoo.cfg")}
+	_, port, _ := net.SplitHostPort(k.Addr)
+	require.NoError(t, os.WriteFile(k.config, fmt.Appendf(nil, keeperConfig, dir, port), 0o600))
+	t.Cleanup(k.Kill)
+	k.Restart(t)
+	return k
+}
+
+// Kill is kill -9.
+func (k *Keeper) Kill() {
+	if k.process != nil {
+		_ = k.process.Process.Kill()
+		_ = k.process.Wait()
+		k.process = nil
+	}
+}
+
+// PID is the process id.
+func (k *Keeper) PID() int { return k.process.Process.Pid }
+
+// Restart kills it if it runs, and starts it on the same data and port.
+func (k *Keeper) Restart(t testing.TB) {
+	t.Helper()
+	k.Kill()
+	k.process = exec.CommandContext(t.Context(), "java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
+		"-cp", "/usr/share/java/zookeeper.jar", "org.apache.zookeeper.server.ZooKeeperServerMain", k.config)
+	require.NoError(t, k.process.Start())
 	require.Eventually(t, func() bool {
-		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", addr)
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", k.Addr)
 		if err != nil {
 			return false
 		}
@@ -45,7 +73,6 @@ func StartKeeper(t testing.TB) string {
 		status, _ := io.ReadAll(conn)
 		return strings.Contains(string(status), "standalone")
 	}, Timeout, 50*time.Millisecond, "ZooKeeper does not start")
-	return addr
 }
 
 // KeeperXML is the part of a server's configuration that names its Keeper.

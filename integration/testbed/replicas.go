@@ -19,7 +19,7 @@ func StartReplicas(t testing.TB, v Version, route func(keeper string) string) Re
 // StartReplicasWith is StartReplicas for a configuration.
 func StartReplicasWith(t testing.TB, c Config, route func(keeper string) string) Replicas {
 	t.Helper()
-	keeper := StartKeeper(t)
+	keeper := StartKeeper(t).Addr
 	r := Replicas{A: newServer(t, c), B: newServer(t, c)}
 	a, b := "<replica>"+addressXML(r.A.Addr)+"</replica>", "<replica>"+addressXML(r.B.Addr)+"</replica>"
 	for i, s := range []*Server{r.A, r.B} {
@@ -27,10 +27,8 @@ func StartReplicasWith(t testing.TB, c Config, route func(keeper string) string)
 		if route != nil {
 			way = route(keeper)
 		}
-		s.options.ConfigXML += fmt.Sprintf(`%s<interserver_http_host>127.0.0.1</interserver_http_host><interserver_http_port>%d</interserver_http_port>
-			<macros><shard>s</shard><replica>r%d</replica></macros><distributed_ddl><path>/ddl</path></distributed_ddl>
-			<remote_servers><replicas><shard><internal_replication>true</internal_replication>%s%s</shard></replicas><shards><shard>%[4]s</shard><shard>%[5]s</shard></shards></remote_servers>`,
-			KeeperXML(way), FreePort(t), i, a, b)
+		s.options.ConfigXML += replicaXML(t, way, "s", fmt.Sprint("r", i)) + fmt.Sprintf(`<remote_servers>
+			<replicas><shard><internal_replication>true</internal_replication>%s%s</shard></replicas><shards><shard>%[1]s</shard><shard>%[2]s</shard></shards></remote_servers>`, a, b)
 		s.begin(t)
 		Connect(t, s.Addr).Exec("CREATE DATABASE d")
 	}

@@ -72,7 +72,7 @@ func race(t *testing.T, a, b string, epochs uint64) {
 
 func TestKeeperMapElectsOneOfAllThatRace(t *testing.T) {
 	t.Parallel()
-	keeper := tb.StartKeeper(t)
+	keeper := tb.StartKeeper(t).Addr
 	race(t, startWithKeeperMap(t, keeper, "a").Addr, startWithKeeperMap(t, keeper, "b").Addr, 25)
 }
 
@@ -85,7 +85,7 @@ func TestAReplicasPathElectsOneOfAllThatRace(t *testing.T) {
 // One server stands for two replicas here, under two addresses.
 func TestTheKeeperMapLeasePassesToAStandby(t *testing.T) {
 	t.Parallel()
-	server := startWithKeeperMap(t, tb.StartKeeper(t), "a")
+	server := startWithKeeperMap(t, tb.StartKeeper(t).Addr, "a")
 	flags := []string{tb.Upstream(server.Addr + "," + tb.Relay(t, tb.Listen(t), server.Addr, tb.Unchanged)), "--http-listen=", "--http-upstream=", "--lease=4s"}
 	first := tb.StartProxy(t, server, flags...)
 	first.AwaitLog(t, `"leading"`)

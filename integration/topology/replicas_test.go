@@ -104,6 +104,14 @@ func TestEachWayToPublishToReplicas(t *testing.T) {
 	p.Refresh("d.ranged")
 	p.onBoth("1145", "SELECT sum(n) FROM d.ranged")
 
+	// A version stays on the server that made it, and goes back to all.
+	p.Exec(mv+"d.kept"+onCluster+yearly+onB+", keep_versions = 1"+replicated("kept")+"PARTITION BY x ORDER BY x AS SELECT x FROM d.src", "SYSTEM WAIT VIEW d.kept",
+		"ALTER TABLE d.kept MODIFY QUERY SELECT x * 10 AS x, 1 AS added FROM d.src")
+	p.Refresh("d.kept")
+	p.onBoth("60", "SELECT sum(x) FROM d.kept")
+	p.Exec("SELECT chrefresh_rollback('d.kept')")
+	p.onBoth("6 0", "SELECT sum(x), sum(added) FROM d.kept")
+
 	p.Exec("SELECT chrefresh_schedule('d.job', 'EVERY 100 YEAR SETTINGS host = ''" + p.B.Addr + "''', 'INSERT INTO d.shard SELECT 1')")
 	p.Refresh("d.job")
 	p.b.Is("21", "SELECT sum(x) FROM d.shard")
@@ -115,14 +123,13 @@ func TestEachWayToPublishToReplicas(t *testing.T) {
 		view, cause string
 	}{
 		{48, " ON CLUSTER shards" + yearly + replicated("x") + "ORDER BY x", "2 shards"},
-		{48, yearly + "APPEND TO d.shards", "Distributed"},
+		{48, yearly + "APPEND TO d.shards", "no sharding key"},
 		{48, yearly + "TO d.shard", "ReplicatedMergeTree"},
 		{48, onCluster + yearly + "ENGINE = Log", "ReplicatedMergeTree"},
 		{48, yearly + replicated("x") + "ORDER BY x", "needs ON CLUSTER"},
 		{48, onCluster + yearly + replicated("{replica}/x") + "ORDER BY x", "a table of its own"},
 		{48, yearly + "TO d.apart", "another shard"},
 		{48, onCluster + yearly + "TO d.apart", "1 replicas"},
-		{48, yearly + "SETTINGS keep_versions = 1 TO d.src", "keep_versions"},
 		{36, yearly + "SETTINGS host = 'elsewhere' APPEND TO d.t", p.B.Addr},
 		{36, yearly + "SETTINGS host = '127.0.0.1' APPEND TO d.t", "names 2"},
 		{701, " ON CLUSTER nowhere" + yearly + "APPEND TO d.t", "nowhere"},
@@ -184,7 +191,7 @@ func TestOneUpstreamServesAReplicatedTableToo(t *testing.T) {
 }
 
 func TestATableInAnAuxiliaryKeeperIsWaitedFor(t *testing.T) {
-	other := strings.NewReplacer("<zookeeper>", "<auxiliary_zookeepers><other>", "</zookeeper>", "</other></auxiliary_zookeepers>").Replace(tb.KeeperXML(tb.StartKeeper(t)))
+	other := strings.NewReplacer("<zookeeper>", "<auxiliary_zookeepers><other>", "</zookeeper>", "</other></auxiliary_zookeepers>").Replace(tb.KeeperXML(tb.StartKeeper(t).Addr))
 	p := startPairOf(t, tb.Config{Version: tb.LTS, ConfigXML: other}, nil)
 	p.a.Exec("CREATE TABLE d.t"+onCluster+" (x UInt64) ENGINE = ReplicatedMergeTree('other:/t', '{replica}') ORDER BY x", "SYSTEM STOP FETCHES d.t")
 	p.b.Exec("INSERT INTO d.t SELECT 7")

@@ -95,6 +95,12 @@ func NoDatabase(name string) error {
 	return Errorf(UnknownDatabase, "Database %s does not exist", ShortIdentifier(name))
 }
 
+// NoCloud is our refusal of ClickHouse Cloud.
+func NoCloud() error {
+	return Errorf(NotImplemented, "chrefresh does not support ClickHouse Cloud, its Shared databases or SharedMergeTree: "+
+		"it must know which server it talks to, and has not been tested there. Use ClickHouse's own refreshable views")
+}
+
 // AsError gives any error the form in which a client can receive it.
 func AsError(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok || err == nil {

@@ -32,6 +32,7 @@ type Conn struct {
 	addr, user string
 	open       func() (Executor, error)
 	pool       Executor
+	peers      *peers
 	server     atomic.Pointer[Server]
 	uptime     atomic.Pointer[uptime]
 }
@@ -42,7 +43,7 @@ func New(addr, user string, open func() (Executor, error)) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{addr: addr, user: user, open: open, pool: pool}
+	c := &Conn{addr: addr, user: user, open: open, pool: pool, peers: &peers{known: map[string]*peer{}}}
 	c.server.Store(&Server{})
 	c.uptime.Store(newUptime(0))
 	return c, nil
@@ -83,6 +84,11 @@ type Request struct {
 
 // SQL is the request for a statement alone.
 func SQL(text string) Request { return Request{SQL: text} }
+
+// Quiet is SQL for a look that reads little, and comes too often for the server's log.
+func Quiet(text string) Request {
+	return Request{SQL: text, Settings: map[string]string{"max_threads": "1", "log_queries": "0"}}
+}
 
 // Exec runs statements that have no result, up to the first that fails.
 func (c *Conn) Exec(ctx context.Context, statements ...string) error {

@@ -25,15 +25,23 @@ type driver struct {
 
 // Open makes the Conn to a real server. It connects at its first statement.
 func Open(options clickhouse.Options) (*Conn, error) {
+	return open(options, &peers{options: options, known: map[string]*peer{}})
+}
+
+func open(options clickhouse.Options, others *peers) (*Conn, error) {
 	options.MaxOpenConns, options.MaxIdleConns = 4096, maxIdle
 	options.DialTimeout = 5 * time.Second
 	// The driver applies this to a whole statement, and a refresh may take days.
 	options.ReadTimeout = 365 * 24 * time.Hour
 	options.ClientInfo.Products = []struct{ Name, Version string }{{Name: "chrefresh", Version: "1"}}
-	return New(options.Addr[0], cmp.Or(options.Auth.Username, "default"), func() (Executor, error) {
+	conn, err := New(options.Addr[0], cmp.Or(options.Auth.Username, "default"), func() (Executor, error) {
 		pool, err := clickhouse.Open(&options)
 		return &driver{options: options, pool: pool}, err
 	})
+	if err == nil {
+		conn.peers = others
+	}
+	return conn, err
 }
 
 func (d *driver) Close() error { return errors.Join(d.pool.Close(), d.idle.close()) }

@@ -24,6 +24,9 @@ const (
 	NeedToken         Need = "insert_deduplication_token"
 	NeedStrictKeys    Need = "keeper_map_strict_mode"
 	NeedWholeOptimize Need = "optimize_throw_if_noop"
+	NeedAllShards     Need = "skip_unavailable_shards"
+	// NeedNoLog has the server refuse a statement that would go through the log of a Replicated database.
+	NeedNoLog Need = "distributed_ddl_entry_format_version"
 )
 
 // need says what a setting must be, unless the request has another value, and why.
@@ -42,6 +45,8 @@ func needs() map[Need]need {
 		NeedStrictKeys:    {"1", "to elect a leader among several upstreams", false},
 		NeedWholeOptimize: {"1", "to remove the state of dropped views", false},
 
+		NeedAllShards:     {"0", "to bring a result to its shards", false},
+		NeedNoLog:         {"0", "to replace partitions in a Replicated database", false},
 		"use_query_cache": {"0", "to read what is current", true},
 		"format_display_secrets_in_show_and_select": {"0", "to keep passwords out of its store", true},
 	}
@@ -176,6 +181,9 @@ func (s *Server) check(name Need, value string) error {
 		"lift the constraint for that account", name, chsql.Literal(value), purpose)
 }
 
+// HasSetting reports whether the server knows one.
+func (s *Server) HasSetting(name string) bool { _, ok := s.profile[name]; return ok }
+
 // Allows reports whether a setting can be given the value, or does not exist.
 func (s *Server) Allows(name, value string) bool {
 	known, ok := s.profile[name]
@@ -202,10 +210,16 @@ func (s *Server) Unmet() (unmet []error) {
 	return unmet
 }
 
+// ExplicitUUIDs is the setting under which a Replicated database takes a table's uuid.
+const ExplicitUUIDs = "database_replicated_allow_explicit_uuid"
+
+// noWait has DDL in a Replicated database return once this server has run it, since another may be down.
+const noWait = "distributed_ddl_task_timeout"
+
 // CopySettings let us create a table like one that exists. Its owner has passed
 // these checks already, perhaps under settings that we do not have.
 func (s *Server) CopySettings() map[string]string {
-	settings := map[string]string{"flatten_nested": "0"}
+	settings := map[string]string{"flatten_nested": "0", ExplicitUUIDs: "1", noWait: "0"}
 	for name := range s.profile {
 		experimental := strings.HasPrefix(name, "allow_experimental_") &&
 			(strings.HasSuffix(name, "_type") || strings.HasSuffix(name, "_index") || strings.HasSuffix(name, "_codecs"))

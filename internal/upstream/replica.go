@@ -26,6 +26,14 @@ type Replica struct {
 
 const mainKeeper = "default"
 
+// FullPath is the Path as an engine takes it.
+func (r Replica) FullPath() string {
+	if r.Keeper == mainKeeper {
+		return r.Path
+	}
+	return r.Keeper + ":" + r.Path
+}
+
 // Replica looks a table's replication up. It fails if the Keeper is out of reach.
 func (c *Conn) Replica(ctx context.Context, name chsql.Name) (Replica, error) {
 	keeper := "zookeeper_name"
@@ -44,6 +52,15 @@ func (c *Conn) Replica(ctx context.Context, name chsql.Name) (Replica, error) {
 		err = chsql.Errorf(tableIsReadOnly, "The replica of %s on %s is read-only: it has no session with its Keeper", name, c.Addr())
 	}
 	return rows[0], err
+}
+
+// StartedReplica is Replica for a table that a Replicated database may just have made, and then starts in the background.
+func (c *Conn) StartedReplica(ctx context.Context, name chsql.Name) (r Replica, refusal error) {
+	err := loop.Until(ctx, loop.Pace{First: 10 * time.Millisecond, Longest: 100 * time.Millisecond, Limit: 2 * time.Second}, func() (bool, error) {
+		r, refusal = c.Replica(ctx, name)
+		return !r.ReadOnly, nil
+	})
+	return r, cmp.Or(refusal, err)
 }
 
 // CatchUp waits until the server's replica of a table has all that was written to

@@ -14,12 +14,17 @@ type Server struct {
 	profile profile
 	needs   map[Need]need
 
+	port, otherPort int // the native ones: of the account's kind, and of the other, if it has both
+
 	queryLimit int
 	lane       chan struct{} // has a place for each of our own statements that may run at once
 }
 
 // Has reports whether the server has a feature.
 func (s *Server) Has(f Feature) bool { return !s.missing[f] }
+
+// IsCloud reports whether it is one of ClickHouse Cloud's.
+func (s *Server) IsCloud() bool { return s.profile["cloud_mode"].value == "1" }
 
 // Dialect is how the server spells what we ask of it.
 func (s *Server) Dialect() Dialect {
@@ -66,6 +71,9 @@ func (c *Conn) Probe(ctx context.Context) error {
 		return err
 	}
 	if err := fresh.readQueryLimit(ctx, server); err != nil {
+		return err
+	}
+	if err := fresh.readPorts(ctx, server, c.peers.options.TLS != nil); err != nil {
 		return err
 	}
 	names, err := One[struct{ Host, Zone string }](ctx, fresh, SQL("SELECT hostName(), timezone()"))

@@ -27,9 +27,10 @@ type Servers []*Conn
 
 // OpenAll opens a pool for each address in the options.
 func OpenAll(options clickhouse.Options) (servers Servers, err error) {
+	others := &peers{options: options, known: map[string]*peer{}}
 	for _, addr := range slices.Clone(options.Addr) {
 		options.Addr = []string{addr}
-		conn, err := Open(options)
+		conn, err := open(options, others)
 		if err != nil {
 			return nil, errors.Join(err, servers.Close())
 		}
@@ -42,6 +43,9 @@ func OpenAll(options clickhouse.Options) (servers Servers, err error) {
 func (s Servers) Close() (err error) {
 	for _, conn := range s {
 		err = errors.Join(err, conn.Close())
+	}
+	if len(s) > 0 {
+		err = errors.Join(err, s[0].peers.close())
 	}
 	return err
 }
@@ -78,28 +82,29 @@ func (s Servers) Ping(ctx context.Context) (err error) {
 	return err
 }
 
-// Watch checks the servers' health until ctx ends, and reports each change. One that
-// gives no answer within timeout is down. A lone server is always taken to be up.
-func (s Servers) Watch(ctx context.Context, timeout time.Duration, report func(addr string, err error)) {
-	if !s.Several() {
-		return
+// Watch checks the health of the servers and their peers until ctx ends, and reports each change.
+// One that gives no answer within timeout is down. A lone upstream is always taken to be up.
+func (s Servers) Watch(ctx context.Context, timeout time.Duration, report func(addr string, isUpstream bool, err error)) {
+	watch := func(conn *Conn, wanted func() bool) {
+		var returned time.Time
+		for ; ctx.Err() == nil; loop.Pause(ctx, checkEvery) {
+			if !wanted() {
+				continue
+			} else if conn.IsUp() || len(s.Up()) == 0 {
+				returned = time.Time{}
+			} else if conn.isReplaying(ctx, timeout, &returned) {
+				continue
+			}
+			if changed, err := conn.check(ctx, timeout); changed {
+				report(conn.Addr(), slices.Contains(s, conn), err)
+			}
+		}
 	}
 	var checks sync.WaitGroup
 	for _, conn := range s {
-		checks.Go(func() {
-			var returned time.Time
-			for ; ctx.Err() == nil; loop.Pause(ctx, checkEvery) {
-				if conn.IsUp() || len(s.Up()) == 0 {
-					returned = time.Time{}
-				} else if conn.isReplaying(ctx, timeout, &returned) {
-					continue
-				}
-				if changed, err := conn.check(ctx, timeout); changed {
-					report(conn.Addr(), err)
-				}
-			}
-		})
+		checks.Go(func() { watch(conn, s.Several) })
 	}
+	s[0].peers.watch(ctx, watch)
 	checks.Wait()
 }
 

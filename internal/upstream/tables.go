@@ -103,7 +103,7 @@ func (c *Conn) IsBuiltIn(ctx context.Context, name chsql.Name) (bool, error) {
 
 // DatabaseEngine is "" if there is no such database.
 func (c *Conn) DatabaseEngine(ctx context.Context, database string) (string, error) {
-	return One[string](ctx, c, Request{SQL: "SELECT max(engine) FROM system.databases WHERE name = " + chsql.Literal(database)})
+	return One[string](ctx, c, Quiet("SELECT max(engine) FROM system.databases WHERE name = "+chsql.Literal(database)))
 }
 
 // Column is a table's column.
@@ -164,7 +164,7 @@ func (c *Conn) Drop(ctx context.Context, name chsql.Name) error {
 	if name.Table == "" {
 		sql = "DROP DATABASE IF EXISTS " + chsql.Identifier(name.Database)
 	}
-	return c.Do(ctx, Request{SQL: sql + c.Dialect().sync(), Deadline: WhileRunning, Settings: map[string]string{"max_table_size_to_drop": "0"}})
+	return c.Do(ctx, Request{SQL: sql + c.Dialect().sync(), Deadline: WhileRunning, Settings: map[string]string{"max_table_size_to_drop": "0", noWait: "0"}})
 }
 
 // Is picks a table's rows from a system table, which has the table's name in column.

@@ -21,9 +21,13 @@ type Definition struct {
 	Revision uint64     `json:"revision"`
 	Name     chsql.Name `json:"name"`
 	To       chsql.Name `json:"to,omitzero"`
-	Cluster  string     `json:"cluster,omitempty"` // on which its name was created
-	Refresh  Clause     `json:"refresh"`
-	Body     *Body      `json:"body"`
+	// Behind is the shards' table, if To is Distributed. The user's rights were checked for that one.
+	Behind  chsql.Name `json:"behind,omitzero"`
+	Cluster string     `json:"cluster,omitempty"` // on which its name was created
+	// Logged says that its name is in a Replicated database.
+	Logged  bool   `json:"logged,omitempty"`
+	Refresh Clause `json:"refresh"`
+	Body    *Body  `json:"body"`
 }
 
 // Target is the table that holds the view's rows.
@@ -188,12 +192,15 @@ type Checks struct {
 	Database      string `json:"database,omitempty"`
 }
 
+// ProfilePrefix begins the name of each ProfileView.
+const ProfilePrefix = "hidden_profile_"
+
 // ProfileView names the hidden view that shows the definer's settings. A server that refuses to
 // drop a definer says this name, so it ends in the view's, as far as a file name has room.
 func (d *Definition) ProfileView() string {
 	sum := sha256.Sum256([]byte(string(d.ID) + d.Body.Definer))
 	name := d.Name.Database + "." + d.Name.Table
-	return fmt.Sprintf("hidden_profile_%x_of_%s", sum[:16], strings.ToValidUTF8(name[:min(len(name), 48)], ""))
+	return fmt.Sprintf(ProfilePrefix+"%x_of_%s", sum[:16], strings.ToValidUTF8(name[:min(len(name), 48)], ""))
 }
 
 // WitnessPrefix begins the name of each Witness.

@@ -35,7 +35,9 @@ type Proof struct {
 	KeyType  string `json:"key_type,omitempty"` // without Nullable
 	Obstacle string `json:"obstacle,omitempty"`
 	// Blind says that the result may change while the sources do not.
-	Blind   bool     `json:"blind,omitempty"`
+	Blind bool `json:"blind,omitempty"`
+	// Sharded says that the cause is a Distributed source, whose changes can be seen, but not by key.
+	Sharded bool     `json:"sharded,omitempty"`
 	Sources []Source `json:"sources,omitempty"`
 
 	// It holds while the definitions and policies of Names do. Foreign says that the rights of others
@@ -109,6 +111,14 @@ type Ledger struct {
 	Target uint64 `json:"target,omitempty"`
 	// Redo is why the next refresh must be a full one, if it must.
 	Redo string `json:"redo,omitempty"`
+}
+
+// ProofAlone is what a view on shards keeps of one shard's, which may be nil.
+func (l *Ledger) ProofAlone() *Ledger {
+	if l == nil {
+		return nil
+	}
+	return &Ledger{Proof: Proof{Key: l.Proof.Key, Obstacle: l.Proof.Obstacle}}
 }
 
 // RefreshKey is the column by which the view was last found to be computable, or "".

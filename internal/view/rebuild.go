@@ -102,6 +102,19 @@ type Rebuilt struct {
 	Expires bool      `json:"expires,omitempty"`
 }
 
+// Join is what two shards have done together. Its Aside has no table, since each has its own.
+func (r Rebuilt) Join(other Rebuilt) Rebuilt {
+	if r.Keeps = other.Keeps; other.Aside != nil {
+		r.Aside = &Aside{Rebuild: other.Aside.Rebuild}
+	}
+	if !other.From.IsZero() && (r.From.IsZero() || other.From.Before(r.From)) {
+		r.From, r.Edge, r.Expires = other.From, other.Edge, other.Expires
+	} else if other.From.Equal(r.From) {
+		r.Edge = r.Edge && other.Edge
+	}
+	return r
+}
+
 // RebuildStep is the next range of a rebuild, which is the last unless it is partial. The last ends no earlier
 // than the watermark, or old rows would stay among the new. !ok says that a parent is not as far.
 func (p *Planner) RebuildStep(r *Rebuild, watermark, slot, bound time.Time) (step Range, partial, ok bool) {

@@ -51,30 +51,59 @@ type Storage struct {
 	Empty  bool    `json:"empty,omitempty"`
 	Aside  *Aside  `json:"aside,omitempty"`
 	Ledger *Ledger `json:"ledger,omitempty"`
+	// Shards has the same for each shard, if the rows are on several. Versions has theirs.
+	Shards []ShardStorage `json:"shards,omitempty"`
+	// Gathers is a revision whose query was found not to fit the shards one by one.
+	Gathers uint64 `json:"gathers,omitempty"`
 }
 
-// Kept names the tables in the staging database that outlast attempts.
-func (s Storage) Kept() (tables []string) {
+// Kept is a table in a staging database that outlasts attempts. Server is "" for the upstreams'.
+type Kept struct{ Server, Table string }
+
+// Kept gives all.
+func (s Storage) Kept() (tables []Kept) {
 	for _, v := range s.Versions {
-		tables = append(tables, v.Table)
+		if v.Shards == nil {
+			tables = append(tables, Kept{Table: v.Table})
+		}
+		for _, part := range v.Shards {
+			tables = append(tables, Kept{part.Server, part.Table})
+		}
 	}
-	if s.Aside != nil {
-		tables = append(tables, s.Aside.Table)
+	if s.Aside != nil && s.Aside.Table != "" {
+		tables = append(tables, Kept{Table: s.Aside.Table})
 	}
 	if s.Ledger != nil && s.Ledger.Table != "" {
-		tables = append(tables, s.Ledger.Table)
+		tables = append(tables, Kept{Table: s.Ledger.Table})
+	}
+	for _, shard := range s.Shards {
+		for _, k := range shard.Kept() {
+			tables = append(tables, Kept{shard.Server, k.Table})
+		}
 	}
 	return tables
+}
+
+// WithoutAside is for a rebuild that has ended.
+func (s Storage) WithoutAside() Storage {
+	s.Aside, s.Shards = nil, slices.Clone(s.Shards)
+	for i := range s.Shards {
+		s.Shards[i].Aside = nil
+	}
+	return s
 }
 
 // Version is an earlier result, kept in the staging database.
 type Version struct {
 	Table     string    `json:"table"`
-	UUID      string    `json:"uuid"`
+	UUID      string    `json:"uuid"`               // which the target gets by going back, or "" if it keeps its own
+	Server    string    `json:"server,omitempty"`   // that has it, where there are several
 	Template  string    `json:"template,omitempty"` // the one whose shape it has
 	Watermark time.Time `json:"watermark,omitzero"`
 	// Range is what going back to it changes, for the view's descendants. Format 1 lacks it.
 	Range Range `json:"range,omitzero"`
+	// Shards has each shard's part. Table is then only a name for them all.
+	Shards []Version `json:"shards,omitempty"`
 }
 
 // Method names a way in which staged rows become visible.
@@ -92,6 +121,8 @@ type Intent struct {
 	// NeedsServer says that the tables do not show whether it has published, so that
 	// only its own server can tell.
 	NeedsServer bool `json:"needs_server,omitempty"`
+	// Anywhere says that any upstream can recover it.
+	Anywhere bool `json:"anywhere,omitempty"`
 	// Refusal is why the server does not let a publishing that has begun come to its end.
 	Refusal string `json:"refusal,omitempty"`
 	// Limits are the definer's, which a repeated statement must have too.
@@ -103,8 +134,13 @@ type Intent struct {
 	// Replaces is the uuid of the table that an exchange sets aside.
 	Replaces string `json:"replaces,omitempty"`
 	// Twin is the table that a swap puts in the target's place.
-	Twin string `json:"twin,omitempty"`
-	Base int64  `json:"base,omitempty"` // the rows from which it was made
+	Twin   string  `json:"twin,omitempty"`
+	Base   int64   `json:"base,omitempty"` // the rows from which it was made
+	Double *Double `json:"double,omitempty"`
+	// Shards has each shard's own. Gathered says that their rows are from Stage, and not from a query of their own.
+	Shards   []ShardIntent `json:"shards,omitempty"`
+	Gathered bool          `json:"gathered,omitempty"`
+	Gathers  uint64        `json:"gathers,omitempty"`
 
 	// What holds once it has published.
 	Target      string   `json:"target"` // the target's uuid
@@ -119,6 +155,30 @@ type Intent struct {
 	Ledger      *Ledger  `json:"ledger,omitempty"`
 	Partial     bool     `json:"partial,omitempty"` // only some keys were computed
 	Note        string   `json:"note,omitempty"`    // for the log
+}
+
+// Needs gives the tables that recovery needs: by the starts of their names, and by whole ones.
+func (i *Intent) Needs() (prefixes, names []string) {
+	if i == nil || i.Stage == "" {
+		return nil, nil
+	}
+	if prefixes = []string{i.Stage}; i.Version != nil {
+		names = append(names, i.Version.Table)
+	}
+	if aside := i.Rebuilt.Aside; aside != nil {
+		names = append(names, aside.Table)
+	}
+	if i.Ledger != nil {
+		names = append(names, i.Ledger.Table)
+	}
+	if i.Double != nil {
+		names = append(names, i.Double.Name.Table)
+	}
+	for _, shard := range i.Shards {
+		begun, whole := shard.Intent.Needs()
+		prefixes, names = append(prefixes, begun...), append(names, whole...)
+	}
+	return prefixes, names
 }
 
 // Reaching gives a result that has no range the one that its view's descendants may build on it.
@@ -142,7 +202,7 @@ func (r Record) Published() (next Storage) {
 	}
 	next = Storage{
 		Bound: intent.Target, Filled: true, Template: intent.Template, Fingerprint: intent.Fingerprint, Types: intent.Types, Versions: s.Versions, Empty: intent.Empty,
-		Ledger: intent.Ledger,
+		Ledger: intent.Ledger, Gathers: intent.Gathers,
 	}
 	if r.Definition.Mode() == Appends && intent.Replaces == "" { // whose earlier results stay
 		next.Marks = slices.Clone(s.Marks[max(0, len(s.Marks)-maxMarks+1):])

@@ -36,17 +36,15 @@ const (
 
 // Term is the leader's.
 type Term interface {
-	Staging() string
-	Enter(context.Context, *upstream.Conn) error
-	Objects(context.Context, *upstream.Conn) ([]store.Object, error)
-	DropPolicies(ctx context.Context, conn *upstream.Conn, thorough bool) error
+	Sites(named ...string) ([]store.Site, error)
 	Compact(ctx context.Context, age time.Duration) error
 }
 
 // Options configure a Janitor.
 type Options struct {
-	Term    Term
-	Servers upstream.Servers
+	Term Term
+	// Named gives the servers of shards on which tables are kept.
+	Named func() []string
 	// Suspect gets what a sweep has found, and has Drop called for what nothing needs.
 	Suspect func([]chsql.Name)
 	// Also is done with each sweep.
@@ -103,35 +101,46 @@ func (j *Janitor) dropQueued(ctx context.Context) error {
 	names := slices.Compact(slices.SortedFunc(slices.Values(j.queued), chsql.Name.Compare))
 	j.queued = nil
 	j.mu.Unlock()
-	var drops errgroup.Group
-	limit := dropsAtOnce
-	if room := j.options.Servers[0].Server().Room(); room > 0 { // users need the server's few places more
-		limit = min(limit, (room+3)/4)
+	if len(names) == 0 {
+		return nil
 	}
-	drops.SetLimit(limit)
-	for _, conn := range j.options.Servers.Up() {
+	sites, err := j.options.Term.Sites()
+	return errors.Join(err, onEach(sites, func(site store.Site) error {
+		var drops errgroup.Group
+		limit := dropsAtOnce
+		if room := site.Conn().Server().Room(); room > 0 { // users need the server's few places more
+			limit = min(limit, (room+3)/4)
+		}
+		drops.SetLimit(limit)
+		dropped := false
 		for _, name := range names {
-			drops.Go(func() error { return j.drop(ctx, conn, name) })
+			if there, ok := site.Locate(name); ok {
+				dropped = true
+				drops.Go(func() error { return j.drop(ctx, site, there) })
+			}
 		}
-	}
-	err := drops.Wait()
-	for _, conn := range j.options.Servers.Up() {
-		if len(names) > 0 {
-			err = errors.Join(err, j.options.Term.DropPolicies(ctx, conn, false))
+		if !dropped {
+			return nil
 		}
-	}
-	return err
+		return errors.Join(drops.Wait(), site.DropPolicies(ctx, false))
+	}))
 }
 
-func (j *Janitor) drop(ctx context.Context, conn *upstream.Conn, name chsql.Name) error {
+// onEach leaves out those that are down.
+func onEach(sites []store.Site, step func(store.Site) error) error {
+	return errors.Join(upstream.AtOnce(sites, func(_ int, site store.Site) error {
+		if !site.Conn().IsUp() {
+			return nil
+		}
+		return step(site)
+	})...)
+}
+
+func (j *Janitor) drop(ctx context.Context, site store.Site, name chsql.Name) error {
 	ctx, cancel := context.WithTimeout(ctx, dropTimeout)
 	defer cancel()
-	// Until then, an old staging database may still hold a stage that is needed.
-	err := j.options.Term.Enter(ctx, conn)
-	if err == nil {
-		err = conn.Drop(ctx, name)
-	}
-	if chsql.IsLost(err) && conn.IsUp() && name.Table != "" {
+	err := site.Drop(ctx, name)
+	if chsql.IsLost(err) && site.Conn().IsUp() && name.Table != "" {
 		j.queue(name)
 	}
 	if err == nil || ctx.Err() != nil {
@@ -141,31 +150,34 @@ func (j *Janitor) drop(ctx context.Context, conn *upstream.Conn, name chsql.Name
 }
 
 func (j *Janitor) sweepIfDue(ctx context.Context) error {
+	var named []string
+	isDue := j.asked.Swap(false) || !time.Now().Before(j.due)
+	if isDue {
+		named = j.options.Named()
+	}
+	sites, err := j.options.Term.Sites(named...)
 	before := j.returns
-	j.returns = 0
-	for _, conn := range j.options.Servers {
-		j.returns += conn.Returns()
+	j.returns = uint64(len(sites))
+	for _, site := range sites {
+		j.returns += site.Conn().Returns()
 	}
-	if !j.asked.Swap(false) && j.returns == before && time.Now().Before(j.due) {
-		return nil
+	if !isDue && j.returns == before {
+		return err
 	}
-	var errs []error
-	for _, conn := range j.options.Servers.Up() {
-		errs = append(errs, j.sweep(ctx, conn), j.options.Term.DropPolicies(ctx, conn, true))
-	}
-	err := errors.Join(append(errs, j.options.Also(ctx), j.options.Term.Compact(ctx, tombstoneLife))...)
+	err = errors.Join(err, onEach(sites, func(site store.Site) error { return errors.Join(j.sweep(ctx, site), site.DropPolicies(ctx, true)) }))
+	err = errors.Join(err, j.options.Also(ctx), j.options.Term.Compact(ctx, tombstoneLife))
 	if j.due = time.Now().Add(sweepEvery); err != nil {
 		j.due = time.Now().Add(sweepEvery / 30)
 	}
 	return err
 }
 
-func (j *Janitor) sweep(ctx context.Context, conn *upstream.Conn) error {
-	objects, err := j.options.Term.Objects(ctx, conn)
+func (j *Janitor) sweep(ctx context.Context, site store.Site) error {
+	objects, err := site.Objects(ctx)
 	var suspects []chsql.Name
 	for _, o := range objects {
 		// A statement of an earlier term cannot begin its change in this one.
-		if o.Name.Database == j.options.Term.Staging() || o.Stale || o.Age > min(preparation, time.Since(j.began)+2*time.Second) {
+		if o.Stale || o.Age > min(preparation, time.Since(j.began)+2*time.Second) {
 			suspects = append(suspects, o.Name)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 	"github.com/chrefresh/chrefresh/store/message"
 )
 
@@ -26,6 +27,7 @@ type change struct {
 	deadline  time.Time
 	busy      bool // the leader is looking at its tables
 	succeeded bool // as its instance says
+	untouched bool // its rollback has certainly not begun
 }
 
 // changes takes each change from its beginning to its end.
@@ -92,7 +94,7 @@ func (s *state) claim(e message.End) (c *change, rolledBack view.Record, err err
 		return nil, rolledBack, ErrStopping
 	case c == nil || c.busy:
 		return nil, rolledBack, chsql.Errorf(chsql.TimeoutExceeded, "chrefresh stopped waiting for the statement: look at system.view_refreshes for what it did")
-	case c.stored.Rollback != nil:
+	case c.stored.Rollback != nil && !c.untouched:
 		rolledBack = s.records[c.stored.Rollback.View]
 	}
 	c.busy, c.succeeded = true, c.succeeded || e.Succeeded
@@ -124,7 +126,12 @@ func (cs *changes) rollBack(ctx context.Context, c *message.Change) error {
 	if err != nil {
 		return err
 	}
-	return s.runner.RollBack(ctx, record, c)
+	err = s.runner.RollBack(ctx, record, c)
+	defer s.lock()()
+	if begun := s.changes[c.ID]; begun != nil {
+		begun.untouched = errors.As(err, new(attempt.Again))
+	}
+	return err
 }
 
 // overdue is the service that ends the changes whose instances have fallen silent.

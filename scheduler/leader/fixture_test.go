@@ -118,13 +118,15 @@ func (b *bed) Write(line []byte) (n int, err error) {
 type term struct{ *bed }
 
 func (term) Epoch() uint64                                      { return 1 }
-func (term) Staging() string                                    { return "stage" }
+func (term) KeptName(k view.Kept) chsql.Name                    { return chsql.Name{Database: "stage", Table: k.Table} }
+func (t term) Sites(...string) ([]store.Site, error)            { return []store.Site{t}, nil }
+func (term) Locate(name chsql.Name) (chsql.Name, bool)          { return name, true }
 func (t term) Conn() *upstream.Conn                             { return t.server.Conn }
-func (term) Enter(context.Context, *upstream.Conn) error        { return nil }
+func (t term) Drop(ctx context.Context, name chsql.Name) error  { return t.Conn().Drop(ctx, name) }
 func (term) Compact(context.Context, time.Duration) error       { return nil }
 func (term) AppendAudit(context.Context, []message.Audit) error { return nil }
 
-func (t term) Objects(context.Context, *upstream.Conn) (objects []store.Object, _ error) {
+func (t term) Objects(context.Context) (objects []store.Object, _ error) {
 	t.with(func() { objects = t.objects })
 	return objects, nil
 }
@@ -203,7 +205,7 @@ func (runner) RolledBack(context.Context, view.Record, *message.Change) (bool, e
 	return true, nil
 }
 
-func (term) DropPolicies(context.Context, *upstream.Conn, bool) error { return nil }
+func (term) DropPolicies(context.Context, bool) error { return nil }
 
 func (runner) Explain(context.Context, view.Record) ([]view.Fact, []chsql.Name, error) {
 	return nil, nil, nil

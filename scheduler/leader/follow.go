@@ -34,8 +34,8 @@ func (s *state) follow(c *change, f findings) {
 		s.resume(*c.stored.Resume)
 	case f.rolledBack: // the view's state becomes that of the result which is back
 		s.update(back.View, func(r *view.Record) {
-			versions := slices.DeleteFunc(slices.Clone(r.Storage.Versions), func(v view.Version) bool { return v.UUID == back.Version.UUID })
-			r.Storage = view.Storage{Bound: back.Version.UUID, Filled: true, Template: back.Version.Template, Versions: versions}
+			versions := slices.DeleteFunc(slices.Clone(r.Storage.Versions), func(v view.Version) bool { return v.Table == back.Version.Table })
+			r.Storage = view.Storage{Bound: cmp.Or(back.Version.UUID, r.Storage.Bound), Filled: true, Template: back.Version.Template, Versions: versions}
 		})
 		s.step(scheduler.Control{Verb: view.Stop, Views: []view.ID{back.View}})
 		s.step(scheduler.Rewind{View: back.View, Watermark: back.Version.Watermark, Range: back.Version.Range})
@@ -190,6 +190,7 @@ func (s *state) resume(at message.Resume) {
 	s.update(at.View, func(r *view.Record) {
 		if !at.Watermark.IsZero() {
 			r.Storage.Marks, r.Storage.Fingerprint, r.Storage.Filled, r.Storage.Empty = nil, "", true, at.Empty
+			r.Storage.Shards = nil
 		}
 	})
 	if r, ok := s.records[at.View]; ok {

@@ -92,7 +92,7 @@ func (s *state) admit(c *message.Change) error {
 		return r
 	}
 	if c.Rollback != nil {
-		if kept := s.records[c.Rollback.View].Storage.Versions; len(kept) == 0 || kept[len(kept)-1].UUID != c.Rollback.Version.UUID {
+		if kept := s.records[c.Rollback.View].Storage.Versions; len(kept) == 0 || kept[len(kept)-1].Table != c.Rollback.Version.Table {
 			return message.Conflict{}
 		}
 	}

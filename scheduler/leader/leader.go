@@ -32,6 +32,7 @@ type Term interface {
 	janitor.Term
 	Epoch() uint64
 	Conn() *upstream.Conn
+	KeptName(view.Kept) chsql.Name
 	Commands(context.Context) ([]store.Received, error)
 }
 
@@ -75,7 +76,7 @@ func New(ctx context.Context, o Options, term Term, runner Runner, stored store.
 	s := newState(o, term, runner)
 	l := &Leader{log: o.Log, state: s, changes: &changes{state: s, tables: tables{o.Store, term}}}
 	s.lasting, l.endTerm = context.WithCancelCause(context.WithoutCancel(ctx))
-	cleaner := janitor.New(janitor.Options{Term: term, Servers: o.Store.Servers(), Suspect: s.discardUnneeded, Also: l.changes.reattach})
+	cleaner := janitor.New(janitor.Options{Term: term, Named: s.shardServers, Suspect: s.discardUnneeded, Also: l.changes.reattach})
 	l.journal = journal.New(journal.Options{Store: term, Lease: o.Lease, Drop: cleaner.Drop, Over: l.endTerm})
 	s.journal, s.sweep, s.watcher = l.journal, cleaner.Sweep, newWatcher(s)
 	l.services = append(cleaner.Services(), l.journal.Service(), s.clock(), l.changes.overdue(), (&inbox{leader: l}).service(), (&audits{state: s}).service(),

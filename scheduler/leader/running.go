@@ -64,6 +64,11 @@ func (a *running) finish(report refresh.Report) {
 		if report.Ledger != nil && r.Storage.Ledger != nil {
 			r.Storage.Ledger = report.Ledger
 		}
+		defer func() {
+			if report.Shards != nil {
+				r.Storage.Shards = report.Shards
+			}
+		}()
 		if report.Outcome != view.Success || r.Storage.Intent == nil {
 			r.Storage.Intent = nil
 			return
@@ -77,7 +82,9 @@ func (a *running) finish(report refresh.Report) {
 		r.Storage = r.Published()
 	})
 	kept := s.records[id].Storage.Kept()
-	s.entry.Unneeded = append(s.entry.Unneeded, slices.DeleteFunc(report.Leftovers, func(n chsql.Name) bool { return slices.Contains(kept, n.Table) })...)
+	s.entry.Unneeded = append(s.entry.Unneeded, slices.DeleteFunc(report.Leftovers, func(n chsql.Name) bool {
+		return slices.ContainsFunc(kept, func(k view.Kept) bool { return k.Table == n.Table })
+	})...)
 	if s.discardHidden(a.definition); a.frees {
 		s.sweep()
 	}

@@ -168,7 +168,7 @@ func (s *state) apply(actions []scheduler.Action) {
 			saved, _ := s.core.State(action.View)
 			s.update(action.View, func(r *view.Record) {
 				if r.State = saved; r.Storage.Aside != nil && a == nil && (saved.Rebuild == nil || saved.Rebuild.Number != r.Storage.Aside.Rebuild) {
-					r.Storage.Aside = nil
+					r.Storage = r.Storage.WithoutAside()
 				}
 			})
 		case action.Kind == scheduler.Log:

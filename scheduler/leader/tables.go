@@ -25,7 +25,7 @@ func (t tables) server(ctx context.Context, c *message.Change) (*upstream.Conn, 
 		return t.term.Conn(), nil
 	}
 	conn, err := t.store.Server(ctx, c.Server)
-	if errors.Is(err, store.ErrGone) || err != nil && c.Anywhere {
+	if errors.Is(err, store.ErrGone) || err != nil && (c.Anywhere || len(c.Logged) > 0) {
 		return t.term.Conn(), nil
 	}
 	return conn, err
@@ -72,6 +72,11 @@ func (t tables) after(ctx context.Context, c *message.Change, succeeded bool) (f
 		if err := conn.AwaitEnd(ctx, upstream.QueryIDs(c.ID)); err != nil {
 			return f, err
 		}
+		for _, database := range c.Logged {
+			if err := conn.SyncDatabase(ctx, database); err != nil && !chsql.HasCode(err, chsql.UnknownDatabase, chsql.AccessDenied) {
+				return f, err
+			}
+		}
 	}
 	if f.uuids, err = conn.UUIDs(ctx, c.Names, c.Databases); err != nil {
 		return f, err
@@ -103,7 +108,7 @@ func (t tables) after(ctx context.Context, c *message.Change, succeeded bool) (f
 // dropSpare removes the new table or the old, whichever DDL that was cut off has left there.
 func (t tables) dropSpare(ctx context.Context, spare chsql.Name) error {
 	for _, conn := range t.store.Servers().Up() {
-		if err := conn.Exec(ctx, "DROP TABLE IF EXISTS "+spare.SQL()); err != nil {
+		if err := conn.Do(ctx, upstream.Request{SQL: "DROP TABLE IF EXISTS " + spare.SQL(), Settings: conn.Server().CopySettings()}); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,10 +30,10 @@ func (s *state) discardHidden(d *view.Definition) {
 	}
 }
 
-func (s *state) discardKept(before, after []string) {
+func (s *state) discardKept(before, after []view.Kept) {
 	for _, table := range before {
 		if !slices.Contains(after, table) {
-			s.entry.Unneeded = append(s.entry.Unneeded, chsql.Name{Database: s.term.Staging(), Table: table})
+			s.entry.Unneeded = append(s.entry.Unneeded, s.term.KeptName(table))
 		}
 	}
 }
@@ -43,18 +44,11 @@ func (s *state) discardUnneeded(tables []chsql.Name) {
 	var names, prefixes []string
 	for _, r := range s.records {
 		names = append(names, r.Definition.Hidden()...)
-		names = append(names, r.Storage.Kept()...)
-		if intent := r.Storage.Intent; intent != nil && intent.Stage != "" {
-			if prefixes = append(prefixes, intent.Stage); intent.Version != nil {
-				names = append(names, intent.Version.Table)
-			}
-			if aside := intent.Rebuilt.Aside; aside != nil {
-				names = append(names, aside.Table)
-			}
-			if intent.Ledger != nil {
-				names = append(names, intent.Ledger.Table)
-			}
+		for _, k := range r.Storage.Kept() {
+			names = append(names, k.Table)
 		}
+		begun, whole := r.Storage.Intent.Needs()
+		prefixes, names = append(prefixes, begun...), append(names, whole...)
 	}
 	for id, a := range s.attempts {
 		names, prefixes = append(names, a.definition.Hidden()...), append(prefixes, attempt.Prefix(id, s.term.Epoch(), a.serial))
@@ -71,4 +65,20 @@ func (s *state) discardUnneeded(tables []chsql.Name) {
 			s.entry.Unneeded = append(s.entry.Unneeded, name)
 		}
 	}
+}
+
+// shardServers are those that have done some view's last refresh, or have its versions.
+func (s *state) shardServers() []string {
+	defer s.lock()()
+	servers := map[string]bool{}
+	for _, r := range s.records {
+		for _, shard := range r.Storage.Shards {
+			servers[shard.Server] = true
+		}
+		for _, k := range r.Storage.Kept() {
+			servers[k.Server] = true
+		}
+	}
+	delete(servers, "")
+	return slices.Collect(maps.Keys(servers))
 }

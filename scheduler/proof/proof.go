@@ -77,7 +77,7 @@ func Prove(ctx context.Context, subject Subject) (view.Proof, error) {
 	}
 	err := s.prove(ctx)
 	if errors.As(err, new(blindness)) || errors.As(err, new(obstacle)) {
-		return view.Proof{Names: s.proof.Names, Foreign: s.proof.Foreign, UserFunctions: s.proof.UserFunctions, Blind: true, Obstacle: err.Error()}, nil
+		return view.Proof{Names: s.proof.Names, Foreign: s.proof.Foreign, UserFunctions: s.proof.UserFunctions, Blind: true, Sharded: s.proof.Sharded, Obstacle: err.Error()}, nil
 	}
 	return s.proof, err
 }

@@ -189,6 +189,10 @@ func (s *survey) open(ctx context.Context, found upstream.Table, hidden string) 
 			return nil, err
 		}
 	}
+	if found.Engine == "Distributed" {
+		s.proof.Sharded = true
+		return nil, blindness(fmt.Sprintf("%s is a Distributed table, whose changes are seen by key only if each shard can run the query on its own", t.through))
+	}
 	if t.shape, _ = parser.ParseTable(found.Create); !t.shape.HasParts() || t.shape.Clause("UNIQUE KEY") != "" {
 		return nil, blindness(fmt.Sprintf("%s cannot be watched for changes: it needs an engine of the MergeTree family, and has %s", t.through, cmp.Or(found.Engine, "none")))
 	}

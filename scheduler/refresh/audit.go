@@ -12,7 +12,7 @@ import (
 // mark completes the plan, right before its publisher's intent.
 func (a *run) mark(ctx context.Context) (err error) {
 	p := a.work.Plan
-	if p.GoesAside() {
+	if p.GoesAside() || a.spread != nil {
 		return nil
 	}
 	p.Mark, err = audit.Mark(ctx, a.work, a.boot)

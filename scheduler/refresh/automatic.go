@@ -22,7 +22,9 @@ func (a *run) findChanges(ctx context.Context) (err error) {
 	if p.Ledger, p.Partial = a.book.Ledger(), a.book.Whole == ""; p.Partial && a.book.Keys == 0 {
 		return unchanged
 	}
-	p.Note = a.note()
+	if p.Note = a.note(); p.Ledger.Proof.Sharded {
+		return a.skipUnchanged(ctx)
+	}
 	return nil
 }
 

@@ -107,11 +107,16 @@ func (a *run) checkRange(ctx context.Context) (partitions []string, err error) {
 
 // checkRows applies publish_if.
 func (a *run) checkRows(ctx context.Context) error {
+	return a.checkRowsOf(ctx, a.work.Plan.Stage.SQL())
+}
+
+// checkRowsOf takes what follows FROM.
+func (a *run) checkRowsOf(ctx context.Context, rows string) error {
 	typed := a.work.Plan.Definition.Refresh.Settings.PublishIf
 	if typed == "" {
 		return nil
 	}
-	refused, err := a.countRefused(ctx, typed)
+	refused, err := a.countRefused(ctx, typed, rows)
 	if refused == 0 {
 		return chsql.Within("publish_if", err)
 	}
@@ -119,7 +124,7 @@ func (a *run) checkRows(ctx context.Context) error {
 }
 
 // countRefused reads the stage with our rights, and the condition's subqueries with the definer's.
-func (a *run) countRefused(ctx context.Context, shown string) (int64, error) {
+func (a *run) countRefused(ctx context.Context, shown, rows string) (int64, error) {
 	w, p, body := a.work, a.work.Plan, a.work.Plan.Definition.Body
 	q, err := a.prepareCheck(ctx, shown, body.Checks.PublishIf)
 	if err != nil {
@@ -142,6 +147,6 @@ func (a *run) countRefused(ctx context.Context, shown string) (int64, error) {
 		return 0, err
 	}
 	// An aggregate gives one row. A condition that is none must hold for every row.
-	r.SQL = fmt.Sprintf("SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (%s\n) AS `.holds` FROM %s)", p.Timed(condition), p.Stage.SQL())
+	r.SQL = fmt.Sprintf("SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (%s\n) AS `.holds` FROM %s)", p.Timed(condition), rows)
 	return attempt.One[int64](ctx, w, q.Request(r))
 }

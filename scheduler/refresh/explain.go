@@ -22,12 +22,23 @@ func (r *Runner) Explain(ctx context.Context, record view.Record) (facts []view.
 	a := r.newRun(record, nil)
 	p := &a.work.Plan
 	p.Range = record.State.Attempt.Range
-	steps := []func(context.Context) error{a.chooseServer, a.checkTrust, a.limitRange}
-	if d.IsAutomatic(r.Mode) {
-		steps = append(steps, a.prepareQuery, a.planTables, a.findChanges)
-	}
-	err = a.guard(func() error { return loop.Steps(ctx, steps...) })
-	if p.Ledger != nil {
+	var shards []view.Fact
+	err = a.guard(func() (err error) {
+		if err = loop.Steps(ctx, a.chooseServer, a.checkTrust, a.limitRange); err != nil || d.IsJob() {
+			return err
+		}
+		switch err = a.findShards(ctx); {
+		case a.spread != nil:
+			shards, err = a.spread.explain(ctx)
+		case !d.IsAutomatic(r.Mode): // its table may be back by then
+			return nil
+		case err == nil:
+			err = loop.Steps(ctx, a.prepareQuery, a.planStage, a.findChanges)
+		}
+		return err
+	})
+	facts = append(facts, shards...)
+	if p.Ledger != nil && !errors.As(err, new(skipped)) || errors.Is(err, unchanged) {
 		return append(a.explainChanges(), view.Fact{Name: "query", Value: d.Body.Text}), a.work.Trail.Tables, nil
 	}
 	if skip, ok := errors.AsType[skipped](err); ok {

@@ -2,6 +2,7 @@ package refresh_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -109,6 +110,10 @@ func (b *bed) Intend(intent *view.Intent) func(context.Context) error {
 
 type term struct{ *bed }
 
+func (term) DoubleSuffix() string { return "_double" }
+func (term) Guest(*upstream.Conn, upstream.Member) (*store.Term, error) {
+	return nil, errors.ErrUnsupported
+}
 func (term) Epoch() uint64                               { return 1 }
 func (term) Staging() string                             { return "stage" }
 func (term) QueryID(subject string) string               { return subject }

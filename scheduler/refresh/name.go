@@ -12,17 +12,25 @@ import (
 
 // The own name of a view with TO is a forwarding view to that table.
 
+// syncName is for a Replicated database, in which another server may have run the last statements.
+func (a *run) syncName(ctx context.Context) error {
+	if d := a.work.Plan.Definition; d.Logged {
+		return a.work.Conn.SyncDatabase(ctx, d.Name.Database)
+	}
+	return nil
+}
+
 // checkName stops a view with TO whose own name was dropped on the server.
 func (a *run) checkName(ctx context.Context) (err error) {
 	w, d := a.work, a.work.Plan.Definition
-	if d.To.IsZero() {
-		return nil
+	if err := a.syncName(ctx); err != nil || d.To.IsZero() {
+		return err
 	}
 	if a.forwarding, err = w.Conn.Table(ctx, d.Name); err != nil || d.ID.Owns(a.forwarding.UUID) {
 		return err
 	}
 	// Without ON CLUSTER, only one of several servers has the name.
-	if d.Cluster == "" && w.Store.Servers().Several() {
+	if d.Cluster == "" && !d.Logged && w.Store.Servers().Several() {
 		return nil
 	}
 	return chsql.Errorf(chsql.UnknownTable, "%s was dropped, renamed or detached directly on the server. Bring it back, or drop the view", d.Name)
@@ -53,6 +61,9 @@ func (a *run) retypeName(ctx context.Context) error {
 	var columns []chsql.Column
 	for _, e := range old.Elements {
 		columns = append(columns, chsql.Column{Name: e.Column, Type: cmp.Or(types[e.Column], e.Definition().Type)})
+	}
+	if d.Logged { // which exchanges no table with another database's
+		return a.alterTable(ctx, d.Name, "MODIFY QUERY "+chsql.NoRows(columns))
 	}
 	spare := w.Scratch("name")
 	err = w.Create(ctx, "CREATE MATERIALIZED VIEW "+spare.SQL()+w.Conn.Dialect().UUIDClause(d.ID.NewTable())+" "+

@@ -3,6 +3,7 @@ package refresh
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -19,21 +20,24 @@ import (
 )
 
 // plan builds the Plan, step by step. It may skip the attempt.
-func (a *run) plan(ctx context.Context) (err error) {
-	steps := []func(context.Context) error{a.chooseServer, a.checkTrust, a.checkRunIf, a.limitRange}
-	if !a.work.Plan.Definition.IsJob() {
-		steps = []func(context.Context) error{
-			a.chooseServer, a.checkTrust, a.checkName, a.awaitSources, a.checkRunIf, a.limitRange,
-			a.prepareQuery, a.planTables, a.followTypes, a.fitIndexes, a.findChanges,
-		}
+func (a *run) plan(ctx context.Context) error {
+	if a.work.Plan.Definition.IsJob() {
+		return loop.Steps(ctx, a.chooseServer, a.checkTrust, a.checkRunIf, a.limitRange)
 	}
-	return loop.Steps(ctx, steps...)
+	err := loop.Steps(ctx, a.chooseServer, a.checkTrust, a.checkName, a.awaitSources, a.checkRunIf, a.limitRange, a.findShards)
+	if err != nil || a.spread != nil {
+		return err
+	}
+	return loop.Steps(ctx, a.prepareQuery, a.planStage, a.followTypes, a.fitIndexes, a.findChanges)
 }
 
 // prepare has a publisher do its slow part, and does so again if the query has new types.
 func (a *run) prepare(ctx context.Context) (publish.Publisher, error) {
+	if a.spread != nil {
+		return a.spread, a.spread.Prepare(ctx, a.work, nil)
+	}
 	publisher, err := a.prepareOnce(ctx)
-	if !chsql.HasCode(err, chsql.CannotParseText) || a.query == nil {
+	if !chsql.HasCode(err, chsql.CannotParseText) || a.login == nil {
 		return publisher, err
 	}
 	if changed, failure := a.describe(ctx); !changed {
@@ -48,8 +52,13 @@ func (a *run) prepare(ctx context.Context) (publish.Publisher, error) {
 	return a.prepareOnce(ctx)
 }
 
-func (a *run) prepareOnce(ctx context.Context) (publish.Publisher, error) {
+func (a *run) prepareOnce(ctx context.Context) (_ publish.Publisher, err error) {
 	p := &a.work.Plan
+	if a.part == nil && !p.Definition.IsJob() { // shards have one for all
+		if p.Double, err = publish.PlanDouble(ctx, a.work); err != nil {
+			return nil, err
+		}
+	}
 	p.Method, p.QueryID = publish.Choose(*p, a.work.Conn.Server()), a.work.NewQueryID()
 	publisher, err := publish.New(p.Method)
 	if err != nil {
@@ -65,6 +74,9 @@ func (a *run) prepareUpsert(ctx context.Context, publisher publish.Publisher) er
 	u := upsert.Upsert{Work: a.work, Query: a.query, Check: a.checkRows, Compute: func(ctx context.Context, into chsql.Name) error {
 		return a.computeInto(ctx, into, a.query.SQL, "")
 	}}
+	if a.part.isSent() {
+		u.Whole = a.part.pullKeys
+	}
 	if err := u.Shape(ctx); err != nil {
 		return err
 	}
@@ -98,18 +110,20 @@ func (a *run) prepareQuery(ctx context.Context) (err error) {
 // adds to its rows fails if it cannot, since what it missed would stay missing.
 func (a *run) awaitSources(ctx context.Context) error {
 	w, d := a.work, a.work.Plan.Definition
-	if !w.Store.Servers().Several() {
+	if !w.Store.Servers().Several() && (a.part == nil || len(a.part.shard.Replicas) == 1) {
 		return nil
 	}
 	return changes.AwaitReplicas(ctx, w.Conn, d.Body.Sources, publish.ReplicaTimeout, d.Body.Incremental || d.Mode() == view.Appends)
 }
 
-// planTables finds the target, and the table whose shape the stage gets.
-func (a *run) planTables(ctx context.Context) (err error) {
+// planTables looks at the target again.
+func (a *run) planTables(ctx context.Context) error {
+	return loop.Steps(ctx, a.work.Locate, a.planStage)
+}
+
+// planStage finds the table whose shape the stage gets.
+func (a *run) planStage(ctx context.Context) (err error) {
 	w, p, d := a.work, &a.work.Plan, a.work.Plan.Definition
-	if p.Target, err = w.FindTarget(ctx); err != nil {
-		return err
-	}
 	model := p.Target.Table
 	if template := p.PendingTemplate(); template != "" {
 		if model, err = w.Conn.Table(ctx, w.Store.Name(template)); err != nil || model.UUID == "" {
@@ -122,7 +136,7 @@ func (a *run) planTables(ctx context.Context) (err error) {
 	if p.Mode, err = rebuild.Plan(ctx, w, model); err != nil {
 		return err
 	}
-	if !p.Target.Replicated && (d.Cluster != "" || w.Store.Servers().Several()) {
+	if !p.Target.Replicated && (d.Cluster != "" || d.Logged || w.Store.Servers().Several()) {
 		return chsql.Errorf(chsql.NotImplemented, "%s is no longer a Replicated table, so a refresh would reach only one server", d.Target())
 	}
 	if p.Shape, err = w.Vet(ctx, model); chsql.IsException(err) && p.Mode == view.Appends { // which can do without a copy
@@ -147,14 +161,21 @@ func (a *run) planTables(ctx context.Context) (err error) {
 // query runs, so a write that comes between causes one more refresh, not one less.
 func (a *run) skipUnchanged(ctx context.Context) error {
 	p, body := a.work.Plan, a.work.Plan.Definition.Body
-	if !p.Definition.Refresh.Settings.SkipIfUnchanged || body.Timed || body.Inline {
+	if !p.Definition.Refresh.Settings.SkipIfUnchanged && !p.Definition.IsAutomatic(a.runner.Mode) || body.Timed || body.Inline {
 		return nil
 	}
-	fingerprint, same, err := changes.Fingerprint(ctx, a.work.Conn, p.Definition, p.Shape, a.query.Settings, p.Storage.Fingerprint)
+	shape := p.Shape
+	if a.spread != nil {
+		shape.Storage += a.spread.layout.Digest()
+	}
+	fingerprint, same, err := changes.Fingerprint(ctx, a.work.Conn, p.Definition, shape, a.query.Settings, p.Storage.Fingerprint)
 	a.work.Plan.Fingerprint = fingerprint
 	switch {
 	case chsql.IsException(err): // refreshing is safe all the same
 		a.remark = "skip_if_unchanged could not look at the sources: " + chsql.AsError(err).Error()
+		if !p.Definition.Refresh.Settings.SkipIfUnchanged {
+			a.remark = strings.Replace(a.remark, "skip_if_unchanged", "refresh_mode", 1)
+		}
 		return nil
 	case same && !p.State.Attempt.Forced:
 		return skipped("no source table changed")
@@ -168,6 +189,9 @@ func (a *run) compute(ctx context.Context, query, after string) error {
 }
 
 func (a *run) computeInto(ctx context.Context, table chsql.Name, query, after string) error {
+	if a.part.isSent() {
+		return a.part.pull(ctx, table)
+	}
 	w, p, body := a.work, a.work.Plan, a.work.Plan.Definition.Body
 	columns := make([]chsql.Column, len(body.Columns))
 	for i, name := range body.Columns {
@@ -178,7 +202,7 @@ func (a *run) computeInto(ctx context.Context, table chsql.Name, query, after st
 		return err
 	}
 	var written view.Progress
-	insert := a.query.Request(w.Insert(table, body.Columns, source+after, nil))
+	insert := a.query.Request(w.Insert(table, body.Columns, a.part.guarded(source+after), nil))
 	insert.ID, a.queryID = p.QueryID, p.QueryID
 	insert.Progress = func(more view.Progress) {
 		written.WrittenRows, written.WrittenBytes = written.WrittenRows+more.WrittenRows, written.WrittenBytes+more.WrittenBytes

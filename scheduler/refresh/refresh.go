@@ -34,6 +34,7 @@ type Term interface {
 	Conn() *upstream.Conn
 	// Enter must come before any work on a server.
 	Enter(ctx context.Context, conn *upstream.Conn) error
+	Guest(via *upstream.Conn, m upstream.Member) (*store.Term, error)
 }
 
 // Runner runs the attempts of one term.
@@ -65,6 +66,8 @@ type run struct {
 	queryID    string         // once the rows are being computed
 	remark     string         // the reason of a success
 	unindexed  string         // what index_templates could not do, for the log
+	spread     *spread        // nil unless the target is on shards
+	part       *part          // nil unless this is the work for one of those
 	boot       string         // the server's, as last seen before the attempt
 }
 
@@ -136,13 +139,27 @@ func (r *Runner) Recover(term, abortable context.Context, record view.Record, ow
 	if intent == nil || intent.Serial != record.State.Attempt.Serial {
 		return Report{Result: view.Result{Outcome: view.Interrupted, Host: a.host()}}
 	}
-	w := a.work
-	w.Trail.Intent, w.Plan.Method, w.Plan.Range, w.Plan.QueryID, w.Plan.Mark = *intent, intent.Method, intent.Range, intent.QueryID, intent.Mark
-	w.Plan.Rebuilt, w.Plan.Reshapes = intent.Rebuilt, record.PendingTemplate() != ""
-	if w.Plan.Limits = intent.Limits; record.Definition.IsJob() {
+	if record.Definition.IsJob() {
 		ctx = abortable
-	} else {
-		w.Plan.Stage = w.Own(intent.Stage)
+	}
+	publisher, err := a.inherit(*intent)
+	if err == nil && !intent.Anywhere {
+		err = a.returnToServer(ctx, *intent)
+	}
+	if err == nil {
+		err = a.complete(ctx, publisher)
+	}
+	return a.report(ctx, err)
+}
+
+// inherit makes the plan of a stored intent.
+func (a *run) inherit(intent view.Intent) (publish.Publisher, error) {
+	w, p := a.work, &a.work.Plan
+	w.Trail.Intent, p.Method, p.Range, p.QueryID, p.Mark = intent, intent.Method, intent.Range, intent.QueryID, intent.Mark
+	p.Rebuilt, p.Reshapes, p.Limits = intent.Rebuilt, p.PendingTemplate() != "", intent.Limits
+	p.Ledger, p.Partial, p.Note = intent.Ledger, intent.Partial, intent.Note
+	if !p.Definition.IsJob() {
+		p.Stage = w.Own(intent.Stage)
 	}
 	if intent.Version != nil {
 		w.Own(intent.Version.Table)
@@ -150,15 +167,11 @@ func (r *Runner) Recover(term, abortable context.Context, record view.Record, ow
 	if intent.Ledger != nil && intent.Ledger.Table != "" {
 		w.Own(intent.Ledger.Table)
 	}
-	w.Plan.Ledger, w.Plan.Partial, w.Plan.Note = intent.Ledger, intent.Partial, intent.Note
-	publisher, err := publish.New(intent.Method)
-	if err == nil {
-		err = a.returnToServer(ctx, *intent)
+	if intent.Method == onShards {
+		a.spread = &spread{home: a}
+		return a.spread, nil
 	}
-	if err == nil {
-		err = a.complete(ctx, publisher)
-	}
-	return a.report(ctx, err)
+	return publish.New(intent.Method)
 }
 
 // complete recovers until it is known what became of a stored intent.

@@ -27,6 +27,8 @@ type Report struct {
 	Fingerprint string
 	// Ledger is likewise for an automatic view.
 	Ledger *view.Ledger
+	// Shards, unless it is nil, is what is now known of the tables on those.
+	Shards []view.ShardStorage
 	// Mend is set if the view's table was found to lack rows.
 	Mend *view.Mend
 }
@@ -74,6 +76,9 @@ func (a *run) report(ctx context.Context, err error) Report {
 	r := Report{Leftovers: a.work.Trail.Tables}
 	r.QueryID, r.Host = cmp.Or(a.work.Trail.Intent.QueryID, a.queryID), a.host()
 	r.Partial = a.work.Plan.Partial
+	if a.spread != nil {
+		r.Leftovers, r.Shards = append(r.Leftovers, a.spread.leftovers()...), a.spread.storage()
+	}
 	skip, isSkip := errors.AsType[skipped](err)
 	switch kind := kindOf(err); {
 	case kind == none:

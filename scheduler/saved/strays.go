@@ -83,7 +83,7 @@ func listTables(ctx context.Context, conn *upstream.Conn, names []chsql.Name) (m
 		Name chsql.Name
 		UUID string
 	}](ctx, conn, upstream.Request{
-		SQL: fmt.Sprintf("SELECT database, name, toString(uuid) FROM system.tables WHERE database IN (SELECT name FROM system.databases WHERE engine = 'Atomic') "+
+		SQL: fmt.Sprintf("SELECT database, name, toString(uuid) FROM system.tables WHERE database IN (SELECT name FROM system.databases WHERE engine IN ('Atomic', 'Replicated')) "+
 			"AND (database IN (%s) OR startsWith(name, '%s'))", chsql.List(slices.Collect(maps.Keys(databases)), chsql.Literal), view.CardPrefix),
 		Settings: map[string]string{"log_queries": "0", "max_threads": "1"},
 	})

@@ -92,9 +92,18 @@ func Resolve(ctx context.Context, conn *upstream.Conn, views []*view.Definition)
 		if err != nil {
 			return nil, err
 		}
+		distributed := map[chsql.Name]string{}
+		for _, t := range tables {
+			if t.Engine == "Distributed" && unknown[t.Name] {
+				distributed[t.Name] = t.Create
+			}
+		}
+		watched := lookAtShards(ctx, conn, distributed)
 		level = nil
 		for _, t := range tables {
-			if unknown[t.Name] {
+			if _, ok := watched[t.Name]; ok {
+				known[t.Name] = source{holds: true, exists: true}
+			} else if unknown[t.Name] {
 				known[t.Name] = ofTable(t)
 				level = append(level, known[t.Name])
 			}
@@ -145,8 +154,8 @@ func describe(ctx context.Context, conn *upstream.Conn, names []chsql.Name) (tab
 		UUID, Engine, Create, Select string
 	}
 	for some := range slices.Chunk(names, tablesAtOnce) {
-		rows, err := upstream.Rows[row](ctx, conn, quiet("SELECT database, name, toString(uuid), engine, "+
-			"if(engine = 'MaterializedView', create_table_query, ''), as_select FROM system.tables WHERE "+among("name", some)))
+		rows, err := upstream.Rows[row](ctx, conn, upstream.Quiet("SELECT database, name, toString(uuid), engine, "+
+			"if(engine IN ('MaterializedView', 'Distributed'), create_table_query, ''), as_select FROM system.tables WHERE "+among("name", some)))
 		if err != nil {
 			return nil, err
 		}
@@ -166,8 +175,4 @@ func among(column string, names []chsql.Name) string {
 	slices.Sort(databases)
 	slices.Sort(tables)
 	return "1" + upstream.Among("database", slices.Compact(databases)) + upstream.Among(column, slices.Compact(tables))
-}
-
-func quiet(sql string) upstream.Request {
-	return upstream.Request{SQL: sql, Settings: map[string]string{"max_threads": "1", "log_queries": "0"}}
 }

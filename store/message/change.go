@@ -22,6 +22,8 @@ type Change struct {
 	Server string `json:"server,omitempty"`
 	// Anywhere says that the others show its effect too, should that one go down.
 	Anywhere bool `json:"anywhere,omitempty"`
+	// Logged are the Replicated databases through whose logs they do.
+	Logged []string `json:"logged,omitempty"`
 
 	Names     []chsql.Name `json:"names,omitempty"`
 	Databases []string     `json:"databases,omitempty"`

@@ -149,11 +149,15 @@ func (a *App) Run(ctx context.Context) error {
 	return errors.Join(err, others.Wait())
 }
 
-func (a *App) logHealth(addr string, err error) {
+func (a *App) logHealth(addr string, isUpstream bool, err error) {
+	key, subject := "server", "a server of a cluster"
+	if isUpstream {
+		key, subject = "upstream", "an upstream"
+	}
 	if err != nil {
-		a.log.Warn().Err(err).Str("upstream", addr).Msg("an upstream is down")
+		a.log.Warn().Err(err).Str(key, addr).Msg(subject + " is down")
 	} else {
-		a.log.Info().Str("upstream", addr).Msg("an upstream is back")
+		a.log.Info().Str(key, addr).Msg(subject + " is back")
 	}
 }
 

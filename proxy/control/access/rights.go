@@ -139,12 +139,20 @@ func (u *User) NeedToWrite(ctx context.Context, d *view.Definition) error {
 	if d.Overwrites() {
 		return u.NeedToReplace(ctx, d)
 	}
-	return u.Need(ctx, Right{appendRows, d.Target().SQL(), d.Name})
+	return u.needOnRows(ctx, d, func(table chsql.Name) Right { return Right{appendRows, table.SQL(), d.Name} })
+}
+
+// needOnRows also asks about the table behind a Distributed one.
+func (u *User) needOnRows(ctx context.Context, d *view.Definition, on func(chsql.Name) Right) error {
+	if err := u.Need(ctx, on(d.Target())); err != nil || d.Behind.IsZero() {
+		return err
+	}
+	return u.Need(ctx, on(d.Behind))
 }
 
 // NeedToReplace asks for what replacing all rows of a view's target takes.
 func (u *User) NeedToReplace(ctx context.Context, d *view.Definition) error {
-	return u.Need(ctx, OnTable(replaceRows, d.Target()))
+	return u.needOnRows(ctx, d, func(table chsql.Name) Right { return OnTable(replaceRows, table) })
 }
 
 // NeedToActAs refuses a user who may not have a view's SQL run with a definer's rights.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -28,7 +29,7 @@ type trial struct {
 
 func trialOf(r Right) trial {
 	// Nobody can have defined this function.
-	noQuery, noColumns := "SELECT "+chsql.Identifier("chrefresh checks a right "+uuid.NewString())+"()", " (x chrefresh_checks_a_right)"
+	noQuery, noColumns := "SELECT chrefresh_checks_a_right_"+strings.ReplaceAll(uuid.NewString(), "-", "")+"()", " (x chrefresh_checks_a_right)"
 	name, missing := r.subject.SQL(), []chsql.Code{chsql.UnknownTable, chsql.UnknownDatabase}
 	fails := func(sql string, codes ...chsql.Code) trial { return trial{sql, append(codes, missing...)} }
 	switch r.privileges {
@@ -41,7 +42,7 @@ func trialOf(r Right) trial {
 	case appendRows:
 		return fails("CREATE MATERIALIZED VIEW "+name+" TO "+r.object+" AS "+noQuery, chsql.UnknownFunction)
 	case replaceRows, DropTable:
-		return fails("RENAME TABLE "+name+" TO "+name, chsql.TableAlreadyExists, chsql.NotImplemented)
+		return fails("RENAME TABLE "+name+" TO "+name, chsql.TableAlreadyExists, chsql.NotImplemented, chsql.IncorrectQuery)
 	case CreateView:
 		return fails("CREATE VIEW "+name+" AS "+noQuery, chsql.UnknownFunction)
 	case ReplaceView, DropView:

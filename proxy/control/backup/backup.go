@@ -127,12 +127,12 @@ func writeCard(ctx context.Context, r *request.Request, s *parser.Backup, list i
 	if err != nil {
 		return err
 	}
-	return chsql.Within("the card of "+d.Name.String(), r.Conn.Exec(ctx, sql))
+	return chsql.Within("the card of "+d.Name.String(), r.Conn.Do(ctx, upstream.Request{SQL: sql, Settings: r.Conn.Server().CopySettings()}))
 }
 
 func dropCards(ctx context.Context, r *request.Request, views []*view.Definition) (err error) {
 	for _, d := range views { // without SYNC, which would wait for the backup
-		err = errors.Join(err, r.Conn.Exec(ctx, "DROP TABLE IF EXISTS "+view.Card(d.Name).SQL()))
+		err = errors.Join(err, r.Conn.Do(ctx, upstream.Request{SQL: "DROP TABLE IF EXISTS " + view.Card(d.Name).SQL(), Settings: r.Conn.Server().CopySettings()}))
 	}
 	return err
 }

@@ -206,6 +206,9 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 	if _, err := a.draft.learnTypes(ctx, model.Name); err != nil {
 		return err
 	}
+	if model, err = a.draft.holder(ctx, model); err != nil {
+		return err
+	}
 	table, unreadable := parser.ParseTable(model.Create)
 	if a.def.To.IsZero() && a.record.PendingTemplate() == "" {
 		a.table = table
@@ -240,7 +243,7 @@ func (a *alteration) modifyTable(ctx context.Context) error {
 		actions, err = a.draft.fitColumns(ctx, table, a.record.Definition)
 		a.actions = append(a.actions, actions...)
 	}
-	if err = cmp.Or(err, a.draft.checkVersions(replicated)); err != nil {
+	if err = cmp.Or(err, a.draft.checkVersions()); err != nil {
 		return err
 	}
 	if err := a.draft.checkSettings(ctx, table); err != nil || s.Refresh == nil {

@@ -108,6 +108,11 @@ func (c *creation) admit(ctx context.Context) (err error) {
 	if err := c.checkNames(ctx); err != nil {
 		return err
 	}
+	if c.def.Logged {
+		if err := c.fitDatabase(ctx); err != nil {
+			return err
+		}
+	}
 	if record, ok := c.r.Catalog.Named(c.def.Name); ok {
 		c.record, c.old, c.draft.basis = record, record.Definition, record.Definition.Basis()
 	}
@@ -136,8 +141,12 @@ func (c *creation) checkNames(ctx context.Context) error {
 		case c.r.Store.Owns(name.Database):
 			return chsql.Errorf(chsql.BadArguments, "Database %s holds chrefresh's own state: put the view in another", chsql.ShortIdentifier(name.Database))
 		case engine == c.r.Conn.Dialect().DatabaseEngine():
+		case engine == upstream.ReplicatedDatabase && !c.def.Body.Inline:
+			c.def.Logged = c.def.Logged || name == c.def.Name
+		case engine == "Shared":
+			return chsql.NoCloud()
 		case swaps || name == c.def.Name && engine != "Overlay":
-			return chsql.Errorf(chsql.IncorrectQuery, "chrefresh's views need a database with the Atomic engine, and %s has %s: "+
+			return chsql.Errorf(chsql.IncorrectQuery, "chrefresh's views need a database with the Atomic or the Replicated engine, and %s has %s: "+
 				"use one made by a plain CREATE DATABASE", chsql.ShortIdentifier(name.Database), engine)
 		}
 	}

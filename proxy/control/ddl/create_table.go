@@ -82,6 +82,17 @@ func (c *creation) toTable(ctx context.Context) (table parser.Table, err error) 
 		if err := c.checkBuiltInTargets(ctx); err != nil {
 			return table, err
 		}
+	}
+	if target, err = c.draft.holder(ctx, target); err != nil {
+		return table, err
+	}
+	if c.draft.layout != nil {
+		c.def.Behind = c.draft.layout.Local
+		if err := c.r.User.NeedToWrite(ctx, c.def); err != nil {
+			return table, err
+		}
+	}
+	if c.def.Overwrites() {
 		if table, err = parser.ParseTable(target.Create); err == nil {
 			err = c.r.Trust.Standing(ctx, c.r.Conn, c.def, table)
 		}
@@ -144,13 +155,6 @@ func (c *creation) checkBuiltInTargets(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-func (c *creation) commentClause() string {
-	if c.def.Body.Comment == "" || c.def.Body.Inline {
-		return ""
-	}
-	return "\nCOMMENT " + chsql.Literal(c.def.Body.Comment)
 }
 
 // replaceWith notes the statements that put a new table at the view's name.

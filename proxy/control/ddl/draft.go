@@ -10,6 +10,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/control/request"
+	"github.com/chrefresh/chrefresh/scheduler/sharding"
 	"github.com/chrefresh/chrefresh/store"
 	"github.com/chrefresh/chrefresh/store/message"
 )
@@ -29,6 +30,7 @@ type draft struct {
 	assumed map[chsql.Name][]chsql.Column
 	// fallback stands for the query's columns if a table that it reads does not exist.
 	fallback []chsql.Column
+	layout   *sharding.Layout // of a Distributed target
 }
 
 // newDraft takes the epoch before anything hidden is made: see message.Change.
@@ -50,7 +52,7 @@ func (d *draft) commit(ctx context.Context, how message.Redefinition, ddl ...str
 	how.Definition, how.Basis = new(d.def), d.basis
 	old, _ := d.r.Catalog.Named(d.def.Name)
 	d.r.Details = d.def.Since(old.Definition)
-	begun, err := d.r.Change(ctx, message.Change{Epoch: d.epoch, Names: []chsql.Name{d.def.Name, d.def.Target()}, Define: &how, Anywhere: d.def.Cluster != ""}, ddl...)
+	begun, err := d.r.Change(ctx, message.Change{Epoch: d.epoch, Names: []chsql.Name{d.def.Name, d.def.Target()}, Define: &how, Anywhere: d.def.Cluster != "", Logged: logged(&d.def)}, ddl...)
 	if begun {
 		d.made = nil
 	}

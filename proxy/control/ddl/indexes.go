@@ -29,6 +29,9 @@ func (d *draft) checkIndexes(ctx context.Context, table parser.Table) error {
 		if err != nil {
 			return err
 		}
+		if target, err = d.holder(ctx, target); err != nil {
+			return err
+		}
 		table, _ = parser.ParseTable(target.Create)
 	}
 	if !table.HasParts() {

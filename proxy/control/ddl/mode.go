@@ -2,12 +2,14 @@ package ddl
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler/proof"
+	"github.com/chrefresh/chrefresh/scheduler/sharding"
 )
 
 // checkMode refuses a refresh_mode that the view cannot have. It proves with the user's rights what each refresh proves again with the definer's.
@@ -21,12 +23,22 @@ func (d *draft) checkMode(ctx context.Context, table parser.Table) error {
 	case mode == view.Auto || d.fallback != nil || slices.ContainsFunc(body.Sources, func(n chsql.Name) bool { return d.assumed[n] != nil }):
 		return nil
 	}
+	query := body.Text
+	if d.layout != nil {
+		apart, err := d.layout.Apart(ctx, d.r.Conn, &d.def)
+		if cause, ok := errors.AsType[sharding.Together](err); ok {
+			return cause.Proof().Refusal()
+		} else if err != nil {
+			return err
+		}
+		query = apart.Query
+	}
 	settings := map[string]string{}
 	for name, value := range parser.StatementSettings(body.Text) {
 		settings[d.r.Conn.Server().ProperName(name)] = value
 	}
 	p, err := proof.Prove(ctx, proof.Subject{
-		Conn: d.r.Conn, Definition: &d.def, Query: body.Text, Settings: settings, Readers: []string{body.Definer}, Target: table,
+		Conn: d.r.Conn, Definition: &d.def, Query: query, Settings: settings, Readers: []string{body.Definer}, Target: table,
 		Explain: func(ctx context.Context, query string) (lines []string, err error) {
 			rows, err := d.r.User.Run(ctx, proof.Tree(query)+" SETTINGS "+proof.TreeSetting+" = 0")
 			for _, row := range rows {

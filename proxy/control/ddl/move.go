@@ -44,6 +44,7 @@ func Move(ctx context.Context, r *request.Request, s *parser.Move) (session.Repl
 	}
 	for _, record := range concerned {
 		if d := record.Definition; c.Covers(d.Name) {
+			c.Logged = slices.Compact(append(c.Logged, logged(d)...))
 			if err := checkCluster(ctx, r, d, s.Cluster); err != nil {
 				return session.Reply{}, err
 			}
@@ -125,7 +126,7 @@ func prepareRemoval(ctx context.Context, r *request.Request, s *parser.Move, c *
 func ownsReplica(c *message.Change) func(view.Record) bool {
 	return func(v view.Record) bool {
 		table, _ := parser.ParseShape(v.Definition.Body.Table)
-		return c.Covers(v.Definition.Name) && table.IsReplicated()
+		return c.Covers(v.Definition.Name) && table.IsReplicated() && !v.Definition.Logged
 	}
 }
 

@@ -3,6 +3,7 @@ package ddl
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -10,6 +11,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/control/request"
+	"github.com/chrefresh/chrefresh/scheduler/sharding"
 )
 
 // A refresh is computed on one server, so it is safe only where ClickHouse's
@@ -36,7 +38,7 @@ func findCluster(ctx context.Context, conn *upstream.Conn, name string) (c clust
 // checkCluster refuses a statement that would reach other servers than those that have the view.
 func checkCluster(ctx context.Context, r *request.Request, d *view.Definition, given string) error {
 	switch {
-	case given == d.Cluster:
+	case given == d.Cluster || d.Logged:
 		return nil
 	case given != "":
 		if _, err := findCluster(ctx, r.Conn, given); err != nil || d.Cluster == "" {
@@ -60,30 +62,67 @@ func (c *creation) checkPlace(ctx context.Context) error {
 		}
 		engine = target.Engine
 	}
-	replicated, several := parser.Table{Engine: engine}.IsReplicated(), c.r.Store.Servers().Several()
-	hosts, err := c.clusterHosts(ctx)
+	replicated, several, distributed := parser.Table{Engine: engine}.IsReplicated(), c.r.Store.Servers().Several(), engine == "Distributed" && !c.def.To.IsZero()
+	hosts, err := c.clusterHosts(ctx, distributed)
 	switch {
 	case err != nil:
 		return err
-	case engine == "Distributed":
-		return notSafe("%s is a Distributed table, and a result cannot be published to several shards at once. "+
-			"Write to a table of one shard; the query may read them all", c.def.Target())
-	case !replicated && (several || c.def.Cluster != ""):
-		return notSafe("With ON CLUSTER or several upstreams, a view's table must be of the ReplicatedMergeTree family: a refresh would fill %s on one server only", c.def.Target())
-	case several && c.def.To.IsZero() && c.def.Cluster == "":
-		return notSafe("With several upstreams, a view without TO needs ON CLUSTER, so that each of them has its table")
 	case c.old != nil && c.old.Cluster != c.def.Cluster:
 		return dropFirst(c.def.Name, "OR REPLACE cannot move a view to another cluster")
+	case distributed:
+	case engine == "Distributed":
+		return notSafe("A view's own table cannot be Distributed: create that table, and give it as TO")
+	case strings.HasPrefix(engine, "Shared"):
+		return chsql.NoCloud()
+	case !replicated && (several || c.def.Cluster != "" || c.def.Logged):
+		return notSafe("With ON CLUSTER, several upstreams or a Replicated database, a view's table must be of the ReplicatedMergeTree family: "+
+			"a refresh would fill %s on one server only", c.def.Target())
+	case c.def.Logged && c.def.Target().Database == c.def.Name.Database:
+	case several && c.def.To.IsZero() && c.def.Cluster == "":
+		return notSafe("With several upstreams, a view without TO needs ON CLUSTER, so that each of them has its table")
 	case replicated && !c.def.To.IsZero():
 		err = c.checkReplicas(ctx, hosts)
 	case hosts > 1:
 		err = c.checkPath(ctx)
 	}
-	return cmp.Or(c.draft.checkVersions(replicated), err)
+	return cmp.Or(c.draft.checkVersions(), err)
 }
 
-// clusterHosts counts the servers of ON CLUSTER, which must be one shard with all upstreams in it.
-func (c *creation) clusterHosts(ctx context.Context) (hosts int, err error) {
+// holder gives the table that has a target's rows on this server: behind a Distributed one, that of the shard.
+func (d *draft) holder(ctx context.Context, target upstream.Table) (upstream.Table, error) {
+	if target.Engine != "Distributed" {
+		return target, nil
+	}
+	through, err := parser.ParseTable(target.Create)
+	if err == nil {
+		d.layout, err = sharding.Of(ctx, d.r.Conn, target.Name, through, nil)
+	}
+	if err == nil {
+		err = d.r.Trust.Expressions(ctx, d.r.Conn, &d.def, through)
+	}
+	if err != nil {
+		return target, err
+	}
+	name := d.layout.Local
+	local, err := d.r.Conn.Table(ctx, name)
+	var log []upstream.Shard
+	if err == nil {
+		log, err = d.r.Conn.LogShards(ctx, name.Database)
+	}
+	switch hasReplicas := log != nil || slices.ContainsFunc(d.layout.Shards, func(s upstream.Shard) bool { return len(s.Replicas) > 1 }); {
+	case err != nil:
+	case local.UUID == "":
+		err = chsql.Errorf(chsql.UnknownTable, "Table %s, which %s writes to, does not exist", name, target.Name)
+	case d.r.Store.Owns(name.Database) || local.Engine == "Distributed":
+		err = notSafe("A view cannot write to %s through %s", name, target.Name)
+	case hasReplicas && !(parser.Table{Engine: local.Engine}).IsReplicated():
+		err = notSafe("The shards of %s have replicas or a Replicated database, so %s must be of the ReplicatedMergeTree family: a refresh would reach only one of each", target.Name, name)
+	}
+	return local, err
+}
+
+// clusterHosts counts the servers of ON CLUSTER, which must have all upstreams in it. It must be one shard, unless the table is Distributed.
+func (c *creation) clusterHosts(ctx context.Context, distributed bool) (hosts int, err error) {
 	if c.def.Cluster == "" {
 		return 0, nil
 	}
@@ -95,9 +134,9 @@ func (c *creation) clusterHosts(ctx context.Context) (hosts int, err error) {
 		switch hosts = found.Hosts; {
 		case err != nil:
 			return 0, err
-		case found.Shards > 1:
-			return 0, notSafe("The cluster %s has %d shards, and a result cannot be published to several at once. "+
-				"Use a cluster that has the same servers as replicas of one shard", chsql.Literal(c.def.Cluster), found.Shards)
+		case found.Shards > 1 && !distributed:
+			return 0, notSafe("The cluster %s has %d shards, and nothing says which of them gets a row. "+
+				"Write TO a Distributed table, or use a cluster that has the same servers as replicas of one shard", chsql.Literal(c.def.Cluster), found.Shards)
 		case !found.IsMember:
 			return 0, notSafe("The upstream %s is not in the cluster %s", conn.Addr(), chsql.Literal(c.def.Cluster))
 		}
@@ -159,9 +198,9 @@ func (d *draft) needAllServers(ctx context.Context) error {
 	return nil
 }
 
-func (d *draft) checkVersions(replicated bool) error {
-	if d.def.Refresh.Settings.KeepVersions > 0 && (replicated || d.def.Body.Inline) {
-		return notSafe("keep_versions needs a table that EXCHANGE can swap: not a Replicated one, nor one on a server this old")
+func (d *draft) checkVersions() error {
+	if d.def.Refresh.Settings.KeepVersions > 0 && d.def.Body.Inline {
+		return notSafe("keep_versions needs a server with definers: ClickHouse 24.8 or later")
 	}
 	return nil
 }

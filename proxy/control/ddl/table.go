@@ -153,7 +153,15 @@ func (d *draft) alterTable(actions []string) []string {
 	case !d.r.Conn.Has(upstream.AlterInBrackets): // all that is left for such a server replicates by itself
 		return []string{"ALTER TABLE " + d.def.Name.SQL() + " " + strings.Join(actions, "\n, ")}
 	}
-	return []string{"ALTER TABLE " + d.def.Name.SQL() + chsql.OnCluster(d.def.Cluster) + " " + chsql.List(actions, func(action string) string { return "(" + action + "\n)" })}
+	groups := [][]string{actions}
+	if d.def.Logged {
+		groups = apart(actions)
+	}
+	var statements []string
+	for _, group := range groups {
+		statements = append(statements, "ALTER TABLE "+d.def.Name.SQL()+chsql.OnCluster(d.def.Cluster)+" "+chsql.List(group, func(action string) string { return "(" + action + "\n)" }))
+	}
+	return statements
 }
 
 func findColumn(in []parser.Element, name string) int {

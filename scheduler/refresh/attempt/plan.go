@@ -26,6 +26,9 @@ type Plan struct {
 
 	Target   Target
 	Policies []upstream.RowPolicy // on the target
+	// Log has the shards of the target's database, if that is Replicated. Double is set if the target can be exchanged there.
+	Log    []upstream.Shard
+	Double *view.Double
 	// Model is the table that the stage is like: the target, or a template. Shape is its
 	// definition, or zero if it must not be copied.
 	Model chsql.Name
@@ -105,7 +108,10 @@ func (p Plan) KeepsVersion() bool {
 
 // Version describes that result, once it is in the table.
 func (p Plan) Version(table chsql.Name, uuid string) *view.Version {
-	return &view.Version{Table: table.Table, UUID: uuid, Template: p.Storage.Template, Watermark: p.State.Watermark, Range: p.Reach()}
+	if p.Target.Replicated { // which gets the parts back, and not the table
+		uuid = ""
+	}
+	return &view.Version{Table: table.Table, UUID: uuid, Server: p.Server, Template: p.Storage.Template, Watermark: p.State.Watermark, Range: p.Reach()}
 }
 
 // Zone is the view's time zone, which was checked when the view was defined.

@@ -52,6 +52,15 @@ func (w *Work) FindTarget(ctx context.Context) (Target, error) {
 	return target, err
 }
 
+// Locate gives the plan its Target and its Log.
+func (w *Work) Locate(ctx context.Context) (err error) {
+	p := &w.Plan
+	if p.Target, err = w.FindTarget(ctx); err == nil && p.Target.Replicated {
+		p.Log, err = w.Conn.LogShards(ctx, p.Target.Name.Database)
+	}
+	return err
+}
+
 // isEmptySuccessor is for the TO table of a range or upsert view that was swapped, which is one way to empty it.
 func (w *Work) isEmptySuccessor(ctx context.Context, target Target) (bool, error) {
 	d := w.Plan.Definition

@@ -21,6 +21,8 @@ type Term interface {
 	Epoch() uint64
 	Staging() string
 	QueryID(subject string) string
+	// DoubleSuffix ends the names by which the janitor finds our tables in a Replicated database.
+	DoubleSuffix() string
 	// Police gives tables in the staging database row policies.
 	Police(ctx context.Context, conn *upstream.Conn, policies []upstream.RowPolicy, tables ...string) error
 	// Confirm fails if another instance leads.
@@ -44,6 +46,8 @@ type Work struct {
 	Trust *trust.Policy
 	Owner Owner
 	Trail *Trail
+	// Whole, if this is for one shard, may have the rows of all in its stage.
+	Whole *Work
 }
 
 // Trail is what an attempt has left behind so far. It outlasts each new Plan.

@@ -53,6 +53,8 @@ type fingerprint struct {
 	functions []string
 	// readers are the users with whose rights the sources are read.
 	readers []string
+	// isShard says that they are not known, since a cluster may have an account of its own.
+	isShard bool
 	// now and then have a hash of each table's parts: of those that are active, and of
 	// those that were at since, which is when the earlier fingerprint was taken.
 	now, then []uint64
@@ -99,6 +101,8 @@ func (f *fingerprint) table(ctx context.Context, name chsql.Name) error {
 			return err
 		}
 		return f.table(ctx, target)
+	case t.Engine == "Distributed" && !f.isShard:
+		return f.shards(ctx, t)
 	case parser.Table{Engine: t.Engine}.HasParts():
 		return f.parts(ctx, t)
 	}

@@ -74,7 +74,7 @@ func (f *fingerprint) policy(ctx context.Context, p policy) error {
 		return nil
 	}
 	fmt.Fprintln(f.sum, p.On, p.Text)
-	if p.Filter != "" && (p.ToAll || slices.ContainsFunc(p.To, func(name string) bool { return slices.Contains(f.readers, name) })) {
+	if p.Filter != "" && (p.ToAll || f.isShard || slices.ContainsFunc(p.To, func(name string) bool { return slices.Contains(f.readers, name) })) {
 		return f.query(ctx, "SELECT "+p.Filter)
 	}
 	return nil

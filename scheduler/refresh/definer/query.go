@@ -34,6 +34,7 @@ type Query struct {
 	login  *Login
 	text   Text
 	lifted upstream.Lifted
+	away   bool // from the server that has the view's database
 }
 
 // Prepare refuses SQL whose result could differ from the definer's own.
@@ -68,6 +69,25 @@ func (l *Login) Prepare(ctx context.Context, text Text) (q *Query, err error) {
 		return q, nil
 	}
 	return q, q.checkReach(ctx)
+}
+
+// Away is for another server, on which only Request may be used.
+func (q *Query) Away() *Query {
+	away := *q
+	away.away, away.lifted.Settings = true, maps.Clone(q.lifted.Settings)
+	delete(away.lifted.Settings, "database")
+	return &away
+}
+
+// IsWhole reports whether no setting makes the result of one part of the rows depend on the others, or goes by a table's name.
+func (q *Query) IsWhole(ctx context.Context) (bool, error) {
+	for name := range strings.FieldsSeq("limit offset max_result_rows max_result_bytes max_rows_to_group_by additional_table_filters additional_result_filter distributed_group_by_no_merge") {
+		if !slices.Contains([]string{"", "0", "{}"}, q.Settings[name]) {
+			return false, nil
+		}
+	}
+	limited, err := q.IsLimited(ctx)
+	return !limited, err
 }
 
 // Lifted is what Request adds.
@@ -115,6 +135,8 @@ func (q *Query) Request(r upstream.Request) upstream.Request {
 	r.Database, r.Deadline = q.login.database(), upstream.Endless
 	if q.login.work.Plan.Definition.Body.Inline {
 		r.Database = q.text.Database
+	} else if q.away {
+		r.Database = ""
 	}
 	if own := q.Settings["log_comment"]; own != "" && r.Settings["log_comment"] != "" { // then the text names the view
 		r.SQL, r.Settings = r.SQL+"\n"+chsql.Comment(r.Settings["log_comment"]), maps.Clone(r.Settings)

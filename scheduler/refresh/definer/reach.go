@@ -137,7 +137,7 @@ func (s *search) noteCalls(place, sql string) {
 
 func (s *search) openFunctions(ctx context.Context) error {
 	defined, err := upstream.Rows[struct{ Name, Create string }](ctx, s.query.login.work.Conn,
-		look("SELECT name, create_query FROM system.functions WHERE origin = 'SQLUserDefined'"+upstream.Among("name", s.unopened)))
+		upstream.Quiet("SELECT name, create_query FROM system.functions WHERE origin = 'SQLUserDefined'"+upstream.Among("name", s.unopened)))
 	s.unopened = nil
 	for _, f := range defined {
 		s.noteCalls(s.callers[f.Name], f.Create)
@@ -161,7 +161,7 @@ func (s *search) visit(ctx context.Context, steps []step) error {
 		}
 		lookUps = append(lookUps, lookUp(i, steps[i].Reach))
 	}
-	tables, err := upstream.Rows[table](ctx, s.query.login.work.Conn, look(strings.Join(lookUps, " UNION ALL ")))
+	tables, err := upstream.Rows[table](ctx, s.query.login.work.Conn, upstream.Quiet(strings.Join(lookUps, " UNION ALL ")))
 	if err != nil {
 		return err
 	}
@@ -187,10 +187,6 @@ func (s *search) visit(ctx context.Context, steps []step) error {
 		}
 	}
 	return err
-}
-
-func look(sql string) upstream.Request {
-	return upstream.Request{SQL: sql, Settings: map[string]string{"max_threads": "1", "log_queries": "0"}}
 }
 
 func lookUp(number int, r parser.Reach) string {

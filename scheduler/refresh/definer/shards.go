@@ -70,14 +70,22 @@ func (s *search) askShards(ctx context.Context, cluster string) (*shards, error)
 // onShards asks every server that is up. The view spares the service account a grant to reach any address.
 func onShards[T any](ctx context.Context, w *attempt.Work, cluster, columns, query string) ([]T, error) {
 	name, r := w.Scratch("shards"), w.Request("", map[string]string{"prefer_localhost_replica": "0", "skip_unavailable_shards": "1"})
-	err := w.Conn.Exec(ctx, fmt.Sprintf("CREATE VIEW %s %s SQL SECURITY NONE AS SELECT * FROM (SELECT * FROM clusterAllReplicas(%s, view(%s))) WHERE %s",
-		name.SQL(), columns, chsql.Literal(cluster), query, chsql.Guard("initialQueryID() = "+chsql.Literal(r.ID)+" AND currentUser() = "+chsql.Literal(w.Conn.User()))))
+	r.SQL, r.Needs = "SELECT * FROM clusterAllReplicas("+chsql.Literal(cluster)+", view("+query+"))", append(r.Needs, "prefer_localhost_replica")
+	if !w.Conn.Has(upstream.CheckGrant) { // 24.8 cannot run that inside a view
+		rows, err := attempt.Rows[T](ctx, w, r)
+		if chsql.HasCode(err, chsql.AccessDenied) && !strings.Contains(err.Error(), "Received from") {
+			err = chsql.Errorf(chsql.QueryIsProhibited, "%s", chsql.AsError(err).Message)
+		}
+		return rows, err
+	}
+	err := w.Conn.Exec(ctx, fmt.Sprintf("CREATE VIEW %s %s SQL SECURITY NONE AS SELECT * FROM (%s) WHERE %s",
+		name.SQL(), columns, r.SQL, chsql.Guard("initialQueryID() = "+chsql.Literal(r.ID)+" AND currentUser() = "+chsql.Literal(w.Conn.User()))))
 	if chsql.HasCode(err, chsql.AccessDenied) { // which is not the shards'
 		return nil, chsql.Errorf(chsql.QueryIsProhibited, "%s", chsql.AsError(err).Message)
 	} else if err != nil {
 		return nil, err
 	}
-	r.SQL, r.Needs = "SELECT * FROM "+name.SQL(), append(r.Needs, "prefer_localhost_replica")
+	r.SQL = "SELECT * FROM " + name.SQL()
 	return attempt.Rows[T](ctx, w, r)
 }
 
@@ -111,7 +119,7 @@ func (s *search) compareGrants(ctx context.Context, cluster string) error {
 	grants := "SELECT sum(n) AS digest FROM (SELECT cityHash64(toString((user_name, role_name, database, table, column, is_partial_revoke))) AS n FROM system.grants " +
 		"WHERE toString(access_type) IN ('SELECT', 'ALL') AND " + ours + " UNION ALL " +
 		"SELECT cityHash64(toString((user_name, role_name, granted_role_name, granted_role_is_default))) FROM system.role_grants WHERE " + ours + ")"
-	here, err := upstream.One[uint64](ctx, l.work.Conn, look(grants))
+	here, err := upstream.One[uint64](ctx, l.work.Conn, upstream.Quiet(grants))
 	if err != nil {
 		return err
 	}

@@ -150,6 +150,9 @@ func (b *Book) sealStage(ctx context.Context) error {
 // server does not say, the ledger stays as it is, and does not fit the table.
 func (b *Book) SealReplica(ctx context.Context, staged int64) error {
 	target := b.w.Plan.Target
+	if double := b.w.Plan.Double; double != nil {
+		target.UUID = double.UUID
+	}
 	found, err := attempt.One[struct {
 		Digest uint64
 		IsOurs bool

@@ -23,8 +23,8 @@ func forward(ctx context.Context, w *attempt.Work, name, to chsql.Name, elements
 	return w.Create(ctx, "CREATE MATERIALIZED VIEW IF NOT EXISTS "+name.SQL()+" "+w.Plan.Definition.Body.ForwardingView(to, elements, columns))
 }
 
-// checkDefiner has the server confirm that the definer may still write to a TO table.
-func checkDefiner(ctx context.Context, w *attempt.Work) error {
+// CheckDefiner has the server confirm that the definer may still write to a TO table.
+func CheckDefiner(ctx context.Context, w *attempt.Work) error {
 	to := w.Plan.Definition.To
 	if to.IsZero() || w.Trusted() {
 		return nil

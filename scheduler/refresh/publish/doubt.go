@@ -30,6 +30,14 @@ func howToGoOn(p attempt.Plan) string {
 		where, p.State.Attempt.Slot.Format(time.DateTime))
 }
 
+// Halfway is for a refusal after which some shards have published, and others not.
+func Halfway(p attempt.Plan, err error) error {
+	if p.Definition.Overwrites() {
+		return attempt.Unfinished{Cause: err, Remedy: "The next attempt replaces all of it", Harmless: true}
+	}
+	return attempt.Unfinished{Cause: err, Remedy: howToGoOn(p)}
+}
+
 // InDoubt stops an append.
 func InDoubt(p attempt.Plan, cause string) error {
 	return attempt.Unknown("It is unknown which rows were appended, since " + cause + ". " + howToGoOn(p))

@@ -14,11 +14,11 @@ import (
 
 // partitions replaces all rows of a Replicated table: it gets the stage's partitions, and
 // its others are emptied. The other replicas fetch the parts.
-type partitions struct{ copied }
+type partitions struct{ versioned }
 
 func suitsPartitions(p attempt.Plan, _ *upstream.Server) bool { return p.Target.Replicated }
 
-func (partitions) Publish(ctx context.Context, w *attempt.Work) error {
+func (*partitions) Publish(ctx context.Context, w *attempt.Work) error {
 	p := w.Plan
 	table, err := parser.ParseTable(p.Target.Create)
 	if err != nil {
@@ -44,7 +44,7 @@ func (partitions) Publish(ctx context.Context, w *attempt.Work) error {
 }
 
 // Recover publishes again, which changes nothing that is done.
-func (r partitions) Recover(ctx context.Context, w *attempt.Work, _ view.Intent) error {
+func (r *partitions) Recover(ctx context.Context, w *attempt.Work, _ view.Intent) error {
 	w, err := resume(ctx, w)
 	if err != nil {
 		return err

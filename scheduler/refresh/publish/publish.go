@@ -46,13 +46,15 @@ type way struct {
 func ways() []way {
 	return []way{
 		{"statement", suitsJob, &job{}},
+		{"restore", suitsRestore, restore{}},
 		{"rollback", suitsRollback, rollback{}},
 		{"aside", suitsAside, &aside{}},
 		{"move", suitsMove, &move{}},
 		{"insert", suitsInsert, &insert{}},
 		{"swap", suitsSwap, &swap{}},
 		{"splice", suitsSplice, &splice{}},
-		{"partitions", suitsPartitions, partitions{}},
+		{"double", suitsDouble, &double{}},
+		{"partitions", suitsPartitions, &partitions{}},
 		{"rename", suitsRename, rename{}},
 		{"exchange", func(attempt.Plan, *upstream.Server) bool { return true }, &exchange{}},
 	}

@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -29,7 +30,7 @@ func replacePartitions(ctx context.Context, w *attempt.Work, ids []string, from 
 		}
 		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(emptied, id) })
 	}
-	return alter(ctx, w, target, ids, nil, func(id string) string { return "REPLACE PARTITION ID " + chsql.Literal(id) + " FROM " + from.SQL() })
+	return alterUnlogged(ctx, w, target, ids, func(id string) string { return "REPLACE PARTITION ID " + chsql.Literal(id) + " FROM " + from.SQL() })
 }
 
 func dropPartition(ctx context.Context, w *attempt.Work, id string) error {
@@ -58,7 +59,7 @@ func unlessUntouched(ctx context.Context, w *attempt.Work, refusal error, before
 }
 
 func halfReplaced(err error) error {
-	if !chsql.IsException(err) || isTargetGone(err) {
+	if !chsql.IsException(err) || isTargetGone(err) || errors.As(err, new(attempt.Unfinished)) {
 		return err
 	}
 	return attempt.Unfinished{Cause: err, Remedy: "The next attempt replaces all of it", Harmless: true}

@@ -2,7 +2,6 @@ package publish
 
 import (
 	"context"
-	"errors"
 	"maps"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
@@ -18,23 +17,24 @@ func undoesRange(p attempt.Plan) bool {
 	return p.Definition.Mode() == view.ReplacesRange && p.Restores.Range != (view.Range{}) && p.Restores.Template == p.Storage.Template
 }
 
+func locateVersion(ctx context.Context, w *attempt.Work) (_ *attempt.Work, err error) {
+	w = w.With(w.Plan)
+	if w.Plan.Range, err = w.Plan.Restores.Range, w.Locate(ctx); err == nil {
+		w.Plan.Policies, err = w.TargetPolicies(ctx)
+	}
+	if err == nil {
+		err = catchUp(ctx, w)
+	}
+	return w, err
+}
+
 // keepOthersRows gives a kept version the target's present rows outside the range that it undoes.
 // It can be done again, and the target is not touched.
 func keepOthersRows(ctx context.Context, w *attempt.Work) (err error) {
+	if w, err = locateVersion(ctx, w); err != nil {
+		return err
+	}
 	p := w.Plan
-	if p.Target, err = w.FindTarget(ctx); err != nil {
-		return err
-	}
-	if p.Policies, err = w.TargetPolicies(ctx); err != nil {
-		return err
-	}
-	p.Range = p.Restores.Range
-	w = w.With(p)
-	defer func() {
-		for _, table := range w.Trail.Tables {
-			err = errors.Join(err, w.Conn.Drop(ctx, table))
-		}
-	}()
 	for range rounds {
 		if err := awaitMutations(ctx, w, nil); err != nil {
 			return err
@@ -58,32 +58,31 @@ func keepOthersRows(ctx context.Context, w *attempt.Work) (err error) {
 	return chsql.Errorf(chsql.CannotAssignAlter, "Others keep writing to %s, and a rollback would lose their rows: pause them, or use chrefresh_backfill", p.Target.Name)
 }
 
-func spliceVersion(ctx context.Context, w *attempt.Work) error {
-	p := w.Plan
-	now, err := ListParts(ctx, w, p.Target.Name)
+// differing gives the partitions in which the target and the version have other parts.
+func differing(ctx context.Context, w *attempt.Work) ([]string, error) {
+	now, err := ListParts(ctx, w, w.Plan.Target.Name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	kept, err := ListParts(ctx, w, p.Stage)
-	if err != nil {
-		return err
-	}
+	kept, err := ListParts(ctx, w, w.Plan.Stage)
 	_, gained := now.live().split(kept.live())
 	_, lost := kept.live().split(now.live())
-	patches := now.where(func(p Part) bool { return p.Active && p.IsPatch })
 	ids := union(gained.partitions(), lost.partitions())
-	for _, patch := range patches {
+	for _, patch := range now.where(func(p Part) bool { return p.Active && p.IsPatch }) {
 		ids = union(ids, []string{patch.Partition})
 	}
-	if len(ids) == 0 {
-		return nil
+	return ids, err
+}
+
+func spliceVersion(ctx context.Context, w *attempt.Work) error {
+	p := w.Plan
+	ids, err := differing(ctx, w)
+	if err != nil || len(ids) == 0 {
+		return err
 	}
 	// The target may have columns that the version lacks, so its snapshot is like itself.
 	present, outside, inside := w.Scratch("snapshot"), w.Scratch("others"), w.Scratch("range")
-	if _, err := w.Copy(ctx, present, p.Target.Name, ""); err != nil {
-		return err
-	}
-	if err := vetCopy(ctx, w, present); err != nil {
+	if _, err := copyTarget(ctx, w, present); err != nil {
 		return err
 	}
 	return loop.Steps(ctx,

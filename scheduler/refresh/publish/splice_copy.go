@@ -113,7 +113,7 @@ func applyPatches(ctx context.Context, w *attempt.Work) error {
 	partitions := slices.Sorted(maps.Keys(all))
 	err = w.Do(ctx, w.Request("ALTER TABLE "+target.SQL()+" "+chsql.List(partitions, func(id string) string {
 		return "(DELETE IN PARTITION ID " + chsql.Literal(id) + " WHERE 0)"
-	}), map[string]string{"mutations_sync": "0"}))
+	}), map[string]string{"mutations_sync": "0", "distributed_ddl_task_timeout": "0"}))
 	if err != nil {
 		return err
 	}

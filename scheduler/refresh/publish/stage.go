@@ -40,7 +40,7 @@ func isTargetGone(err error) bool {
 // copyStage makes the stage an empty copy of the model, and gives its uuid.
 func copyStage(ctx context.Context, w *attempt.Work) (uuid string, err error) {
 	p := w.Plan
-	if err := checkDefiner(ctx, w); err != nil {
+	if err := CheckDefiner(ctx, w); err != nil {
 		return "", err
 	}
 	var storage string
@@ -77,6 +77,22 @@ func (copied) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) 
 	return w.Plan.Intent(), checkUnaltered(ctx, w)
 }
 
+// versioned is the same for one that keeps versions as links.
+type versioned struct{ version *view.Version }
+
+func (v *versioned) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err error) {
+	if err = (copied{}).Prepare(ctx, w, fill); err == nil {
+		v.version, err = keepVersion(ctx, w)
+	}
+	return unlessAltered(ctx, w, err)
+}
+
+func (v *versioned) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) {
+	intent, err := copied{}.Intent(ctx, w)
+	intent.Version = v.version
+	return intent, err
+}
+
 // ranged is what the ways to replace a range have in common.
 type ranged struct {
 	staged  []string // the stage's partitions
@@ -91,7 +107,7 @@ func (r *ranged) prepare(ctx context.Context, w *attempt.Work, fill Fill, build 
 	if r.staged, err = fill(ctx); err != nil {
 		return err
 	}
-	if r.version, err = keepRangeVersion(ctx, w); err == nil {
+	if r.version, err = keepVersion(ctx, w); err == nil {
 		err = patched(ctx, w, build)
 	}
 	return unlessAltered(ctx, w, err)
@@ -152,10 +168,14 @@ func resume(ctx context.Context, w *attempt.Work) (*attempt.Work, error) {
 	if stage.UUID == "" {
 		return nil, whyGone(ctx, w)
 	}
-	if p.Target, err = w.FindTarget(ctx); err == nil {
-		p.Policies, err = w.TargetPolicies(ctx)
+	w = w.With(p)
+	if err = w.Locate(ctx); err == nil {
+		w.Plan.Policies, err = w.TargetPolicies(ctx)
 	}
-	return w.With(p), err
+	if err == nil && len(w.Plan.Log) > 1 {
+		err = ownHandles(ctx, w)
+	}
+	return w, err
 }
 
 // ownTables finds those whose names begin with the stage's and an infix, and has them go with the attempt.
@@ -192,7 +212,10 @@ func alter(ctx context.Context, w *attempt.Work, table chsql.Name, ids []string,
 		r := w.Request("ALTER TABLE "+table.SQL()+" "+chsql.List(chunk, action), settings)
 		r.Settings["allow_replace_partition_from_empty_source"], r.Settings["max_partition_size_to_drop"] = "1", "0"
 		if w.Plan.Target.Replicated { // a profile may have it wait for a replica that is down
-			r.Settings["alter_sync"] = "1"
+			r.Settings["alter_sync"] = cmp.Or(settings["alter_sync"], "1")
+		}
+		if w.Plan.Log != nil { // the other shards could never run it
+			r.Needs = append(r.Needs, upstream.NeedNoLog)
 		}
 		if err := w.Decide(ctx, r); err != nil {
 			return err

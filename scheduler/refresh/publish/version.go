@@ -17,10 +17,13 @@ func newVersion(ctx context.Context, w *attempt.Work) (*view.Version, error) {
 	return w.Plan.Version(kept, uuid), w.Close(ctx, kept)
 }
 
-// keepRangeVersion keeps the target as it is before a range, if the view's settings ask for that.
-func keepRangeVersion(ctx context.Context, w *attempt.Work) (version *view.Version, err error) {
+// keepVersion keeps the target as it is, if the view's settings ask for that.
+func keepVersion(ctx context.Context, w *attempt.Work) (version *view.Version, err error) {
 	if !w.Plan.KeepsVersion() {
 		return nil, nil //nolint:nilnil // none is asked for
+	}
+	if err := catchUp(ctx, w); err != nil {
+		return nil, err
 	}
 	err = patched(ctx, w, func(ctx context.Context, w *attempt.Work) (err error) {
 		if version, err = newVersion(ctx, w); err != nil {

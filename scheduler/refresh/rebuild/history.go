@@ -68,7 +68,8 @@ func compare(ctx context.Context, w *attempt.Work, within view.Range) (old, fres
 	p, condition := w.Plan, "1"
 	oldColumn, freshColumn, err := timeColumns(ctx, w)
 	if err == nil && p.Shape.Engine != "Set" {
-		fresh, err = read(ctx, w, p.Stage, freshColumn, "1")
+		whole := cmp.Or(w.Whole, w) // the first rows may have gone to another shard
+		fresh, err = read(ctx, whole, whole.Plan.Stage, freshColumn, "1")
 	}
 	if p.Range = within; keepsRows(p) {
 		condition = p.Replaced(w.Conn.Dialect())

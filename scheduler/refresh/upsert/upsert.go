@@ -22,6 +22,8 @@ type Upsert struct {
 	// Compute runs the query for the plan's range. Check judges the stage.
 	Compute func(ctx context.Context, into chsql.Name) error
 	Check   func(context.Context) error
+	// Whole, if Compute gives one shard's rows, adds the keys of all to a table. A key may have been on any.
+	Whole func(ctx context.Context, keys chsql.Name) error
 }
 
 // Fill is a publish.Fill.
@@ -96,9 +98,15 @@ func (u Upsert) compute(ctx context.Context, result chsql.Name) error {
 			return chsql.Errorf(chsql.ThereIsNoColumn, "unique_key %s is not a column of both the query and its table", chsql.ShortIdentifier(name))
 		}
 	}
-	if err := u.Compute(ctx, result); err != nil {
+	if err := u.Compute(ctx, result); err != nil || u.Whole != nil {
 		return err
 	}
+	return u.CheckKeys(ctx, result)
+}
+
+// CheckKeys is the check of compute.
+func (u Upsert) CheckKeys(ctx context.Context, result chsql.Name) error {
+	key := u.Plan.Definition.Refresh.Settings.UniqueKey
 	isNull := chsql.List(key, func(name string) string { return "isNull(" + chsql.Identifier(name) + ")" })
 	found, err := attempt.One[struct{ Nulls, Repeated uint64 }](ctx, u.Work, u.Query.Request(u.Request(fmt.Sprintf(
 		"SELECT sum(chrefresh_null), countIf(chrefresh_rows > 1) FROM (SELECT count() AS chrefresh_rows, countIf(has([%s], 1)) AS chrefresh_null FROM %s GROUP BY %s)",
@@ -132,14 +140,27 @@ func (u Upsert) split(ctx context.Context, result string) error {
 	if err := u.Do(ctx, u.Query.Request(u.Insert(keys, settings.UniqueKey, result, nil))); err != nil {
 		return err
 	}
-	if settings.DeleteIf != "" {
-		if err := u.Trust.Condition(ctx, u.Conn, d.Body.Definer, settings.DeleteIf); err != nil {
-			return chsql.Within("delete_if", err)
+	if u.Whole != nil {
+		if err := u.Whole(ctx, keys); err != nil {
+			return err
 		}
-		result += " WHERE NOT ifNull((" + p.Timed(settings.DeleteIf) + "\n) != 0, 0)"
+	}
+	if result, err = u.Stored(ctx, result); err != nil {
+		return err
 	}
 	if err := u.Do(ctx, u.Query.Request(u.Insert(p.Stage, d.Body.Columns, result, nil))); err != nil {
 		return err
 	}
 	return u.Check(ctx)
+}
+
+// Stored is what follows FROM for the rows of a result that delete_if leaves.
+func (u Upsert) Stored(ctx context.Context, result string) (string, error) {
+	d := u.Plan.Definition
+	condition := d.Refresh.Settings.DeleteIf
+	if condition == "" {
+		return result, nil
+	}
+	err := u.Trust.Condition(ctx, u.Conn, d.Body.Definer, condition)
+	return result + " WHERE NOT ifNull((" + u.Plan.Timed(condition) + "\n) != 0, 0)", chsql.Within("delete_if", err)
 }

@@ -1,0 +1,38 @@
+package changes
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
+	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/parser"
+)
+
+// shards adds the table behind a Distributed one, on every live replica: a query may read any, also one that lags.
+func (f *fingerprint) shards(ctx context.Context, t upstream.Table) error {
+	table, _ := parser.ParseTable(t.Create)
+	d, ok := table.Distribution()
+	if !ok || d.Local.Database == "" {
+		return errCannotTell
+	}
+	if err := f.computedColumns(ctx, t, table); err != nil {
+		return err
+	}
+	shards, err := f.conn.Shards(ctx, d.Cluster)
+	if err != nil {
+		return err
+	}
+	parts, err := upstream.OnLive(ctx, f.conn, shards, func(conn *upstream.Conn) (*fingerprint, error) {
+		part := &fingerprint{conn: conn, sum: sha256.New(), seen: map[chsql.Name]bool{}, readers: append([]string(nil), f.readers...), since: f.since, isShard: true}
+		fmt.Fprintln(part.sum, conn.Addr(), conn.Returns())
+		return part, loop.Steps(ctx, func(ctx context.Context) error { return part.table(ctx, d.Local) }, part.rights, part.checkFunctions)
+	})
+	for _, part := range parts {
+		fmt.Fprintln(f.sum, part.sum.Sum(nil))
+		f.now, f.then = append(f.now, part.now...), append(f.then, part.then...)
+	}
+	return err
+}
