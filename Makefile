@@ -48,7 +48,7 @@ bench: ## every figure in the manual; it wants an idle machine
 	go test -run '^$$' -bench . -benchtime 1x -timeout 2h ./bench/refresh -chart $(CURDIR)/docs/speed.svg
 	go test -run '^$$' -bench . ./scheduler
 
-chaos: ## FAULTS seeded kills, freezes and partitions, on SITE: current, old or replicas
+chaos: ## FAULTS seeded kills, freezes and partitions, on SITE: current, lts, old, old-replicas, replicas, database or shards
 	go test -timeout 0 -count 1 -v ./integration/crash -run '^TestChaos$$' -faults $(FAULTS) -seed $(SEED) -site $(SITE)
 
 test-long: ## the cuts, kills, versions and connections that CI has no time for

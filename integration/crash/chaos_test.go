@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -25,7 +26,7 @@ var (
 	faults = flag.Int("faults", 8, "how many faults TestChaos causes")
 	kills  = flag.Int("kills", 1, "how often the server is killed inside each kind of statement")
 	seed   = flag.Uint64("seed", 1, "chooses the faults of TestChaos")
-	where  = flag.String("site", string(current), "the servers of TestChaos: current, old or replicas")
+	where  = flag.String("site", string(current), "the servers of TestChaos: current, lts, old, old-replicas, replicas, database or shards")
 )
 
 // chaos is two instances, each on its own wire, with views whose rows show any
@@ -44,7 +45,7 @@ type chaos struct {
 func startChaos(t *testing.T, s site, shared bool) *chaos {
 	t.Helper()
 	c := &chaos{ground: s.start(t), t: t, lease: 2 * time.Second, shared: shared}
-	if s == replicas { // a write may wait two seconds for the other
+	if s.isCluster() { // a write may wait two seconds for the other
 		c.lease = 4 * time.Second
 	}
 	var addrs []string
@@ -71,6 +72,9 @@ func (c *chaos) strike(random *rand.Rand) string {
 	length := time.Duration(random.IntN(500)) * time.Millisecond
 	if random.IntN(3) == 0 {
 		length += 2 * c.lease
+	}
+	if c.keeper != nil && random.IntN(5) < 2 {
+		return c.strikeCluster(random, length)
 	}
 	kinds := 21
 	if c.site != current { // a kill of an old server stops appends
@@ -104,6 +108,34 @@ func (c *chaos) strike(random *rand.Rand) string {
 	}
 	c.Server.Restart(c.t)
 	return "server kill"
+}
+
+// strikeCluster kills or freezes a server or the Keeper.
+func (c *chaos) strikeCluster(random *rand.Rand, length time.Duration) string {
+	var victim interface {
+		Kill()
+		PID() int
+		Restart(testing.TB)
+	} = c.keeper
+	name := "Keeper"
+	if n := random.IntN(len(c.all) + len(c.all)/2); n < len(c.all) {
+		victim, name = c.all[n], "server"
+	}
+	if name == "Keeper" || victim == c.Server {
+		c.history.spell.Add(1)
+		defer c.history.spell.Add(1)
+		defer c.awaitReplica(c.Server)
+	}
+	if random.IntN(2) == 0 {
+		victim.Kill()
+		time.Sleep(length)
+		victim.Restart(c.t)
+		return name + " kill"
+	}
+	require.NoError(c.t, syscall.Kill(victim.PID(), syscall.SIGSTOP))
+	time.Sleep(length)
+	require.NoError(c.t, syscall.Kill(victim.PID(), syscall.SIGCONT))
+	return name + " freeze"
 }
 
 // loseNewestPart is a power cut for one table. Those that others write to are spared, since their rows would go too.
@@ -141,15 +173,25 @@ func (c *chaos) work() (stop func()) {
 			}
 		})
 	}
-	repeat(c.Server.Addr, 50*time.Millisecond, c.history.read)
-	repeat(c.Server.Addr, 200*time.Millisecond, func(client *tb.Client) { _ = client.Try(chaosWrite) })
+	whole, write := "d.whole", chaosWrite
+	if c.site.isDistributed() { // which is atomic on each shard
+		whole = "d.whole_all_local"
+	} else {
+		write = strings.Replace(write, "SETTINGS distributed_foreground_insert = 1", "", 1)
+	}
+	pause := time.Duration(c.period()) * 100 * time.Millisecond
+	repeat(c.Server.Addr, 50*time.Millisecond, func(client *tb.Client) { c.history.read(client, whole) })
+	repeat(c.Server.Addr, 2*pause, func(client *tb.Client) { _ = client.Try(write) })
+	if c.site == database {
+		repeat(c.all[2].Addr, 2*pause, func(client *tb.Client) { _ = client.Try(write) })
+	}
 	if c.shared {
 		repeat(c.Server.Addr, 100*time.Millisecond, c.history.write)
 		repeat(c.proxies[0].Addr, 500*time.Millisecond, c.history.operate)
 	}
 	var statements atomic.Int64
 	for _, p := range c.proxies {
-		repeat(p.Addr, 500*time.Millisecond, func(client *tb.Client) { c.history.command(client, c.ground, int(statements.Add(1))) })
+		repeat(p.Addr, 5*pause, func(client *tb.Client) { c.history.command(client, c.ground, int(statements.Add(1))) })
 	}
 	return func() {
 		cancel()
@@ -157,15 +199,18 @@ func (c *chaos) work() (stop func()) {
 	}
 }
 
-func TestChaos(t *testing.T) { testChaos(t, site(*where)) }
+func TestChaos(t *testing.T) { testChaos(t, site(*where), *faults) }
 
-func testChaos(t *testing.T, s site) {
+func testChaos(t *testing.T, s site, faults int) {
 	c := startChaos(t, s, s == current)
 	stop := c.work()
 	random, kinds := rand.New(rand.NewPCG(*seed, 0)), map[string]int{}
-	for range *faults {
+	for range faults {
 		time.Sleep(time.Duration(random.IntN(800)) * time.Millisecond)
-		kinds[c.strike(random)]++
+		kind := c.strike(random)
+		if kinds[kind]++; testing.Verbose() {
+			t.Log(time.Now().Format(time.TimeOnly), kind)
+		}
 	}
 	stop()
 	broken := c.check()

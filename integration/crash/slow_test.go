@@ -61,13 +61,16 @@ func testOldServers(t *testing.T, f fault, onReplicas ...string) {
 		testPublishing(t, old, f, "replace", "append", "range")
 		testChanges(t, old, f, "create", "drop", "rename")
 	})
-	t.Run("replicas", func(t *testing.T) { testPublishing(t, replicas, f, onReplicas...) })
+	t.Run("replicas", func(t *testing.T) { testPublishing(t, oldReplicas, f, onReplicas...) })
 }
 
-func TestSlowChaosOnOldServers(t *testing.T) {
-	t.Run("one", func(t *testing.T) { testChaos(t, old) })
-	t.Run("replicas", func(t *testing.T) { testChaos(t, replicas) })
+func TestSlowChaos(t *testing.T) {
+	for _, s := range []site{database, shards, replicas, old} {
+		t.Run(string(s), func(t *testing.T) { testChaos(t, s, 5) })
+	}
 }
+
+func TestLongChaosOnOldReplicas(t *testing.T) { testChaos(t, oldReplicas, *faults) }
 
 func TestSlowNoRowIsLostOnTheLTS(t *testing.T) {
 	t.Run("steady writer", func(t *testing.T) { testSteadyWriter(t, tb.LTS) })

@@ -112,8 +112,8 @@ func publishings(g ground) map[string]publishing {
 		keys  = "PARTITION BY part ORDER BY ts"
 	)
 	own, target := g.engine("v")+keys, "CREATE TABLE "+g.name("t")+" (ts DateTime, round UInt32, part UInt8)"+g.engine("t")+keys
-	replaces := map[site]string{current: "EXCHANGE", old: "RENAME TABLE", replicas: "REPLACE PARTITION"}[g.site]
-	appends := map[site]string{current: "MOVE PARTITION", old: "INSERT INTO d.v", replicas: "INSERT INTO d.v"}[g.site]
+	replaces := map[site]string{current: "EXCHANGE", old: "RENAME TABLE", replicas: "REPLACE PARTITION", oldReplicas: "REPLACE PARTITION"}[g.site]
+	appends := map[site]string{current: "MOVE PARTITION", old: "INSERT INTO d.v", replicas: "passage", oldReplicas: "INSERT INTO d.v"}[g.site]
 	feeds := "passage"
 	if g.Server.Version.Before(tb.LTS) {
 		feeds = "INSERT INTO d.t"

@@ -110,7 +110,7 @@ func (a *run) prepareQuery(ctx context.Context) (err error) {
 // adds to its rows fails if it cannot, since what it missed would stay missing.
 func (a *run) awaitSources(ctx context.Context) error {
 	w, d := a.work, a.work.Plan.Definition
-	if !w.Store.Servers().Several() && (a.part == nil || len(a.part.shard.Replicas) == 1) {
+	if !w.Store.Servers().Several() && d.Behind.IsZero() && !d.Logged && a.part == nil || a.part != nil && len(a.part.shard.Replicas) == 1 {
 		return nil
 	}
 	return changes.AwaitReplicas(ctx, w.Conn, d.Body.Sources, publish.ReplicaTimeout, d.Body.Incremental || d.Mode() == view.Appends)

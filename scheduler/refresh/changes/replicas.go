@@ -35,6 +35,8 @@ func AwaitReplicas(ctx context.Context, conn *upstream.Conn, sources []chsql.Nam
 		}
 		if (parser.Table{Engine: table.Engine}).IsReplicated() {
 			err = conn.CatchUp(ctx, table.Name, timeout)
+		} else if table.Engine == "Distributed" && strict && conn.Has(upstream.Definers) {
+			err = awaitShards(ctx, conn, table, timeout)
 		}
 		if err != nil && (strict || !chsql.IsException(err)) {
 			return err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
@@ -35,4 +37,23 @@ func (f *fingerprint) shards(ctx context.Context, t upstream.Table) error {
 		f.now, f.then = append(f.now, part.now...), append(f.then, part.then...)
 	}
 	return err
+}
+
+// awaitShards is AwaitReplicas for those behind a Distributed table, any of which a query may read. It
+// fails only for one that is seen to lag: the account need not reach a cluster that is only read.
+func awaitShards(ctx context.Context, conn *upstream.Conn, t upstream.Table, timeout time.Duration) error {
+	table, _ := parser.ParseTable(t.Create)
+	d, _ := table.Distribution()
+	shards, err := conn.Shards(ctx, d.Cluster)
+	if err != nil {
+		return err
+	}
+	shards = slices.DeleteFunc(shards, func(s upstream.Shard) bool { return len(s.Replicas) == 1 })
+	refusals, _ := upstream.OnLive(ctx, conn, shards, func(there *upstream.Conn) (*chsql.Error, error) {
+		return chsql.AsError(there.CatchUp(ctx, d.Local, timeout)), nil
+	})
+	if i := slices.IndexFunc(refusals, func(e *chsql.Error) bool { return e != nil && e.Code == chsql.TimeoutExceeded }); i >= 0 {
+		return refusals[i]
+	}
+	return ctx.Err()
 }
