@@ -42,11 +42,13 @@ lint: .tools/golangci-lint
 dist: .tools/nfpm ## archives and Debian packages, in dist/
 	scripts/dist $(PLATFORMS)
 
-bench: ## every figure in the manual; it wants an idle machine
+bench: export CHREFRESH_BENCH_PAGE = $(CURDIR)/docs/speed.md
+bench: ## writes every figure into docs/speed.md; it wants an idle machine, and some hours
 	@scripts/install-test-tools slow
-	go test -run '^$$' -bench . -benchtime 1x -timeout 2h ./bench
-	go test -run '^$$' -bench . -benchtime 1x -timeout 2h ./bench/refresh -chart $(CURDIR)/docs/speed.svg
-	go test -run '^$$' -bench . ./scheduler
+	go test -run '^$$' -bench . -benchtime 1x -timeout 0 ./bench
+	go test -run '^$$' -bench . -benchtime 1x -timeout 0 ./bench/refresh -chart $(CURDIR)/docs/speed.svg
+	CHREFRESH_TEST_SERVER=25.8 go test -run '^$$' -bench BesideTheBuiltIn -benchtime 1x -timeout 0 ./bench/refresh
+	go test -run '^$$' -bench Scale -benchtime 1x ./scheduler
 
 chaos: ## FAULTS seeded kills, freezes and partitions, on SITE: current, lts, old, old-replicas, replicas, database or shards
 	go test -timeout 0 -count 1 -v ./integration/crash -run '^TestChaos$$' -faults $(FAULTS) -seed $(SEED) -site $(SITE)

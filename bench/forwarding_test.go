@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"flag"
-	"fmt"
 	"regexp"
 	"testing"
 	"time"
@@ -15,7 +14,7 @@ import (
 
 //nolint:gochecknoglobals // flags
 var (
-	rounds = flag.Int("rounds", 9, "how often each load takes each route")
+	rounds = flag.Int("rounds", 3, "how often each load takes each route")
 	only   = flag.String("loads", "", "a pattern for the names of the loads to run")
 )
 
@@ -46,7 +45,7 @@ func BenchmarkForwarding(b *testing.B) {
 	routes := []route{{addr: server.Addr, httpAddr: server.HTTPAddr}, throughHaproxy(b, server), throughProxy(b, server)}
 	nativePoint, webPoint := nativeSelect(pointQuery, 1, ch.CompressionLZ4), request(pointQuery, noBody, 2)
 
-	fmt.Println("\n| load | direct, ms | time ÷ direct | time ÷ haproxy | haproxy's CPU, ms | our CPU, ms | our peak memory, MB |\n|---|--:|--:|--:|--:|--:|--:|")
+	figures := testbed.NewFigures(b, "forwarding", "load", "direct, ms", "time ÷ direct", "time ÷ haproxy", "haproxy's CPU, ms", "our CPU, ms", "our peak memory, MB")
 	for _, l := range []struct {
 		name string
 		load load
@@ -78,7 +77,7 @@ func BenchmarkForwarding(b *testing.B) {
 				end()
 			}
 		}
-		fmt.Printf("| %s | %.0f | %.2f | %.2f | %.0f | %.0f | %.0f |\n", l.name, testbed.Median(times[direct]),
+		figures.Row("%s | %.0f | %.2f | %.2f | %.0f | %.0f | %.0f", l.name, testbed.Median(times[direct]),
 			ratio(times[proxy], times[direct]), ratio(times[proxy], times[haproxy]),
 			testbed.Median(cpus[haproxy]), testbed.Median(cpus[proxy]), testbed.Kilobytes(b, routes[proxy].pid, "VmHWM")/1024)
 	}
@@ -88,7 +87,7 @@ func BenchmarkForwarding(b *testing.B) {
 func BenchmarkIdleConnections(b *testing.B) {
 	const connections = 5000
 	server := startServer(b)
-	fmt.Println("\n| idle connection | resident memory, KB |\n|---|--:|")
+	figures := testbed.NewFigures(b, "idle connections", "idle connection, at 5,000", "resident memory, KB")
 	for i, client := range []load{nativeSelect("SELECT toUInt64(1) AS n", 1, ch.CompressionDisabled), request(pointQuery, noBody, 2)} {
 		r := throughProxy(b, server)
 		ctx, end := context.WithCancel(b.Context())
@@ -100,7 +99,7 @@ func BenchmarkIdleConnections(b *testing.B) {
 				query()
 			}
 		}
-		fmt.Printf("| %s | %.1f |\n", []string{"native", "HTTP"}[i], (testbed.Kilobytes(b, r.pid, "VmRSS")-before)/connections)
+		figures.Row("%s | %.1f", []string{"native", "HTTP"}[i], (testbed.Kilobytes(b, r.pid, "VmRSS")-before)/connections)
 		end()
 	}
 }

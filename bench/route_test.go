@@ -36,6 +36,8 @@ listen native
 	bind %s
 	server clickhouse %s
 listen web
+	mode http
+	http-reuse always
 	bind %s
 	server clickhouse %s
 `

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chrefresh/chrefresh/integration/testbed"
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler"
@@ -106,10 +107,9 @@ func BenchmarkScale(b *testing.B) {
 	for b.Loop() {
 		small, _ := measure(10_000)
 		large, bytes := measure(1_000_000)
-		b.ReportMetric(1e9/small, "events/s@10k")
-		b.ReportMetric(1e9/large, "events/s@1M")
-		b.ReportMetric(large/small, "cost-ratio")
-		b.ReportMetric(bytes, "B/view")
+		figures := testbed.NewFigures(b, "simulation", "simulated views", "events a second", "bytes for each view")
+		figures.Row("10,000 | %.0f | ", 1e9/small)
+		figures.Row("1,000,000 | %.0f | %.0f", 1e9/large, bytes)
 	}
 }
 

@@ -2,7 +2,10 @@ package refresh
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"testing"
+	"time"
 
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
@@ -21,26 +24,19 @@ func (s *stack) automatic(view, did string) float64 {
 
 func BenchmarkAutomatic(b *testing.B) {
 	s := start(b)
-	load(s.builtIn)
+	load(s.builtIn, "short", 1)
 	full := func() float64 { return s.settled(func() float64 { return refreshTime(s.builtIn, "short.full") }) }
-	fmt.Println("| roll-up | built-in, ms | three late days, ms | times faster | no change, ms | times faster | ten years ÷ one | all changed ÷ built-in | first refresh ÷ built-in |")
-	for _, r := range []rollUp{{"report", report, "toYYYYMM(day)"}, {"sum", "sum(amount) AS revenue", "toYYYYMM(day)"}} {
+	figures := tb.NewFigures(b, "automatic", "roll-up", "built-in, full, ms", "three late days, ms", "times faster", "no change, ms", "times faster", "all changed ÷ built-in", "first refresh ÷ built-in")
+	for _, r := range []rollUp{{"count, sum, uniqExact, quantile", report, "toYYYYMM(day)"}, {"sum", "sum(amount) AS revenue", "toYYYYMM(day)"}} {
 		s.builtIn.Exec(create+"short.full"+yearly+r.definition("short", ""), "SYSTEM WAIT VIEW short.full")
-		var first float64
-		for _, database := range []string{"long", "short"} {
-			first = timed(func() {
-				s.ours.Exec(create + database + ".v" + yearly + "SETTINGS refresh_mode = 'incremental' " + r.definition(database, "") + " SETTINGS max_partitions_per_insert_block = 0")
-				for s.ours.Try("SYSTEM WAIT VIEW "+database+".v") != nil { // the first load can outlast the client's patience
-					s.ours.Is("", tb.State(database+".v", "exception"))
-				}
-			})
-		}
-		var whole, short, long, idle, all []float64
+		first := timed(func() {
+			s.ours.Exec(create+"short.v"+yearly+"SETTINGS refresh_mode = 'incremental' "+r.definition("short", ""), "SYSTEM WAIT VIEW short.v")
+		})
+		var whole, short, idle, all []float64
 		for range 5 {
 			for range 3 {
 				s.arriveLate("short")
-				s.arriveLate("long")
-				short, long = append(short, s.automatic("short.v", "Partial")), append(long, s.automatic("long.v", "Partial"))
+				short = append(short, s.automatic("short.v", "Partial"))
 				idle = append(idle, s.automatic("short.v", "Skipped"))
 			}
 			whole = append(whole, full())
@@ -53,12 +49,12 @@ func BenchmarkAutomatic(b *testing.B) {
 		}
 		s.builtIn.Is(s.builtIn.Text(sum+"short.full"), sum+"short.v")
 		theirs, ours := tb.Median(whole), tb.Median(short)
-		fmt.Printf("| %s | %.0f | %.0f | %.1f | %.0f | %.1f | %.2f | %.2f | %.1f |\n", r.name, 1000*theirs, 1000*ours, theirs/ours,
-			1000*tb.Median(idle), theirs/tb.Median(idle), tb.Median(long)/ours, tb.Median(all), first/theirs)
+		figures.Row("%s | %.0f | %.0f | %.1f | %.0f | %.1f | %.2f | %.1f", r.name, 1000*theirs, 1000*ours, theirs/ours,
+			1000*tb.Median(idle), theirs/tb.Median(idle), tb.Median(all), first/theirs)
 		if *profile {
 			s.printStatements("short.v", func() { s.arriveLate("short") })
 		}
-		s.ours.Exec("DROP VIEW short.full SYNC", "DROP VIEW short.v", "DROP VIEW long.v")
+		s.ours.Exec("DROP VIEW short.full SYNC", "DROP VIEW short.v")
 	}
 }
 
@@ -75,4 +71,20 @@ func (s *stack) printStatements(view string, change func()) {
 	s.builtIn.Exec("SYSTEM FLUSH LOGS")
 	fmt.Println(s.builtIn.Text("SELECT arrayStringConcat(groupArray(line), '\\n') FROM (SELECT concat(toString(query_duration_ms), ' ms, ', toString(read_rows), ' rows: ', left(query, 150)) AS line " +
 		"FROM system.query_log WHERE type != 'QueryStart' AND user != currentUser() AND query_start_time_microseconds > '" + from + "' ORDER BY query_start_time_microseconds)"))
+}
+
+// BenchmarkShortLag times each insert until a reader of the view has it.
+func BenchmarkShortLag(b *testing.B) {
+	s, random := start(b), rand.New(rand.NewPCG(1, 1))
+	s.ours.Exec("CREATE TABLE d.events (ts DateTime) ORDER BY ts", "INSERT INTO d.events SELECT now() - number FROM numbers(1000000)",
+		create+"d.v"+yearly+"SETTINGS refresh_mode = 'incremental', target_lag = 1 ORDER BY day AS SELECT toDate(ts) AS day, count() AS n FROM d.events GROUP BY day", "SYSTEM WAIT VIEW d.v")
+	var lags []float64
+	for i := range 100 {
+		time.Sleep(time.Duration(random.IntN(250)) * time.Millisecond)
+		s.builtIn.Exec("INSERT INTO d.events SELECT now()")
+		lags = append(lags, 1000*timed(func() { s.builtIn.Await(fmt.Sprint(1000001+i), "SELECT sum(n) FROM d.v") }))
+	}
+	slices.Sort(lags)
+	tb.NewFigures(b, "short lag", "from a commit to the view's row", "median, ms", "99th percentile, ms", "most, ms").
+		Row("`target_lag = 1` | %.0f | %.0f | %.0f", tb.Median(lags), lags[98], lags[99])
 }

@@ -27,6 +27,8 @@ type result struct {
 	name          string
 	builtIn, ours float64
 	ratio         float64 // the median of each round's, which cancels the machine's drift
+	// floor is the time of the fewest statements that would do the work, without any check or store.
+	floor float64
 }
 
 // settled measures once the merges and the cleaning up after earlier work are over.
@@ -63,21 +65,42 @@ func (s *stack) both(rounds int, definition string) result {
 		func() float64 { return refreshTime(s.ours, "d.ours") })
 }
 
-func (s *stack) full(b *testing.B) result {
-	s.builtIn.Exec("CREATE TABLE d.big ORDER BY n AS SELECT number AS n, intHash32(number) AS v FROM numbers(30000000)", "OPTIMIZE TABLE d.big FINAL")
+func (s *stack) big() {
+	s.builtIn.Exec("CREATE TABLE IF NOT EXISTS d.big ORDER BY n AS SELECT number AS n, intHash32(number) AS v FROM numbers(30000000)", "OPTIMIZE TABLE d.big FINAL SETTINGS optimize_skip_merged_partitions = 1")
+}
+
+func (s *stack) reading(*testing.B) result {
+	s.big()
+	return s.both(6, "ORDER BY k AS SELECT v % 1000 AS k, uniqExact(n % 1000000) AS users FROM d.big GROUP BY k")
+}
+
+func (s *stack) writing(*testing.B) result {
+	s.big()
 	defer s.builtIn.Exec("DROP TABLE d.big SYNC")
-	before := tb.Kilobytes(b, s.proxy.PID(), "VmHWM")
-	r := s.both(20, "ORDER BY n AS SELECT n, v FROM d.big")
-	fmt.Printf("chrefresh's peak memory: %.0f MB before, %.0f MB after moving 30 million rows 21 times\n", before/1024, tb.Kilobytes(b, s.proxy.PID(), "VmHWM")/1024)
+	return s.both(4, "ORDER BY n AS SELECT n, v FROM d.big")
+}
+
+func (s *stack) trivial(*testing.B) result {
+	r := s.both(40, "ORDER BY x AS SELECT 1 AS x")
+	s.builtIn.Exec("CREATE TABLE d.target (x UInt8) ORDER BY x")
+	r.floor = median(40, func() {
+		s.builtIn.Exec("CREATE TABLE d.stage AS d.target", "INSERT INTO d.stage SELECT 1", "EXCHANGE TABLES d.stage AND d.target", "DROP TABLE d.stage")
+	})
 	return r
 }
 
-func (s *stack) trivial(*testing.B) result { return s.both(60, "ORDER BY x AS SELECT 1 AS x") }
+func median(rounds int, work func()) float64 {
+	times := make([]float64, rounds)
+	for i := range times {
+		times[i] = timed(work)
+	}
+	return tb.Median(times)
+}
 
 // small keeps 200 views always due, and gives the time for each refresh. Every
 // refresh adds a row to the server's query_log, which counts them for both alike.
 func (s *stack) small(*testing.B) result {
-	const window = 5 * time.Second
+	const window = 3 * time.Second
 	s.builtIn.Exec("CREATE DATABASE theirs", "CREATE DATABASE ours")
 	defer s.ours.Exec("DROP DATABASE theirs SYNC", "DROP DATABASE ours SYNC")
 	for i := range 200 {
@@ -101,7 +124,7 @@ func (s *stack) small(*testing.B) result {
 			database, from.UnixMilli(), from.Add(window).UnixMilli())), &count)
 		return window.Seconds() / count
 	}
-	return s.compare(4, func() float64 { return run(s.builtIn, "theirs") }, func() float64 { return run(s.ours, "ours") })
+	return s.compare(2, func() float64 { return run(s.builtIn, "theirs") }, func() float64 { return run(s.ours, "ours") })
 }
 
 func BenchmarkBesideTheBuiltIn(b *testing.B) {
@@ -113,8 +136,11 @@ func BenchmarkBesideTheBuiltIn(b *testing.B) {
 	}{
 		{"a trivial refresh", s.trivial},
 		{"200 small views, each refresh", s.small},
-		{"a full refresh of 30 million rows", s.full},
-		{"three days of a year, by range_column", s.window},
+		{"a full refresh of 30 million rows", s.reading},
+		{"the same, writing them all", s.writing},
+		{"three days of a year, sum", s.window("short", 1, plainSum)},
+		{"the same with uniqExact", s.window("short", 1, report)},
+		{"the same of ten years", s.window("long", 10, report)},
 	} {
 		if regexp.MustCompile(*only).MatchString(work.name) {
 			r := work.measure(b)
@@ -122,9 +148,13 @@ func BenchmarkBesideTheBuiltIn(b *testing.B) {
 			results = append(results, r)
 		}
 	}
-	fmt.Println("\n| work | built-in, ms | chrefresh, ms | our time ÷ the built-in's |\n|---|--:|--:|--:|")
+	figures := tb.NewFigures(b, "beside the built-in on "+string(tb.Chosen()), "work on "+string(tb.Chosen()), "built-in, ms", "chrefresh, ms", "our time ÷ the built-in's", "floor, ms")
 	for _, r := range results {
-		fmt.Printf("| %s | %.1f | %.1f | %.2f |\n", r.name, 1000*r.builtIn, 1000*r.ours, r.ratio)
+		floor := ""
+		if r.floor > 0 {
+			floor = fmt.Sprintf("%.1f", 1000*r.floor)
+		}
+		figures.Row("%s | %.1f | %.1f | %.3g | %s", r.name, 1000*r.builtIn, 1000*r.ours, r.ratio, floor)
 	}
 	if *chart != "" {
 		draw(b, *chart, results)

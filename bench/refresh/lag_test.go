@@ -38,7 +38,7 @@ func BenchmarkLags(b *testing.B) {
 	creators.Wait()
 
 	random, sent := rand.New(rand.NewPCG(1, 1)), map[int][]time.Time{}
-	for end := time.Now().Add(*watch); time.Now().Before(end); {
+	for end := time.Now().Add(2 * time.Minute); time.Now().Before(end); {
 		time.Sleep(time.Duration(random.ExpFloat64() * float64(*changeGap)))
 		chain := random.IntN(*chains)
 		sent[chain] = append(sent[chain], time.Now())
@@ -57,9 +57,9 @@ func BenchmarkLags(b *testing.B) {
 	}
 	slices.Sort(shares)
 	inTime, _ := slices.BinarySearch(shares, 1)
-	fmt.Printf("\n%d views: %d of %d changes within their lag. They took %.2f of it at the median, %.2f at the 99th percentile, %.2f at the most\n",
-		5**chains, inTime, len(shares), tb.Median(shares), shares[len(shares)*99/100], slices.Max(shares))
-	fmt.Println("refreshes for changes:", s.ours.Text("SELECT count() FROM system.view_refresh_log WHERE trigger = 'Source'"))
+	figures := tb.NewFigures(b, "lags", fmt.Sprint(5**chains, " views"), "measured")
+	figures.Row("changes in their last view within its lag | %d of %d", inTime, len(shares))
+	figures.Row("the share of the lag that they took: median, most | %.2f, %.2f", tb.Median(shares), slices.Max(shares))
 
 	time.Sleep(20 * time.Second) // for the last tables to be dropped
 	withQueries, withCPU := idle(b, s)
@@ -69,7 +69,8 @@ func BenchmarkLags(b *testing.B) {
 		}
 	}
 	withoutQueries, withoutCPU := idle(b, s)
-	fmt.Printf("idle: %.1f queries a second and %.1f%% of a core; with nothing to watch, %.1f and %.1f%%\n", withQueries, withCPU, withoutQueries, withoutCPU)
+	figures.Row("the server's queries a second when idle, and with nothing to watch | %.1f, %.1f", withQueries, withoutQueries)
+	figures.Row("its share of a core then | %.1f%%, %.1f%%", withCPU, withoutCPU)
 }
 
 // arrival is when the last view has ended the first refresh that must have a change: each link's began after the one before ended.

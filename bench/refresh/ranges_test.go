@@ -1,22 +1,18 @@
 package refresh
 
 import (
-	"flag"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
-var years = flag.Int("years", 10, "the longer history of the range refresh") //nolint:gochecknoglobals // a flag
-
 const (
 	rowsPerDay = 86400 // 31.5 million a year
-	// rangesPerRound range refreshes of each history follow each full one.
-	rangesPerRound = 5
-
-	report = "count() AS events, sum(amount) AS revenue, uniqExact(user) AS users, quantile(0.95)(amount) AS p95"
+	plainSum   = "sum(amount) AS revenue"
+	report     = "count() AS events, sum(amount) AS revenue, uniqExact(user) AS users, quantile(0.95)(amount) AS p95"
 )
 
 // rollUp is a daily report by product.
@@ -27,59 +23,42 @@ func (r rollUp) definition(database, filter string) string {
 		"AS SELECT toDate(ts) AS day, product, %s FROM %s.events %s GROUP BY day, product", r.partitioning, r.measures, database, filter)
 }
 
-// window prints a table of three-day windows beside the built-in's full refresh,
-// and beside themselves at ten times the history. It returns the first.
-func (s *stack) window(*testing.B) result {
-	ours, direct := s.ours, s.builtIn
-	var results []result
-	load(direct)
-
-	fmt.Println("| roll-up | partitions | built-in, full | three days | ratio | longer history | ratio to one year |")
-	for _, r := range []rollUp{
-		{"report", report, "day"}, {"report", report, "toYYYYMM(day)"}, {"sum", "sum(amount) AS revenue", "day"},
-	} {
-		direct.Exec("CREATE MATERIALIZED VIEW short.full REFRESH EVERY 100 YEAR "+r.definition("short", "")+
-			" SETTINGS max_partitions_per_insert_block = 0", "SYSTEM WAIT VIEW short.full")
-		for database, days := range map[string]int{"short": 365, "long": 365 * *years} {
-			ours.Exec(fmt.Sprintf("CREATE MATERIALIZED VIEW %s.v REFRESH EVERY 100 YEAR SETTINGS range_column = 'day', lookback = '3 DAY', "+
-				"max_step = '365 DAY', start_from = '%s' %s", database, time.Now().UTC().AddDate(0, 0, -days).Format(time.DateOnly),
-				r.definition(database, "WHERE ts >= refresh_from() AND ts < refresh_to()")))
-			for ours.Try("SYSTEM WAIT VIEW "+database+".v") != nil { // the first load can outlast the client's patience
-				ours.Is("", tb.State(database+".v", "exception"))
-			}
+// window compares three days in monthly partitions with the built-in's full refresh. Its floor is the query alone.
+func (s *stack) window(database string, years int, measures string) func(*testing.B) result {
+	return func(*testing.B) result {
+		ours, direct, r := s.ours, s.builtIn, rollUp{measures: measures, partitioning: "toYYYYMM(day)"}
+		load(direct, database, years)
+		full, view := database+".full", database+".v"
+		ours.Exec(fmt.Sprintf("%s%s%sSETTINGS range_column = 'day', lookback = '3 DAY', max_step = '365 DAY', start_from = '%s' %s", create, view, yearly,
+			time.Now().UTC().AddDate(0, 0, -365*years).Format(time.DateOnly), r.definition(database, "WHERE ts >= refresh_from() AND ts < refresh_to()")))
+		for ours.Try("SYSTEM WAIT VIEW "+view) != nil { // the first load can outlast the client's patience
+			ours.Is("", tb.State(view, "exception"))
 		}
+		direct.Exec(create + full + yearly + strings.Replace(r.definition(database, ""), " AS SELECT", " EMPTY AS SELECT", 1) + " SETTINGS max_partitions_per_insert_block = 0")
+		defer ours.Exec("DROP VIEW "+full+" SYNC", "DROP VIEW "+view)
 		direct.Await("0", "SELECT count() FROM system.merges")
 
-		var full, short, long []float64
-		for range 7 {
-			full = append(full, refreshTime(direct, "short.full"))
-			for range rangesPerRound {
-				short, long = append(short, refreshTime(ours, "short.v")), append(long, refreshTime(ours, "long.v"))
-			}
+		theirs := median(max(1, 5/years), func() { direct.Refresh(full) })
+		var times []float64
+		for range 15 {
+			times = append(times, s.settled(func() float64 { return refreshTime(ours, view) }))
 		}
 		const sum = "SELECT count(), sum(cityHash64(day, product, revenue)) FROM "
-		direct.Is(direct.Text(sum+"short.full"), sum+"short.v")
-		fmt.Printf("| %s | %s | %.0f ms | %.1f ms | %.1f | %.1f ms | %.2f |\n", r.name, r.partitioning,
-			1000*tb.Median(full), 1000*tb.Median(short), tb.Median(full)/tb.Median(short), 1000*tb.Median(long), tb.Median(long)/tb.Median(short))
-		results = append(results, result{builtIn: tb.Median(full), ours: tb.Median(short), ratio: tb.Median(short) / tb.Median(full)})
-		ours.Exec("DROP VIEW short.full SYNC", "DROP VIEW short.v", "DROP VIEW long.v")
+		direct.Is(direct.Text(sum+full), sum+view)
+		_, query, _ := strings.Cut(r.definition(database, "WHERE ts >= today() - 3"), " AS SELECT")
+		return result{builtIn: theirs, ours: tb.Median(times), ratio: tb.Median(times) / theirs, floor: median(15, func() { direct.Exec("SELECT" + query + " FORMAT Null") })}
 	}
-	return results[0]
 }
 
-// load fills the days before today. The longer history ends in the same year of rows.
-func load(c *tb.Client) {
-	c.Exec("CREATE DATABASE short", "CREATE DATABASE long",
-		"CREATE TABLE short.events (ts DateTime, product UInt16, user UInt32, amount UInt32) PARTITION BY toYYYYMM(ts) ORDER BY ts",
-		"CREATE TABLE long.events AS short.events")
-	fill := func(table string, year int) {
-		c.Exec(fmt.Sprintf("INSERT INTO %s SELECT toDateTime(today() - %d) + number, intHash32(number) %% 100, "+
-			"intHash64(number) %% 1000000, intHash32(number + 1) %% 10000 FROM numbers(%d) "+
-			"SETTINGS min_insert_block_size_rows = 8000000, min_insert_block_size_bytes = 0", table, 365*year, 365*rowsPerDay))
+// load fills the days before today, unless it has.
+func load(c *tb.Client, database string, years int) {
+	if c.Text("EXISTS DATABASE "+database) == "1" {
+		return
 	}
-	fill("short.events", 1)
-	c.Exec("ALTER TABLE long.events ATTACH PARTITION ALL FROM short.events")
-	for year := 2; year <= *years; year++ {
-		fill("long.events", year)
+	c.Exec("CREATE DATABASE "+database, "CREATE TABLE "+database+".events (ts DateTime, product UInt16, user UInt32, amount UInt32) PARTITION BY toYYYYMM(ts) ORDER BY ts")
+	for year := 1; year <= years; year++ {
+		c.Exec(fmt.Sprintf("INSERT INTO %s.events SELECT toDateTime(today() - %d) + number, intHash32(number) %% 100, "+
+			"intHash64(number) %% 1000000, intHash32(number + 1) %% 10000 FROM numbers(%d) "+
+			"SETTINGS min_insert_block_size_rows = 8000000, min_insert_block_size_bytes = 0", database, 365*year, 365*rowsPerDay))
 	}
 }

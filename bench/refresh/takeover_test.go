@@ -22,7 +22,8 @@ func BenchmarkTakeover(b *testing.B) {
 	first := tb.StartProxyFrom(b, binary, server, "--instance=first")
 	direct.Await(names[0], leader)
 	proxies := []*tb.Proxy{first, tb.StartProxyFrom(b, binary, server, "--instance=second")}
-	for unit, signal := range map[string]syscall.Signal{"s/shutdown": syscall.SIGTERM, "s/kill": syscall.SIGKILL, "s/freeze": syscall.SIGSTOP} {
+	figures := tb.NewFigures(b, "takeover", "the leader", "a standby leads after, s")
+	for i, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGSTOP} {
 		var longest time.Duration
 		for round := range rounds {
 			time.Sleep(time.Duration(round+1) * 450 * time.Millisecond) // to meet each phase of the heartbeat
@@ -34,6 +35,6 @@ func BenchmarkTakeover(b *testing.B) {
 			slices.Reverse(proxies)
 			slices.Reverse(names)
 		}
-		b.ReportMetric(longest.Seconds(), unit)
+		figures.Row("%s | %.2f", []string{"shuts down", "is killed", "freezes"}[i], longest.Seconds())
 	}
 }

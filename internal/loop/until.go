@@ -1,5 +1,5 @@
-// Package loop owns the two ways in which we repeat work: asking until something
-// holds, and services that run a pass again and again.
+// Package loop owns the ways in which we repeat work: asking until something holds, services
+// that run a pass again and again, and looks that many would take at once.
 package loop
 
 import (

@@ -23,6 +23,11 @@ type Server struct {
 // Has reports whether the server has a feature.
 func (s *Server) Has(f Feature) bool { return !s.missing[f] }
 
+// WritesOnOneThread reports whether that is its default for an INSERT … SELECT.
+func (s *Server) WritesOnOneThread() bool {
+	return s.Has(Definers) && s.profile["max_insert_threads"].value == "0"
+}
+
 // IsCloud reports whether it is one of ClickHouse Cloud's.
 func (s *Server) IsCloud() bool { return s.profile["cloud_mode"].value == "1" }
 

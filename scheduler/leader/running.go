@@ -136,3 +136,9 @@ func (a *running) Intend(intent *view.Intent) func(context.Context) error {
 	s.intentDue = time.Time{}
 	return s.entry.Hurry()
 }
+
+// Amend implements refresh.Owner.
+func (a *running) Amend(intent *view.Intent) {
+	defer a.state.lock()()
+	a.state.update(a.definition.ID, func(r *view.Record) { r.Storage.Intent = intent })
+}

@@ -21,7 +21,7 @@ const (
 	longestSleep = time.Second
 	// intentTimeout is how long a write waits for the intent of an attempt that has
 	// just begun, so that SYSTEM REFRESH VIEW and its refresh share one.
-	intentTimeout = 10 * time.Millisecond
+	intentTimeout = 25 * time.Millisecond
 )
 
 // state is all that the leader knows. No I/O happens under its lock, and whenever

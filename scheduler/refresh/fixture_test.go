@@ -130,3 +130,5 @@ func (t term) Confirm(context.Context, *upstream.Conn) error {
 func (term) Police(context.Context, *upstream.Conn, []upstream.RowPolicy, ...string) error {
 	return nil
 }
+
+func (b *bed) Amend(intent *view.Intent) { b.intents = append(b.intents, *intent) }

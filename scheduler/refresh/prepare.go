@@ -203,7 +203,9 @@ func (a *run) computeInto(ctx context.Context, table chsql.Name, query, after st
 	}
 	var written view.Progress
 	insert := a.query.Request(w.Insert(table, body.Columns, a.part.guarded(source+after), nil))
-	insert.ID, a.queryID = p.QueryID, p.QueryID
+	if insert.ID, a.queryID = p.QueryID, p.QueryID; table == p.Stage && a.mayWriteAtOnce() {
+		insert.Settings["max_insert_threads"] = insertThreads
+	}
 	insert.Progress = func(more view.Progress) {
 		written.WrittenRows, written.WrittenBytes = written.WrittenRows+more.WrittenRows, written.WrittenBytes+more.WrittenBytes
 		w.Owner.Progress(more)
@@ -212,6 +214,17 @@ func (a *run) computeInto(ctx context.Context, table chsql.Name, query, after st
 		return err
 	}
 	return a.query.CheckSize(written)
+}
+
+// insertThreads is as many as a server takes if it has the cores. Each holds a block of rows.
+const insertThreads = "4"
+
+// mayWriteAtOnce is for a server that would sort and write on one thread. The order in which rows come
+// must not matter, and a definer's own choice or limit must not be touched.
+func (a *run) mayWriteAtOnce() bool {
+	p, settings := a.work.Plan, a.query.Settings
+	return p.Mode == view.ReplacesAll && p.Shape.Local().Engine == "MergeTree" && len(p.Shape.Order()) > 0 && a.work.Conn.Server().WritesOnOneThread() &&
+		settings["max_insert_threads"]+settings["max_memory_usage"]+settings["max_threads"] == ""
 }
 
 // fill computes the plan's range into its stage.

@@ -45,6 +45,8 @@ type Runner struct {
 	// Mode is the refresh_mode of views that have none.
 	Mode view.RefreshMode
 	Log  zerolog.Logger
+
+	looks loop.Shared
 }
 
 // Owner is the scheduler's side of one attempt.
@@ -74,7 +76,7 @@ type run struct {
 func (r *Runner) newRun(record view.Record, owner attempt.Owner) *run {
 	return &run{runner: r, boot: r.Store.LastBoot(), work: &attempt.Work{
 		Plan: attempt.Plan{Record: record, Mode: record.Definition.Mode()},
-		Conn: r.Term.Conn(), Store: r.Store, Term: r.Term, Trust: r.Trust, Owner: owner, Trail: &attempt.Trail{},
+		Conn: r.Term.Conn(), Store: r.Store, Term: r.Term, Trust: r.Trust, Owner: owner, Trail: &attempt.Trail{}, Looks: &r.looks, Began: time.Now(),
 	}}
 }
 

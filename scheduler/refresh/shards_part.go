@@ -88,8 +88,7 @@ func (p *part) enter(ctx context.Context, m upstream.Member) error {
 	if err != nil {
 		return err
 	}
-	runner := *home.runner
-	runner.Store, runner.Term = guest.Store(), guest
+	runner := &Runner{Store: guest.Store(), Term: guest, Trust: home.runner.Trust, Mode: home.runner.Mode, Log: home.runner.Log}
 	p.guest, p.run = guest, runner.newRun(p.record(m.Addr), p)
 	p.run.part, p.run.work.Plan.Range, p.run.work.Plan.Server = p, home.work.Plan.Range, m.Addr
 	s.mu.Lock()
@@ -237,6 +236,13 @@ func (p *part) Progress(more view.Progress) {
 // Intend implements attempt.Owner. Nothing is stored until all shards are ready, since recovery would finish them.
 func (p *part) Intend(intent *view.Intent) func(context.Context) error {
 	return p.update(func() { p.intent = view.ShardIntent{Server: p.run.work.Plan.Server, Intent: intent} })
+}
+
+// Amend implements attempt.Owner.
+func (p *part) Amend(intent *view.Intent) {
+	p.spread.mu.Lock()
+	defer p.spread.mu.Unlock()
+	p.intent.Intent = intent
 }
 
 func (p *part) update(change func()) (stored func(context.Context) error) {

@@ -119,6 +119,7 @@ func (s *spread) Publish(ctx context.Context, w *attempt.Work) error {
 	if err := cmp.Or(upstream.AtOnce(s.busy(), func(_ int, p *part) error { return p.publish(ctx) })...); err != nil {
 		return attempt.Unfinished{Cause: errors.New(err.Error())}
 	}
+	w.Amend(s.joined(w.Trail.Intent))
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/store"
@@ -15,7 +16,14 @@ import (
 func (w *Work) RowPolicies(ctx context.Context, databases ...string) ([]upstream.RowPolicy, error) {
 	t := w.Trail
 	unread := slices.DeleteFunc(append(databases, w.Plan.Definition.Target().Database), func(name string) bool { return slices.Contains(t.policiesOf, name) })
-	more, err := w.Conn.RowPolicies(ctx, unread...)
+	if unread = slices.Compact(slices.Sorted(slices.Values(unread))); len(unread) == 0 {
+		return slices.Clone(t.policies), nil
+	}
+	type policiesIn struct {
+		conn      *upstream.Conn
+		databases string
+	}
+	more, err := loop.Share(ctx, w.Looks, policiesIn{w.Conn, chsql.List(unread, chsql.Literal)}, w.Began, func() ([]upstream.RowPolicy, error) { return w.Conn.RowPolicies(ctx, unread...) })
 	if err != nil {
 		return nil, err
 	}

@@ -56,9 +56,9 @@ func (w *Work) Request(sql string, settings map[string]string) upstream.Request 
 	return r
 }
 
-// Look is Request for a query that reads little, and so is quickest on one thread.
+// Look is Request for a query that reads little, and so is quickest on one thread, and without being compiled.
 func (w *Work) Look(sql string) upstream.Request {
-	return w.Request(sql, map[string]string{"max_threads": "1"})
+	return w.Request(sql, map[string]string{"max_threads": "1", "compile_expressions": "0", "compile_aggregate_expressions": "0", "compile_sort_description": "0"})
 }
 
 // Insert keeps the server from dropping rows as repeats, or refusing a first range that

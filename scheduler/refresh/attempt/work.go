@@ -6,10 +6,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/trust"
@@ -35,6 +37,8 @@ type Owner interface {
 	Progress(view.Progress)
 	// Intend starts to store the intent, and returns a function that waits for it.
 	Intend(*view.Intent) (stored func(context.Context) error)
+	// Amend is Intend for what recovery can do without, and is stored with the next write.
+	Amend(*view.Intent)
 }
 
 // Work is a plan with the means to carry it out.
@@ -46,6 +50,9 @@ type Work struct {
 	Trust *trust.Policy
 	Owner Owner
 	Trail *Trail
+	// Looks are those that attempts share. One that began after the attempt did is as good as its own.
+	Looks *loop.Shared
+	Began time.Time
 	// Whole, if this is for one shard, may have the rows of all in its stage.
 	Whole *Work
 }
@@ -77,6 +84,12 @@ func (w *Work) Intend(intent view.Intent) (stored func(context.Context) error) {
 		w.Trail.Intent, w.Trail.stored = intent, w.Owner.Intend(&intent)
 	}
 	return w.Trail.stored
+}
+
+// Amend is that of the Owner, for an intent that is stored.
+func (w *Work) Amend(intent view.Intent) {
+	w.Trail.Intent = intent
+	w.Owner.Amend(&intent)
 }
 
 // Trusted reports whether the definer may act as the service account.

@@ -10,7 +10,9 @@ import (
 	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 )
 
@@ -51,6 +53,21 @@ func LogIn(ctx context.Context, w *attempt.Work) (*Login, error) {
 	if d.Body.Inline {
 		return l, nil
 	}
+	// A view has its own read now and then, and so makes the view by which the server knows that the definer is in use.
+	if a := w.Plan.State.Attempt; a.Trigger == view.ByRequest || a.Serial%16 == 1 {
+		return l, l.logIn(ctx)
+	}
+	type loginOf struct {
+		conn              *upstream.Conn
+		definer, database string
+	}
+	shared, err := loop.Share(ctx, w.Looks, loginOf{w.Conn, d.Body.Definer, l.database()}, w.Began, func() (Login, error) { err := l.logIn(ctx); return *l, err })
+	shared.work = w
+	return &shared, err
+}
+
+func (l *Login) logIn(ctx context.Context) error {
+	w, d := l.work, l.work.Plan.Definition
 	current, err := l.read(ctx)
 	if chsql.HasCode(err, chsql.UnknownTable) {
 		if err = l.createProfileView(ctx); err == nil {
@@ -69,7 +86,7 @@ func LogIn(ctx context.Context, w *attempt.Work) (*Login, error) {
 		}
 		err = chsql.Errorf(chsql.UnknownUser, "The definer %s no longer exists: it was dropped or renamed. %s", chsql.ShortIdentifier(d.Body.Definer), remedy)
 	}
-	return l, err
+	return err
 }
 
 func (l *Login) createProfileView(ctx context.Context) error {

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"strings"
 
@@ -86,7 +87,7 @@ func (b *Book) insertion(kind int, listing uint64, names, query string) upstream
 
 func (b *Book) add(ctx context.Context, kind int, listing uint64, names, query string) error {
 	r := b.insertion(kind, listing, names, query)
-	r.Settings["max_threads"] = "1"
+	maps.Copy(r.Settings, b.w.Look("").Settings)
 	return b.w.Do(ctx, r)
 }
 

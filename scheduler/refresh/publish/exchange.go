@@ -51,7 +51,7 @@ func (e *exchange) Intent(ctx context.Context, w *attempt.Work) (view.Intent, er
 // Publish does not wait for the mark to be stored, which recovery can do without.
 func (e *exchange) Publish(ctx context.Context, w *attempt.Work) error {
 	e.intent.Mark = w.Plan.Mark
-	w.Intend(e.intent)
+	w.Amend(e.intent)
 	if err := exchangeWith(ctx, w, w.Plan.Stage); err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func exchangeSQL(p attempt.Plan, table chsql.Name) string {
 // Recover sees which table has the stage's name. A second exchange undoes the first, and is only
 // for a table that was put in the target's place after the last look.
 func (*exchange) Recover(ctx context.Context, w *attempt.Work, intent view.Intent) error {
-	stage, err := w.Conn.Table(ctx, w.Plan.Stage)
+	stage, err := w.Conn.ShowCreate(ctx, w.Plan.Stage)
 	switch {
 	case err != nil:
 	case stage.UUID == "" || stage.UUID == intent.Target:
