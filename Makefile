@@ -13,9 +13,9 @@ export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/cache
 build: ## the static binary, bin/chrefresh
 	CGO_ENABLED=0 go build -buildvcs=auto -trimpath -o bin/chrefresh ./cmd/chrefresh
 
-run: ## a demo with an embedded ClickHouse
+run: ## a demo with an embedded ClickHouse; with CLUSTER=1, on two shards
 	go build -o bin/chrefresh-demo ./cmd/chrefresh-demo
-	@exec bin/chrefresh-demo
+	@exec bin/chrefresh-demo $(if $(filter 1,$(CLUSTER)),-cluster)
 
 test: ## the features, against real servers and clients
 	@scripts/install-test-tools

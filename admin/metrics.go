@@ -19,8 +19,8 @@ import (
 // Metrics is what /metrics shows.
 type Metrics struct {
 	*prometheus.Registry
-	attempts *prometheus.CounterVec
-	views    *viewCollector
+	attempts, modes *prometheus.CounterVec
+	views           *viewCollector
 }
 
 // NewMetrics has the metrics of the process and of refreshes. Watch adds the rest.
@@ -34,6 +34,9 @@ func NewMetrics(views *catalog.Catalog) *Metrics {
 	for _, outcome := range outcomes() {
 		m.attempts.WithLabelValues(label(outcome))
 	}
+	m.modes = promauto.With(m).NewCounterVec(prometheus.CounterOpts{
+		Name: "chrefresh_refreshes_total", Help: "Attempts that succeeded, by the mode that the refresh log shows.",
+	}, []string{"mode"})
 	return m
 }
 
@@ -49,6 +52,9 @@ func (m *Metrics) Observe(entry view.LogEntry) {
 		entry.Outcome = view.Cancelled
 	}
 	m.attempts.WithLabelValues(label(entry.Outcome)).Inc()
+	if entry.Outcome == view.Success {
+		m.modes.WithLabelValues(strings.ToLower(entry.Mode)).Inc()
+	}
 	m.views.observe(entry)
 }
 

@@ -37,6 +37,15 @@ groups:
           summary: "{{ $labels.database }}.{{ $labels.view }} is failing"
           description: "It has not succeeded since it failed. The exception column of system.view_refreshes has the error."
 
+      - alert: ChrefreshRepairLacking
+        expr: min by (job, database, view) (chrefresh_view_lacks_repair) == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.database }}.{{ $labels.view }} holds rows from before a repair"
+          description: "A view further up was backfilled or rolled back. The reason column of system.view_refreshes says what to do."
+
       - alert: ChrefreshRestoreUnfinished
         expr: min by (job) (chrefresh_views_to_restore) > 0
         for: 10m
@@ -45,6 +54,7 @@ groups:
         annotations:
           summary: "Tables of {{ $labels.job }} were restored without their views"
           description: "They are not refreshed. system.view_refreshes lists them, and chrefresh_restore() brings them back."
+
       - alert: ChrefreshNoLeader
         # A job whose instances are all down has no series left but "up".
         expr: |

@@ -121,3 +121,18 @@ tests:
             exp_annotations:
               summary: d.slow does not keep its target_lag
               description: The reason column of system.view_refreshes names the slowest view of its chain.
+
+  - name: rows that lack a repair alert after an hour, and a repair that arrives does not
+    interval: 1m
+    input_series:
+      - {series: 'chrefresh_view_lacks_repair{job="c",instance="a",database="d",view="appends"}', values: 1x70}
+      - {series: 'chrefresh_view_lacks_repair{job="c",instance="a",database="d",view="follows"}', values: 1x30 0x40}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: ChrefreshRepairLacking}
+      - eval_time: 61m
+        alertname: ChrefreshRepairLacking
+        exp_alerts:
+          - exp_labels: {severity: warning, job: c, database: d, view: appends}
+            exp_annotations:
+              summary: d.appends holds rows from before a repair
+              description: A view further up was backfilled or rolled back. The reason column of system.view_refreshes says what to do.

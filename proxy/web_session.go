@@ -61,12 +61,17 @@ func (s *webSession) run(ctx context.Context, method, sql string, more ...param)
 	if err != nil {
 		return nil, err
 	}
-	if response.status == http.StatusOK && response.header.Get(codeHeader) == "" {
-		return protocol.ParseNative(response.body)
+	return ReadAnswer(response.status, response.header, response.body)
+}
+
+// ReadAnswer gives the rows or the exception in the server's answer to a query over HTTP, in the format Native.
+func ReadAnswer(status int, header http.Header, body []byte) ([][]string, error) {
+	if status == http.StatusOK && header.Get(codeHeader) == "" {
+		return protocol.ParseNative(body)
 	}
-	match := exceptionText.FindSubmatch(response.body)
+	match := exceptionText.FindSubmatch(body)
 	if match == nil {
-		return nil, chsql.Errorf(chsql.UnknownException, "ClickHouse answered with status %d: %.1000s", response.status, response.body)
+		return nil, chsql.Errorf(chsql.UnknownException, "ClickHouse answered with status %d: %.1000s", status, body)
 	}
 	code, _ := strconv.ParseInt(string(match[1]), 10, 32)
 	return nil, &chsql.Error{Code: chsql.Code(code), Message: string(match[2])}

@@ -14,7 +14,11 @@ const cancelled = "cancelled"
 func (c *Core) finish(e *entry, result view.Result) {
 	a := e.Attempt
 	r, again := e.interpret(result)
-	c.log(e, &view.LogEntry{Slot: a.Slot, Started: a.Started, Attempt: a.Number, Trigger: a.Trigger, Result: r})
+	row := &view.LogEntry{Slot: a.Slot, Started: a.Started, Attempt: a.Number, Trigger: a.Trigger, Result: r}
+	if r.Outcome == view.Success && !e.Taken.IsZero() && !e.Reads.Blind {
+		row.Lag = max(0, c.now.Sub(e.Taken))
+	}
+	c.log(e, row)
 	c.place(e, false)
 	c.save(e)
 	e.Attempt = nil

@@ -36,6 +36,7 @@ func LogColumns() []chsql.Column {
 		{Name: "host", Type: "String"},
 		{Name: "trigger", Type: "String"},
 		{Name: "mode", Type: "String"},
+		{Name: "lag_ms", Type: "UInt64"},
 	}
 }
 
@@ -63,7 +64,8 @@ func (t *Term) AppendLog(ctx context.Context, entries []view.LogEntry) error {
 			number(e.Slot.Unix()), conn.Dialect().Moment(e.Started), conn.Dialect().Moment(e.Finished), number(e.Attempt),
 			chsql.Literal(string(e.Outcome)), chsql.Literal(e.Reason), chsql.Literal(e.Exception), from, to,
 			number(e.Progress.ReadRows), number(e.Progress.WrittenRows), number(e.Progress.WrittenBytes),
-			chsql.Literal(e.QueryID), chsql.Literal(e.Host), chsql.Literal(string(e.Trigger)), chsql.Literal(e.Mode), number(e.TableRows), number(e.Finished.Add(s.retention).Unix()),
+			chsql.Literal(e.QueryID), chsql.Literal(e.Host), chsql.Literal(string(e.Trigger)), chsql.Literal(e.Mode), number(e.Lag.Milliseconds()),
+			number(e.TableRows), number(e.Finished.Add(s.retention).Unix()),
 		})
 	}
 	return s.insert(ctx, conn, in)

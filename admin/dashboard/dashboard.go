@@ -1,9 +1,9 @@
-// Package dashboard owns the web pages of the admin port. It is one more client:
-// it logs in to ClickHouse with each request's credentials, and reads and acts
-// by sending SQL through the handler that the proxy's clients reach.
+// Package dashboard owns the web pages of the admin port. It logs in to ClickHouse with each request's
+// credentials, shows what package board allows that user, and acts by the statements that they could send.
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"html/template"
@@ -11,16 +11,18 @@ import (
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/proxy"
-	"github.com/chrefresh/chrefresh/proxy/session"
+	"github.com/chrefresh/chrefresh/proxy/control"
+	"github.com/chrefresh/chrefresh/proxy/control/board"
 )
 
 const (
 	// maxAtOnce bounds the requests at work, each of which holds a connection.
 	maxAtOnce      = 32
 	requestTimeout = time.Minute
+	maxForm        = 4 << 10
+	// renewalHeader marks the requests of a page that renews itself.
+	renewalHeader = "Chrefresh-Renewal"
 
 	policy = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -36,43 +38,34 @@ const (
 //go:embed pages static
 var files embed.FS
 
-// Handler runs our statements, with the rights of a session's user.
-type Handler interface {
-	session.Handler
-	// Clauses gives the REFRESH clauses that the user may see.
-	Clauses(ctx context.Context, s session.Session) (map[chsql.Name]view.Clause, error)
-	// Runs gives a view's latest runs of each outcome, the newest first.
-	Runs(ctx context.Context, s session.Session, name chsql.Name, each int) ([]view.LogEntry, error)
-	// Has reports whether the servers have a feature.
-	Has(upstream.Feature) bool
-}
-
 type dashboard struct {
-	handler   Handler
+	handler   *control.Handler
+	memory    board.Memory
 	route     proxy.Options
 	templates *template.Template
 	places    chan struct{}
 }
 
-// page makes the answer to a request whose user is c's.
-type page func(ctx context.Context, c *client, r *http.Request) (answer, error)
+// page makes the answer to a request.
+type page func(ctx context.Context, v *visitor, r *http.Request) (answer, error)
 
 // answer is a template with its data, or a place to go to.
 type answer struct {
 	template, title string
 	data            any
 	location        string
+	status          int // 200 unless it is set
 }
 
 // New serves the dashboard. It reaches ClickHouse as route says that clients do.
-func New(handler Handler, route proxy.Options) http.Handler {
+func New(handler *control.Handler, route proxy.Options) http.Handler {
 	d := &dashboard{handler: handler, route: route, templates: parseTemplates(), places: make(chan struct{}, maxAtOnce)}
 	// All pages are at one level and link relatively, so they work under any prefix.
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", d.serve(showList))
-	mux.Handle("GET /graph", d.serve(showGraph))
-	mux.Handle("GET /view", d.serve(showView))
-	mux.Handle("POST /view", d.serve(act))
+	mux.Handle("GET /{$}", d.serve(d.showList))
+	mux.Handle("GET /graph", d.serve(d.showGraph))
+	mux.Handle("GET /view", d.serve(d.showView))
+	mux.Handle("POST /view", http.MaxBytesHandler(d.serve(d.act), maxForm))
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 	protected := http.NewCrossOriginProtection().Handler(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -98,7 +91,7 @@ func (d *dashboard) serve(p page) http.HandlerFunc {
 			w.Header().Set("Location", a.location)
 			w.WriteHeader(http.StatusSeeOther)
 		default:
-			d.render(w, http.StatusOK, frame{User: user, Live: true}, a)
+			d.render(w, cmp.Or(a.status, http.StatusOK), frame{User: user, Live: true, Filter: filterIn(r.URL)}, a)
 		}
 	}
 }
@@ -112,12 +105,21 @@ func (d *dashboard) run(p page, r *http.Request, user, password string) (answer,
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 	defer cancel()
-	c, err := d.logIn(ctx, r, user, password)
+	v, err := d.admit(ctx, r, user, password)
 	if err != nil {
 		return answer{}, err
 	}
-	defer c.conn.Close()
-	return p(ctx, c, r)
+	defer v.Close()
+	return p(ctx, v, r)
+}
+
+// open logs the visitor in, and gives their views, the most urgent first.
+func (d *dashboard) open(ctx context.Context, v *visitor, r *http.Request) (*board.Board, []row, error) {
+	b, err := d.memory.Open(ctx, board.Visit{Request: d.handler.Request(v, v.server), Name: v.name, Ping: v.Ping, Renews: r.Header.Get(renewalHeader) != ""})
+	if err != nil {
+		return nil, nil, err
+	}
+	return b, newRows(b.Views, time.Now()), nil
 }
 
 func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, user string, err error) {

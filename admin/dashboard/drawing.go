@@ -16,7 +16,7 @@ const (
 	nodeHeight  = 42
 	nodePadding = 28
 	letterWidth = 7.9
-	maxLabel    = 26
+	shortLabel  = 26
 	margin      = 4
 )
 
@@ -37,6 +37,8 @@ type node struct {
 type edge struct {
 	Path  string
 	State state // the parent's
+	// Inferred says that the child reads the parent without DEPENDS ON.
+	Inferred bool
 }
 
 // draw gives nil for an empty graph.
@@ -45,9 +47,8 @@ func (g graph) draw() (*drawing, error) {
 		return nil, nil
 	}
 	d := &drawing{Cut: g.cut}
-	letters := len(unknown)
-	for i := range g.nodes {
-		label := shorten(g.nodes[i].Name.String())
+	letters := len(neverRun)
+	for i, label := range labels(g.nodes) {
 		letters = max(letters, uniseg.StringWidth(label))
 		d.Nodes = append(d.Nodes, node{row: &g.nodes[i], Label: label, Height: nodeHeight})
 	}
@@ -98,7 +99,8 @@ func (g graph) draw() (*drawing, error) {
 		for k := range points[i] {
 			points[i][k].Y += shift
 		}
-		d.Edges = append(d.Edges, edge{curve(points[i], d.Nodes[e[0]], d.Nodes[e[1]]), g.nodes[e[0]].State})
+		parent, child := d.Nodes[e[0]], d.Nodes[e[1]]
+		d.Edges = append(d.Edges, edge{curve(points[i], parent, child), parent.State, !slices.Contains(child.Definition.Refresh.DependsOn, parent.Name)})
 	}
 	return d, nil
 }
@@ -127,11 +129,26 @@ func curve(points []dagro.Point, from, to node) string {
 	return path.String()
 }
 
+// labels are the names, shortened no further than keeps them apart.
+func labels(nodes []row) []string {
+	texts := make([]string, len(nodes))
+	for length := shortLabel; ; length += 4 {
+		seen, cut := map[string]bool{}, false
+		for i, n := range nodes {
+			texts[i] = shorten(n.Name.String(), length)
+			seen[texts[i]], cut = true, cut || texts[i] != n.Name.String()
+		}
+		if len(seen) == len(nodes) || !cut {
+			return texts
+		}
+	}
+}
+
 // shorten keeps both ends of a long name, since either may be what tells it apart.
-func shorten(name string) string {
+func shorten(name string, length int) string {
 	letters := []rune(name)
-	if len(letters) <= maxLabel {
+	if len(letters) <= length {
 		return name
 	}
-	return string(letters[:maxLabel/2-1]) + "…" + string(letters[len(letters)-maxLabel/2:])
+	return string(letters[:length/2-1]) + "…" + string(letters[len(letters)-length/2:])
 }

@@ -1,8 +1,9 @@
 package dashboard
 
 import (
+	"slices"
+
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/internal/view"
 )
 
 // A larger graph is slow to lay out, and nobody could read it.
@@ -11,16 +12,18 @@ const (
 	edgesPerNode = 2
 )
 
-// family is who depends on whom, as far as the user may know.
+// family is who depends on whom, or reads whom, as far as the user may know.
 type family struct {
 	rows              map[chsql.Name]*row
 	parents, children map[chsql.Name][]chsql.Name
 }
 
-func newFamily(rows []row, clauses map[chsql.Name]view.Clause) family {
+func newFamily(rows []row) family {
 	f := family{map[chsql.Name]*row{}, map[chsql.Name][]chsql.Name{}, map[chsql.Name][]chsql.Name{}}
 	for i, r := range rows {
-		f.rows[r.Name], f.parents[r.Name] = &rows[i], clauses[r.Name].DependsOn
+		if f.rows[r.Name] = &rows[i]; r.Defined {
+			f.parents[r.Name] = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(r.Definition.Refresh.DependsOn, r.Facts().ReadsViews)), chsql.Name.Compare))
+		}
 		for _, parent := range f.parents[r.Name] {
 			f.children[parent] = append(f.children[parent], r.Name)
 		}

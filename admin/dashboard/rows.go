@@ -2,13 +2,13 @@ package dashboard
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/proxy/control/board"
 	"github.com/chrefresh/chrefresh/scheduler"
 )
 
@@ -19,65 +19,47 @@ const overdueAfter = time.Minute
 // asAsked ends a reason that is no cause for concern.
 const asAsked = "skipped its last slot because run_if gave 0."
 
-// state sums a row up in a word, which is also its CSS class.
+// state sums a row up. It is also its CSS class, and its name in an address.
 type state string
 
 const (
-	failing state = "failing"
-	late    state = "late"
-	stopped state = "stopped"
-	running state = "running"
-	fresh   state = "fresh"
-	unknown state = "unknown" // a parent that is missing, or hidden from the user
+	failing  state = "failing"
+	late     state = "late"
+	stopped  state = "stopped"
+	neverRun state = "never-run"
+	running  state = "running"
+	fresh    state = "fresh"
+	unknown  state = "unknown" // a parent that is missing, or hidden from the user
 )
 
 // states lists those of rows, the most urgent first.
-func states() []state { return []state{failing, late, stopped, running, fresh} }
+func states() []state { return []state{failing, late, stopped, neverRun, running, fresh} }
 
-// row is a row of system.view_refreshes.
+// Words is the state in a sentence.
+func (s state) Words() string { return strings.ReplaceAll(string(s), "-", " ") }
+
+// row is a view as the pages show it.
 type row struct {
-	Name                         chsql.Name
-	State                        state
-	Status                       view.Status
-	Reason, Exception, Group     string
-	BuiltIn                      bool
-	LastSuccess, Next, Watermark time.Time
-	Duration                     time.Duration
-	Progress                     float64
-	ReadRows, WrittenRows        int64
+	*board.View // nil for an unknown one
+	Name        chsql.Name
+	State       state
+	Reason      string
+	Group, Mode string
+	// Behind is the age of the oldest change that it lacks, and Target its target_lag.
+	Behind, Target time.Duration
 }
 
-// Times come as numbers, whatever the user's zone and output settings.
-const rowsQuery = `SELECT database, view, toString(status), reason, exception, concurrency_group, scheduler,
-ifNull(toUInt32(last_success_time), 0), ifNull(toUInt32(next_refresh_time), 0), ifNull(toUInt32(watermark), 0),
-ifNull(last_success_duration_ms, 0), ifNull(progress, 0), ifNull(read_rows, 0), ifNull(written_rows, 0)
-FROM system.view_refreshes`
-
-// answered is a row of rowsQuery.
-type answered struct {
-	Name                                       chsql.Name
-	Status                                     view.Status
-	Reason, Exception, Group, Scheduler        string
-	LastSuccess, Next, Watermark, Milliseconds int64
-	Progress                                   float64
-	ReadRows, WrittenRows                      int64
-}
-
-// rows gives the views that the user may see, the most urgent first.
-func (c *client) rows(ctx context.Context) ([]row, error) {
-	answers, err := query[answered](ctx, c, rowsQuery)
-	return newRows(answers, time.Now()), err
-}
-
-func newRows(answers []answered, now time.Time) []row {
-	rows := make([]row, len(answers))
-	for i, a := range answers {
-		rows[i] = row{
-			Name: a.Name, Status: a.Status, Reason: a.Reason, Exception: a.Exception, Group: a.Group, BuiltIn: a.Scheduler == "clickhouse",
-			LastSuccess: moment(a.LastSuccess, time.Second), Next: moment(a.Next, time.Second), Watermark: moment(a.Watermark, time.Second),
-			Duration: time.Duration(a.Milliseconds) * time.Millisecond, Progress: a.Progress, ReadRows: a.ReadRows, WrittenRows: a.WrittenRows,
+// newRows gives the most urgent first.
+func newRows(views []board.View, now time.Time) []row {
+	rows := make([]row, len(views))
+	for i := range views {
+		v := &views[i]
+		settings := &v.Definition.Refresh.Settings
+		rows[i] = row{View: v, Name: v.Definition.Name, Group: settings.GroupName(), Mode: modeOf(v), Target: settings.TargetLag}
+		if since := v.State.BehindSince(); !since.IsZero() {
+			rows[i].Behind = max(0, now.Sub(since))
 		}
-		rows[i].judge(now)
+		rows[i].State, rows[i].Reason = judge(v, now)
 	}
 	order := states()
 	slices.SortFunc(rows, func(a, b row) int {
@@ -86,45 +68,58 @@ func newRows(answers []answered, now time.Time) []row {
 	return rows
 }
 
-// judge sets the state, and a reason where the built-in's rows have none.
-func (r *row) judge(now time.Time) {
+const automatic = "automatic"
+
+func modeOf(v *board.View) string {
 	switch {
-	case r.Exception != "" && r.Exception != "cancelled":
-		r.State, r.Reason = failing, cmp.Or(r.Reason, r.Exception)
-	case r.Halted():
-		r.State = stopped
-	case r.Reason != "" && !strings.HasSuffix(r.Reason, asAsked) && !strings.HasSuffix(r.Reason, scheduler.OutrunReason) || r.Status == view.MissingDependencies:
-		r.State = late
-	case r.Status == view.Running:
-		r.State = running
-	case !r.Next.IsZero() && now.Sub(r.Next) > overdueAfter:
-		r.State, r.Reason = late, "The view was due at "+clock(r.Next)+", and has not started."
-	default:
-		r.State = fresh
+	case v.BuiltIn:
+		return "built-in"
+	case v.Definition.IsAutomatic(view.Full) || v.Storage.Ledger != nil: // as by --refresh-mode
+		return automatic
 	}
+	return strings.ToLower(v.Definition.Mode().String())
 }
 
-// Halted reports whether SYSTEM START VIEW would change anything.
-func (r *row) Halted() bool { return r.Status == view.Disabled || r.Status == view.Paused }
+// judge also gives a reason where the view has none, as the built-in's never do.
+func judge(v *board.View, now time.Time) (state, string) {
+	s := &v.State
+	cancelled, unfilled := s.Exception == "cancelled", s.LastSuccess.IsZero()
+	switch {
+	case s.Failing || s.Exception != "" && !cancelled:
+		return failing, cmp.Or(v.Reason, s.Exception)
+	case isHalted(s):
+		return stopped, v.Reason
+	case v.BuiltIn && cancelled && unfilled: // whose cancel hides the failures before it
+		return failing, "The view has never succeeded, and its last attempt was cancelled."
+	case v.BuiltIn && cancelled:
+		return late, "The view's last attempt was cancelled."
+	case v.Reason != "" && !strings.HasSuffix(v.Reason, asAsked) && !strings.HasSuffix(v.Reason, scheduler.OutrunReason) || s.Status == view.MissingDependencies:
+		return late, v.Reason
+	case isRunning(s):
+		return running, v.Reason
+	case !s.NextRefresh.IsZero() && now.Sub(s.NextRefresh) > overdueAfter:
+		return late, "The view was due at " + clock(s.NextRefresh) + ", and has not started."
+	case unfilled:
+		return neverRun, v.Reason
+	}
+	return fresh, v.Reason
+}
+
+func isHalted(s *view.State) bool { return s.Status == view.Disabled || s.Status == view.Paused }
+
+// isRunning includes the built-in's RunningOnAnotherReplica.
+func isRunning(s *view.State) bool { return strings.HasPrefix(string(s.Status), string(view.Running)) }
+
+// Facts is the view's state, whose field the row's own hides.
+func (r row) Facts() *view.State { return &r.View.State }
 
 // Running reports whether an attempt is under way.
-func (r *row) Running() bool { return r.Status == view.Running }
+func (r row) Running() bool { return isRunning(r.Facts()) }
 
-// matches reports whether the row has each of the words, which are in lower case.
-func (r *row) matches(words []string) bool {
-	if len(words) == 0 {
-		return true
+// Next is when the view runs next, if it is to.
+func (r row) Next() time.Time {
+	if isHalted(r.Facts()) {
+		return time.Time{}
 	}
-	text := strings.ToLower(strings.Join([]string{
-		r.Name.Database + "." + r.Name.Table, r.Name.String(), string(r.Status), r.Group, r.Reason,
-	}, " "))
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
-}
-
-// moment reads a count of units since 1970, in which 0 stands for none.
-func moment(n int64, unit time.Duration) time.Time {
-	if n != 0 {
-		return time.Unix(0, n*int64(unit)).UTC()
-	}
-	return time.Time{}
+	return r.Facts().NextRefresh
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/view"
+	"github.com/chrefresh/chrefresh/proxy/control/board"
 )
 
 const (
@@ -19,11 +20,22 @@ const (
 // details is a view's page.
 type details struct {
 	*row
-	history
-	Definition string
-	Withheld   string // why there is no definition
-	Slots      []time.Time
-	Graph      *drawing
+	History board.History
+	About   board.Definition
+	Chart   runChart
+	Lag     *lagChart
+	Saved   *saving
+	Slots   []time.Time
+	Graph   *drawing
+	Buttons []button
+	// Refused is why the button that was just pressed had no effect.
+	Refused string
+}
+
+// saving is what automatic refresh has spared, if each refresh had otherwise been like the last full one.
+type saving struct {
+	Rows, FullRows int64
+	Took, FullTook time.Duration
 }
 
 func nameIn(r *http.Request) (chsql.Name, error) {
@@ -34,46 +46,53 @@ func nameIn(r *http.Request) (chsql.Name, error) {
 	return name, nil
 }
 
-func showView(ctx context.Context, c *client, r *http.Request) (answer, error) {
-	name, err := nameIn(r)
+func (d *dashboard) showView(ctx context.Context, v *visitor, r *http.Request) (answer, error) {
+	page, err := d.details(ctx, v, r)
 	if err != nil {
 		return answer{}, err
 	}
-	rows, err := c.rows(ctx)
+	return answer{template: "view", title: page.Name.String(), data: page}, nil
+}
+
+func (d *dashboard) details(ctx context.Context, v *visitor, r *http.Request) (*details, error) {
+	b, rows, err := d.open(ctx, v, r)
 	if err != nil {
-		return answer{}, err
+		return nil, err
+	}
+	name, err := nameIn(r)
+	if err != nil {
+		return nil, err
 	}
 	i := slices.IndexFunc(rows, func(r row) bool { return r.Name == name })
 	if i < 0 {
-		return answer{}, chsql.Errorf(chsql.UnknownTable, "There is no refreshable view %s that you may see.", name)
+		return nil, chsql.Errorf(chsql.UnknownTable, "There is no refreshable view %s that you may see.", name)
 	}
-	d := details{row: &rows[i]}
-	if d.history, err = c.history(ctx, name); err != nil {
-		return answer{}, err
+	page, now, family := &details{row: &rows[i]}, time.Now(), newFamily(rows)
+	if page.History, err = b.History(ctx, page.View); err != nil {
+		return nil, err
 	}
-	switch shown, err := query[string](ctx, c, "SHOW CREATE TABLE "+name.SQL()); {
-	case chsql.IsException(err):
-		d.Withheld = chsql.AsError(err).Message
-	case err != nil:
-		return answer{}, err
-	case len(shown) > 0:
-		d.Definition = shown[0]
+	if page.About, err = b.Definition(ctx, page.View); err != nil {
+		return nil, err
 	}
-	clauses, err := c.handler.Clauses(ctx, c)
+	refusals, err := b.Refusals(ctx, page.View)
 	if err != nil {
-		return answer{}, err
+		return nil, err
 	}
-	d.Slots = comingSlots(d.row, clauses[name], time.Now())
-	d.Graph, err = newFamily(rows, clauses).around(rows[i:i+1], maxRelatives).draw()
-	return answer{template: "view", title: name.String(), data: d}, err
+	page.Buttons = buttons(page.View, refusals, len(family.parents[name]) > 0)
+	page.Chart, page.Lag, page.Slots = newRunChart(page.History.Runs), newLagChart(page.History.Runs, page.row, now), comingSlots(page.row, now)
+	if t := page.History.Totals; page.Mode == automatic && t.Spared > 0 && t.Fulls > 0 {
+		page.Saved = &saving{t.SparedRows, t.Spared * t.FullRows, time.Duration(t.SparedMs) * time.Millisecond, time.Duration(t.Spared*t.FullMs) * time.Millisecond}
+	}
+	page.Graph, err = family.around(rows[i:i+1], maxRelatives).draw()
+	return page, err
 }
 
 // comingSlots are those of EVERY. Of other schedules only the next run is known.
-func comingSlots(r *row, clause view.Clause, now time.Time) (coming []time.Time) {
-	slots, err := clause.Slots(now)
-	if err != nil || clause.Schedule.Kind != view.Every {
-		if r.Next.After(now) {
-			return []time.Time{r.Next}
+func comingSlots(r *row, now time.Time) (coming []time.Time) {
+	slots, err := r.Definition.Refresh.Slots(now)
+	if err != nil || r.Definition.Refresh.Schedule.Kind != view.Every || !r.Defined || isHalted(r.Facts()) {
+		if r.Next().After(now) {
+			return []time.Time{r.Next()}
 		}
 		return nil
 	}
@@ -83,17 +102,4 @@ func comingSlots(r *row, clause view.Clause, now time.Time) (coming []time.Time)
 		}
 	}
 	return coming
-}
-
-// act runs the SYSTEM statement of a button.
-func act(ctx context.Context, c *client, r *http.Request) (answer, error) {
-	name, err := nameIn(r)
-	if err != nil {
-		return answer{}, err
-	}
-	verb := view.Verb(r.URL.Query().Get("verb"))
-	if !slices.Contains([]view.Verb{view.Refresh, view.Stop, view.Start, view.Cancel}, verb) {
-		return answer{}, chsql.Errorf(chsql.BadArguments, "The verb must be REFRESH, STOP, START or CANCEL.")
-	}
-	return answer{location: link(name)}, c.exec(ctx, "SYSTEM "+string(verb)+" VIEW "+name.SQL())
 }

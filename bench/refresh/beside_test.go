@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -103,8 +104,11 @@ func (s *stack) small(*testing.B) result {
 	const window = 3 * time.Second
 	s.builtIn.Exec("CREATE DATABASE theirs", "CREATE DATABASE ours")
 	defer s.ours.Exec("DROP DATABASE theirs SYNC", "DROP DATABASE ours SYNC")
+	definition := " REFRESH AFTER 0 SECOND ORDER BY x EMPTY AS SELECT number AS x FROM numbers(100)"
+	if tb.Chosen().Before(tb.Embedded) { // whose shortest period keeps either from taking under 5 ms
+		definition = strings.Replace(definition, "AFTER 0", "AFTER 1", 1)
+	}
 	for i := range 200 {
-		const definition = " REFRESH AFTER 0 SECOND ORDER BY x EMPTY AS SELECT number AS x FROM numbers(100)"
 		s.builtIn.Exec(fmt.Sprint(create, "theirs.v", i, definition), fmt.Sprint("SYSTEM STOP VIEW theirs.v", i))
 		s.ours.Exec(fmt.Sprint(create, "ours.v", i, definition), fmt.Sprint("SYSTEM STOP VIEW ours.v", i))
 	}

@@ -65,7 +65,7 @@ func BenchmarkManyViews(b *testing.B) {
 	s.ours.Exec("SYSTEM START VIEWS") // returns once the new leader has written
 	startUp := time.Since(began)
 
-	time.Sleep(10 * time.Second) // the slots that were due meanwhile
+	time.Sleep(time.Duration(*period+5) * time.Second) // a first refresh makes the tables that a view keeps in the store
 	from, busy := time.Now(), tb.CPU(b, s.server.PID())
 	var reads []float64
 	var half string

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -27,13 +28,17 @@ func run() error {
 	if len(os.Args) > 1 && os.Args[1] == asServer {
 		return engine.Host(os.Args[2:])
 	}
+	cluster, shards := flag.Bool("cluster", false, "run on two shards"), 1
+	if flag.Parse(); *cluster {
+		shards = 2
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	if err := demo.Run(ctx, []string{self, asServer}, os.Stdout); ctx.Err() == nil {
+	if err := demo.Run(ctx, []string{self, asServer}, shards, os.Stdout); ctx.Err() == nil {
 		return err
 	}
 	return nil

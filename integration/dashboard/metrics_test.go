@@ -37,7 +37,7 @@ func TestMetrics(t *testing.T) {
 	const good, bad = `{database="d",view="good"}`, `{database="d",view="bad"}`
 	series := scrape(anyone)
 	for name, want := range map[string]float64{
-		"leader": 1, "upstream_up": 1, "views": 4,
+		"leader": 1, "upstream_up": 1, "views": 4, `refreshes_total{mode="append"}`: 1,
 		`view_attempts_total{database="d",outcome="success",view="good"}`: 1,
 		`view_attempts_total{database="d",outcome="failed",view="bad"}`:   3,
 		"view_written_rows_total" + good:                                  3, "view_staleness_seconds" + good: 0,

@@ -16,7 +16,6 @@ import (
 	"github.com/chrefresh/chrefresh/internal/chsql"
 
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
-	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/proxy"
 )
 
@@ -38,6 +37,8 @@ func TestPagesAndButtons(t *testing.T) {
 		mv+"d.steps"+yearly+"APPEND AS SELECT refresh_to() AS t",
 		mv+"d."+chsql.Identifier(markup)+yearly+"SETTINGS max_retries = 0 AS SELECT throwIf(x > 0, "+chsql.Literal(markup)+") AS x FROM d.src")
 	s.Await("4", "SELECT count() FROM system.view_refresh_log")
+
+	require.Contains(t, visit(t, s.Proxy, "default", "").get("?state=never-run"), `<span class="badge never-run">never run`)
 
 	check := func(t *testing.T) {
 		admin, operator := visit(t, s.Proxy, "default", ""), visit(t, s.Proxy, "operator", password)
@@ -61,6 +62,8 @@ func TestPagesAndButtons(t *testing.T) {
 		require.Contains(t, admin.get(page(odd)), `<rect class="failed"`)
 		require.Contains(t, admin.get(page("d.steps")), s.Text(tb.State("d.steps", "watermark"))+" UTC</small>")
 		require.Contains(t, admin.get(page("d.steps")), "<li>"+s.Text("SELECT toString(toStartOfYear(now()) + INTERVAL 5 YEAR)")+" 00:00:00 UTC")
+		require.Contains(t, operator.get(""), "Left out: 1 of")
+		require.NotContains(t, admin.get(""), "Left out")
 		require.Contains(t, admin.get(page("d.builtin")), "CREATE MATERIALIZED VIEW d.builtin")
 		require.Contains(t, admin.get("graph"), `href="view?database=private`)
 		require.Contains(t, visit(t, s.Proxy, "reader", "").get(page("d.child")), "in the query")
@@ -114,7 +117,7 @@ func TestAJobThatRunIfHoldsBackIsNotLate(t *testing.T) {
 	s.Exec(`SELECT chrefresh_schedule('d.job', 'EVERY 1 SECOND SETTINGS run_if = \'SELECT 0\'', 'TRUNCATE TABLE d.src')`)
 	require.Eventually(t, func() bool {
 		list := visit(t, s.Proxy, "default", "").get("")
-		return strings.Contains(list, "run_if") && strings.Contains(list, "Everything is fresh")
+		return strings.Contains(list, "run_if") && strings.Contains(list, "has never run")
 	}, tb.Timeout, tb.Timeout/1000)
 	require.Contains(t, visit(t, s.Proxy, "default", "").get(page("d.job")), "TRUNCATE TABLE d.src")
 }
@@ -129,9 +132,9 @@ func TestTheWayToClickHouse(t *testing.T) {
 
 	// To ClickHouse all loopback addresses are one, so these requests are made up.
 	// They name no view, which is refused only after the login.
-	pages := dashboard.New(noViews{}, proxy.Options{HTTPUpstream: &url.URL{Scheme: "http", Host: s.Server.HTTPAddr}})
+	pages := dashboard.New(nil, proxy.Options{HTTPUpstream: &url.URL{Scheme: "http", Host: s.Server.HTTPAddr}})
 	for addr, status := range map[string]int{"192.0.2.7:1": http.StatusBadRequest, "192.0.2.8:1": http.StatusUnauthorized} {
-		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/view", nil)
+		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/view", nil)
 		r.RemoteAddr = addr
 		r.SetBasicAuth("near", "")
 		pages.ServeHTTP(w, r)
@@ -169,8 +172,3 @@ func TestTheWayToClickHouse(t *testing.T) {
 	require.Contains(t, encrypted.gets(http.StatusBadGateway, ""), "cannot reach ClickHouse")
 	require.Contains(t, encrypted.get("metrics"), "\nchrefresh_upstream_up 0\n")
 }
-
-// noViews serves the requests that end at the login.
-type noViews struct{ dashboard.Handler }
-
-func (noViews) Has(upstream.Feature) bool { return true }

@@ -165,7 +165,7 @@ func TestTheManual(t *testing.T) {
 	p := startPairOf(t, tb.Config{Version: tb.Old}, nil)
 	p.a.Exec("CREATE DATABASE shop"+onCluster, "CREATE TABLE shop.orders"+onCluster+" (product String, amount UInt32)"+replicated("orders")+"ORDER BY product",
 		"INSERT INTO shop.orders SELECT 'tea', 3")
-	p.Exec(append(tb.Examples(t, "docs/servers.md", "## Replicated tables")[0], "SYSTEM WAIT VIEW shop.totals")...)
+	p.Exec(append(tb.Examples(t, "docs/clusters.md", "## Replicated tables")[0], "SYSTEM WAIT VIEW shop.totals")...)
 	p.onBoth("tea 3", "SELECT * FROM shop.totals")
 
 	alone := tb.StartProxy(t, p.A, "--database=alone")

@@ -141,6 +141,18 @@ func TestChangesOnAnyShardAreNoticedAndNoRightIsLent(t *testing.T) {
 	assert.Contains(t, c.RefreshFails("v"), "now leads to d.other")
 }
 
+func TestTheManualOnShards(t *testing.T) {
+	c := startCluster(t, tb.Layout{Shards: 2, Replicas: 1}, "d")
+	c.database = "shop"
+	c.Exec("CREATE DATABASE shop ON CLUSTER main")
+	c.distributed("orders", "ts DateTime, product String, amount UInt64", "ORDER BY ts", "cityHash64(product)")
+	c.insert("shop.orders", "SELECT now(), toString(number % 10), 1 FROM numbers(100)")
+	c.Exec(append(tb.Examples(t, "docs/clusters.md", "## Replicated databases")[0], "SYSTEM WAIT VIEW reports.totals")...)
+	c.shardsHave("SELECT sum(amount) FROM reports.totals", "100")
+	c.Exec(append(tb.Examples(t, "docs/clusters.md", "## Shards")[0], "SYSTEM WAIT VIEW shop.daily_view")...)
+	c.Is("10 100 day", "SELECT count(), sum(amount), ("+tb.State("shop.daily_view", "refresh_key")+") FROM shop.daily")
+}
+
 func TestAShardNeedsOneReplica(t *testing.T) {
 	c := startCluster(t, tb.Layout{Shards: 2, Replicas: 2}, "d", "--lease=4s")
 	c.distributed("t", "x UInt64, slot DateTime64(6)", "ORDER BY x", "x")

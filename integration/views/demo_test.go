@@ -15,8 +15,14 @@ import (
 
 func TestTheDemoRefreshesAndCleansUp(t *testing.T) {
 	t.Parallel()
+	demo := tb.Binary("demo", "./cmd/chrefresh-demo")(t)
+	t.Run("one server", func(t *testing.T) { runDemo(t, 0, demo) })
+	t.Run("two shards", func(t *testing.T) { runDemo(t, 2, demo, "-cluster") })
+}
+
+func runDemo(t *testing.T, shards int, demo string, flags ...string) {
 	temporary := t.TempDir()
-	cmd := exec.CommandContext(t.Context(), tb.Binary("demo", "./cmd/chrefresh-demo")(t))
+	cmd := exec.CommandContext(t.Context(), demo, flags...)
 	cmd.Env = append(os.Environ(), "TMPDIR="+temporary)
 	out, err := cmd.StdoutPipe()
 	require.NoError(t, err)
@@ -31,6 +37,9 @@ func TestTheDemoRefreshesAndCleansUp(t *testing.T) {
 	dashboard := regexp.MustCompile(`dashboard http://(\S+)/`).FindStringSubmatch(printed)[1]
 	_, graph := get(t, &tb.Proxy{AdminAddr: "default:@" + dashboard}, "/graph")
 	require.Equal(t, 6, strings.Count(graph, `class="node `))
+	_, daily := get(t, &tb.Proxy{AdminAddr: "default:@" + dashboard}, "/view?database=shop&view=daily")
+	require.Len(t, regexp.MustCompile(`>publish(ed|ing)<`).FindAllString(daily, -1), shards)
+	client.Await("1", "SELECT count() > 0 FROM system.view_refresh_log WHERE view = 'daily' AND mode = 'Partial'")
 
 	require.NoError(t, cmd.Process.Signal(os.Interrupt))
 	require.NoError(t, cmd.Wait())

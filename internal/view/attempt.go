@@ -119,6 +119,8 @@ type LogEntry struct {
 	Attempt                 int64 // 0 for a slot that was skipped without one
 	Trigger                 Trigger
 	Mode                    string
+	// Lag is how long the oldest change that a success has published had been known by then.
+	Lag time.Duration
 	Result
 }
 

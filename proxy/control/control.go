@@ -10,7 +10,6 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
-	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/proxy/control/access"
 	"github.com/chrefresh/chrefresh/proxy/control/backup"
@@ -73,14 +72,9 @@ func (h *Handler) Own() *request.Request {
 	return h.newRequest(request.OwnSession{Conn: h.Store.Conn()}, h.Store.Conn())
 }
 
-// Clauses gives the REFRESH clauses that the session's user may see.
-func (h *Handler) Clauses(ctx context.Context, s session.Session) (map[chsql.Name]view.Clause, error) {
-	return systables.Clauses(ctx, h.newRequest(s, h.Store.Conn()))
-}
-
-// Runs gives a view's latest runs of each outcome, if the session's user may see it.
-func (h *Handler) Runs(ctx context.Context, s session.Session, name chsql.Name, each int) ([]view.LogEntry, error) {
-	return systables.Runs(ctx, h.newRequest(s, h.Store.Conn()), name, each)
+// Request is one of a user whose session is on the upstream with that number.
+func (h *Handler) Request(s session.Session, server int) *request.Request {
+	return h.newRequest(s, h.Store.Servers()[server])
 }
 
 func handle(ctx context.Context, r *request.Request, statement parser.Statement) (reply session.Reply, err error) {
@@ -145,9 +139,6 @@ func thenRead(ctx context.Context, r *request.Request, read *parser.Read, reply 
 	}
 	return reply, err
 }
-
-// Has reports whether the servers have a feature.
-func (h *Handler) Has(f upstream.Feature) bool { return h.Store.Conn().Has(f) }
 
 func actionOf(statement parser.Statement) string {
 	switch s := statement.(type) {

@@ -32,8 +32,8 @@ Ctrl-C stops everything and deletes the data.
 `
 
 // Run goes on until ctx ends, and leaves no process or file behind. host is the
-// command that becomes ClickHouse's process.
-func Run(ctx context.Context, host []string, out io.Writer) error {
+// command that becomes ClickHouse's process. With several shards, each is one server.
+func Run(ctx context.Context, host []string, shards int, out io.Writer) error {
 	library, err := engine.Fetch(ctx, out)
 	if err != nil {
 		return err
@@ -43,17 +43,26 @@ func Run(ctx context.Context, host []string, out io.Writer) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	ports, err := freePorts(ctx, 9100, 9101, 9102, 9103, 9104)
+	ports, err := freePorts(ctx, 9100, 3+2*shards)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintln(out, "Starting ClickHouse and chrefresh…")
-	server, err := engine.Start(ctx, engine.Options{Command: append(host, library), Dir: dir, TCPPort: ports[3], HTTPPort: ports[4]})
-	if err != nil {
-		return err
+	var addrs []string
+	for i := range shards {
+		addrs = append(addrs, loopback(ports[3+2*i]))
 	}
-	defer server.Kill()
-
+	for i := range shards {
+		options := engine.Options{Command: append(host, library), TCPPort: ports[3+2*i], HTTPPort: ports[4+2*i], ConfigXML: clusterXML(addrs)}
+		if options.Dir, err = os.MkdirTemp(dir, "server-"); err != nil {
+			return err
+		}
+		server, err := engine.Start(ctx, options)
+		if err != nil {
+			return err
+		}
+		defer server.Kill()
+	}
 	proxy, err := app.New(ctx, app.Config{
 		Listen: loopback(ports[0]), HTTPListen: loopback(ports[1]), AdminListen: loopback(ports[2]),
 		Upstream: []string{"clickhouse://default@" + loopback(ports[3])}, HTTPUpstream: []string{"http://" + loopback(ports[4])},
@@ -65,17 +74,17 @@ func Run(ctx context.Context, host []string, out io.Writer) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return proxy.Run(ctx) })
 	group.Go(func() error {
-		return runShop(ctx, loopback(ports[0]), out, fmt.Sprintf(howToConnect, ports[0], ports[1], ports[2]))
+		return runShop(ctx, loopback(ports[0]), addrs, out, fmt.Sprintf(howToConnect, ports[0], ports[1], ports[2]))
 	})
 	return group.Wait()
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 
-// freePorts gives the wanted ports, and another in place of each that is taken.
-func freePorts(ctx context.Context, wanted ...int) (ports []int, err error) {
+// freePorts gives n ports from the first on, and another in place of each that is taken.
+func freePorts(ctx context.Context, first, n int) (ports []int, err error) {
 	var config net.ListenConfig
-	for _, port := range wanted {
+	for port := first; port < first+n; port++ {
 		listener, err := config.Listen(ctx, "tcp", loopback(port))
 		if err != nil {
 			if listener, err = config.Listen(ctx, "tcp", loopback(0)); err != nil {

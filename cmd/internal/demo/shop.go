@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -13,14 +14,18 @@ import (
 )
 
 const (
+	ordersTable = "(ts DateTime, product LowCardinality(String), amount UInt32) ENGINE = MergeTree ORDER BY ts"
+
 	// orders takes how many seconds back they reach, and how many there are.
-	orders = `INSERT INTO shop.orders
+	orders = `INSERT INTO shop.orders SETTINGS distributed_foreground_insert = 1
 SELECT now() - rand(1) %% %d, ['tea', 'coffee', 'cocoa', 'mug', 'kettle'][1 + rand(2) %% 5], 2 + rand(3) %% 40 FROM numbers(%d)`
 
 	daily = `CREATE MATERIALIZED VIEW shop.daily
 REFRESH EVERY 5 SECOND SETTINGS refresh_mode = 'auto'
 ENGINE = MergeTree ORDER BY (day, product)
-AS SELECT toDate(ts) AS day, product, count() AS orders, sum(amount) AS revenue FROM shop.orders
+AS ` + dailyQuery
+
+	dailyQuery = `SELECT toDate(ts) AS day, product, count() AS orders, sum(amount) AS revenue FROM shop.orders
 GROUP BY day, product`
 
 	bestSellers = `CREATE MATERIALIZED VIEW shop.best_sellers
@@ -68,24 +73,27 @@ FROM shop.best_sellers HAVING count() > 0`
 )
 
 // runShop is an ordinary client of the proxy.
-func runShop(ctx context.Context, addr string, out io.Writer, welcome string) error {
+func runShop(ctx context.Context, addr string, shards []string, out io.Writer, welcome string) error {
 	conn, err := upstream.Open(clickhouse.Options{Addr: []string{addr}})
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	for _, sql := range []string{
-		"CREATE DATABASE shop",
-		"CREATE TABLE shop.orders (ts DateTime, product LowCardinality(String), amount UInt32) ENGINE = MergeTree ORDER BY ts",
-		fmt.Sprintf(orders, 30*24*3600, 100_000),
-		daily, bestSellers, forecast, stock, reorders, report,
-	} {
-		if err := conn.Exec(ctx, sql); err != nil {
-			return err
-		}
+	first := daily
+	if len(shards) == 1 {
+		err = conn.Exec(ctx, "CREATE DATABASE shop", "CREATE TABLE shop.orders "+ordersTable)
+	} else {
+		first, welcome = shardedDaily, aboutShards+welcome
+		err = errors.Join(upstream.AtOnce(shards, func(_ int, addr string) error { return createOnShard(ctx, addr) })...)
+	}
+	if err != nil {
+		return err
+	}
+	if err := conn.Exec(ctx, fmt.Sprintf(orders, 30*24*3600, 100_000), first, bestSellers, forecast, stock, reorders, report); err != nil {
+		return err
 	}
 	fmt.Fprintf(out, "\nshop.orders has a month of orders, and more keep arriving, some of them weeks late. Through chrefresh we ran:\n\n%s;\n\n%s;\n\n%s%s",
-		daily, bestSellers, graph, welcome)
+		first, bestSellers, graph, welcome)
 
 	var shown string
 	var round int

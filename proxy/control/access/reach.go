@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 )
 
@@ -59,13 +60,36 @@ func (u *User) Reach(ctx context.Context, privilege Privileges, names []chsql.Na
 }
 
 func (u *User) reachTables(ctx context.Context, privilege Privileges, names []chsql.Name, into map[chsql.Name]bool) error {
-	shown, err := u.list(ctx, "system.tables WHERE database = "+chsql.Literal(names[0].Database))
+	listed, unlistable, err := u.listTables(ctx, names)
 	for _, name := range names {
-		if into[name] = shown[name.Table]; err == nil && into[name] && privilege != ShowTables {
+		if into[name] = listed[name.Table]; err == nil && (into[name] && privilege != ShowTables || unlistable[name.Table]) {
 			into[name], err = u.Has(ctx, OnTable(privilege, name))
 		}
 	}
 	return err
+}
+
+// listTables gives the tables that the user sees in the names' database, and those of the names that no
+// table has. A job's is one, and may be granted all the same.
+func (u *User) listTables(ctx context.Context, names []chsql.Name) (listed, unlistable map[string]bool, err error) {
+	from := "system.tables WHERE database = " + chsql.Literal(names[0].Database)
+	if listed, err = u.list(ctx, from); err != nil {
+		return nil, nil, err
+	}
+	unlistable = map[string]bool{}
+	for _, name := range names {
+		if !listed[name.Table] {
+			unlistable[name.Table] = true
+		}
+	}
+	if len(unlistable) == 0 {
+		return listed, nil, nil
+	}
+	tables, err := upstream.Rows[string](ctx, u.server, upstream.Quiet("SELECT name FROM "+from))
+	for _, table := range tables {
+		delete(unlistable, table)
+	}
+	return listed, unlistable, err
 }
 
 // list gives the name column of a system table. It comes as one row, which a

@@ -96,7 +96,7 @@ func (u *User) try(ctx context.Context, r Right) error {
 // tables and columns spare most trials.
 func (u *User) tryTables(ctx context.Context, privilege Privileges, names []chsql.Name, into map[chsql.Name]bool) error {
 	database := "database = " + chsql.Literal(names[0].Database)
-	listed, err := u.list(ctx, "system.tables WHERE "+database)
+	listed, unlistable, err := u.listTables(ctx, names)
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func (u *User) tryTables(ctx context.Context, privilege Privileges, names []chsq
 		sure = seen[0] == fmt.Sprint(all)
 	}
 	for _, name := range slices.Compact(slices.SortedFunc(slices.Values(names), chsql.Name.Compare)) {
-		if into[name] = sure && listed[name.Table]; !into[name] && (wide || listed[name.Table]) {
+		if into[name] = sure && listed[name.Table]; !into[name] && (wide || listed[name.Table] || unlistable[name.Table]) {
 			if into[name], err = u.Has(ctx, OnTable(privilege, name)); err != nil {
 				return err
 			}
