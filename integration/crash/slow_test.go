@@ -12,7 +12,7 @@ import (
 	tb "github.com/chrefresh/chrefresh/integration/testbed"
 )
 
-// A kill costs a restart at each statement, so CI has only some. The others are TestLong, for make test-long.
+// A kill costs a restart at each statement, so CI has only cuts. The rest is TestLong, for make test-long.
 
 func TestSlowACutAtEachStatement(t *testing.T) {
 	testPublishing(t, current, cutConnection, "replace", "range", "append-feeding")
@@ -32,19 +32,14 @@ func TestLongAFaultAtEachStatementOfAnUpsert(t *testing.T) {
 	t.Run("replicas", func(t *testing.T) { testPublishing(t, replicas, cutConnection, "upsert") })
 }
 
-func TestSlowAKillAtEachStatement(t *testing.T) {
-	t.Run("proxy", func(t *testing.T) { testPublishing(t, current, killProxy, "append") })
-	t.Run("server", func(t *testing.T) { testPublishing(t, current, killServer, "append") })
-}
-
 func TestLongAKillAtEachStatement(t *testing.T) {
 	t.Run("proxy", func(t *testing.T) {
-		testPublishing(t, current, killProxy, "replace", "to", "range", "append-feeding")
+		testPublishing(t, current, killProxy, "replace", "to", "range", "append", "append-feeding")
 		t.Run("carry", func(t *testing.T) { testCarrying(t, killProxy) })
 		testChanges(t, current, killProxy, "create", "rollback", "drop", "rename", "detach", "modify", "replace")
 	})
 	t.Run("server", func(t *testing.T) {
-		testPublishing(t, current, killServer, "replace", "range")
+		testPublishing(t, current, killServer, "replace", "range", "append")
 		t.Run("carry", func(t *testing.T) { testCarrying(t, killServer) })
 		testChanges(t, current, killServer, "create", "drop", "rollback")
 	})
@@ -65,12 +60,16 @@ func testOldServers(t *testing.T, f fault, onReplicas ...string) {
 }
 
 func TestSlowChaos(t *testing.T) {
-	for _, s := range []site{database, shards, replicas, old} {
+	for _, s := range []site{database, shards, replicas} {
 		t.Run(string(s), func(t *testing.T) { testChaos(t, s, 5) })
 	}
 }
 
-func TestLongChaosOnOldReplicas(t *testing.T) { testChaos(t, oldReplicas, *faults) }
+func TestLongChaosOnOldServers(t *testing.T) {
+	for _, s := range []site{old, oldReplicas} {
+		t.Run(string(s), func(t *testing.T) { testChaos(t, s, *faults) })
+	}
+}
 
 func TestSlowNoRowIsLostOnTheLTS(t *testing.T) {
 	t.Run("steady writer", func(t *testing.T) { testSteadyWriter(t, tb.LTS) })

@@ -231,7 +231,7 @@ func TestASweep(t *testing.T) {
 		b.after(5*time.Minute - publishing)
 		b.create("EVERY 1 YEAR")
 		object := func(database, table string, age time.Duration) store.Object {
-			return store.Object{Name: chsql.Name{Database: database, Table: table}, Age: age}
+			return store.Object{Name: chsql.Name{Database: database, Table: table}, Age: age, Stale: database == "stage"}
 		}
 		b.with(func() {
 			b.objects = []store.Object{

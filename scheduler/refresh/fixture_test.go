@@ -25,6 +25,7 @@ const (
 	plain = "(`x` UInt8) ENGINE = MergeTree ORDER BY x"
 	// The look-ups of the stage, and the statements that publish.
 	stageLookUp = "create_table_query.*database = 'stage'"
+	stageShown  = "SHOW CREATE TABLE `stage`"
 	tallies     = "uniqExactIf"
 	publishes   = `EXCHANGE|RENAME TABLE|MOVE PARTITION ID '\w+'|REPLACE PARTITION ID '\w+'|DROP PART '\w+'|INSERT INTO \S+passage|INTENT`
 )
@@ -52,7 +53,7 @@ func test(t *testing.T, name string, run func(*testing.T, *bed), lacks ...upstre
 			b.target(plain)
 			b.On("EXCHANGE", func(context.Context) ([][]any, error) { b.stageHas(id); return nil, nil })
 			b.On("DESCRIBE", fake.Row("x", "UInt8", "", ""))
-			b.On("SHOW CREATE TABLE `stage`", fake.Row("CREATE TABLE stage.s UUID '"+id+"' "+plain))
+			b.On(stageShown, fake.Row("CREATE TABLE stage.s UUID '"+id+"' "+plain))
 			b.On("uptime", fake.Row(0))
 			b.On(tallies, fake.Row("boot", 9, 9, 2, 1, 1, ""))
 			run(t, b)
@@ -79,7 +80,10 @@ func parts(all ...string) fake.Answer {
 
 func partsOf(table string) string { return "active, 0 FROM .*table = '" + table + "'" }
 
-func (b *bed) stageHas(uuid string) { b.On(stageLookUp, fake.Row(uuid, "MergeTree", "", "", 0)) }
+func (b *bed) stageHas(uuid string) {
+	b.On(stageLookUp, fake.Row(uuid, "MergeTree", "CREATE TABLE stage.s "+plain, "", 0))
+	b.On(stageShown, fake.Row("CREATE TABLE stage.s UUID '"+uuid+"' "+plain))
+}
 
 func (b *bed) runner() *refresh.Runner {
 	return &refresh.Runner{

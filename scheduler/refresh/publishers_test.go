@@ -94,11 +94,13 @@ func TestRename(t *testing.T) {
 func TestPartitions(t *testing.T) {
 	const replicated = "(`x` UInt8 COMMENT ' PARTITION BY ') ENGINE = ReplicatedMergeTree('/t', 'r') "
 	test(t, "one partition needs no look", func(t *testing.T, b *bed) {
+		b.On("FROM system.databases", fake.Row("Atomic"))
 		b.target(replicated + "ORDER BY x")
 		require.Equal(t, view.Success, b.run().Outcome)
 		require.Equal(t, []string{"INTENT", "REPLACE PARTITION ID 'all'"}, b.Sent(publishes))
 	})
 	test(t, "recovery repeats it, and empties the other partitions", func(t *testing.T, b *bed) {
+		b.On("FROM system.databases", fake.Row("Atomic"))
 		b.target(replicated + "PARTITION BY x ORDER BY x")
 		b.stageHas("new")
 		b.On("min\\(min_block_number\\)", func(context.Context) ([][]any, error) {

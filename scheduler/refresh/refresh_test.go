@@ -53,13 +53,14 @@ func TestHowAnAttemptEnds(t *testing.T) {
 		require.Contains(t, b.log.String(), "refresh_test.panics")
 	})
 	test(t, "a panic while publishing fails if nothing was published", func(t *testing.T, b *bed) {
+		b.atStage = func() { b.stageHas("") }
 		b.On("EXCHANGE", panics)
 		report := b.run()
 		require.Contains(t, report.Exception, "a bug")
 		require.False(t, report.Unknown)
 	})
 	test(t, "it stops the view if recovery cannot tell", func(t *testing.T, b *bed) {
-		b.On("EXCHANGE|"+stageLookUp, panics)
+		b.atStage = func() { b.On("EXCHANGE|"+stageShown, panics) }
 		require.True(t, b.run().Unknown)
 	})
 	test(t, "so does a method that we do not have", func(t *testing.T, b *bed) {
@@ -69,7 +70,7 @@ func TestHowAnAttemptEnds(t *testing.T) {
 		require.Empty(t, b.Sent("."))
 	})
 	test(t, "a deposed leader publishes nothing", func(t *testing.T, b *bed) {
-		b.deposed = true
+		b.deposed, b.atStage = true, func() { b.stageHas("") }
 		require.Equal(t, view.Interrupted, b.run().Outcome)
 		require.Empty(t, b.Sent("EXCHANGE"))
 	})
