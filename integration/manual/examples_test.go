@@ -114,7 +114,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(?:#([\w-]+))?\)`).FindAllStringSubmatch(string(text), -1) {
 			target, err := os.ReadFile(filepath.Join(filepath.Dir(page), link[1]))
 			if assert.NoError(t, err, page) && link[2] != "" {
-				assert.Regexp(t, `(?im)^#+ `+strings.ReplaceAll(link[2], "-", "[ -]")+`$`, strings.ReplaceAll(string(target), "'", ""), "%s: %s", page, link[0])
+				assert.Regexp(t, `(?im)^#+ `+strings.ReplaceAll(link[2], "-", "[ -]")+`$`, regexp.MustCompile(`['(),]`).ReplaceAllString(string(target), ""), "%s: %s", page, link[0])
 			}
 		}
 	}

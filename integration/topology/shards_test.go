@@ -35,10 +35,10 @@ func testEachKindOnShards(c *cluster) {
 	t := c.t
 	c.distributed("events", "ts DateTime, user UInt64, n UInt64", "ORDER BY ts", "user")
 	c.insert("events", "SELECT now() - (number + 1) * 86400, number, 1 FROM numbers(14)")
-	equals := func(table, columns, query string) {
+	equals := func(table, query string) {
 		t.Helper()
 		c.sync(table + "_local")
-		c.Is(c.Text("SELECT * FROM ("+query+") ORDER BY ALL"), "SELECT "+columns+" FROM "+table+" ORDER BY ALL")
+		c.Is(c.Text("SELECT * FROM ("+query+") ORDER BY ALL"), "SELECT * FROM "+table+" ORDER BY ALL")
 	}
 	const (
 		inRange = " FROM events WHERE ts >= refresh_from() AND ts < refresh_to()"
@@ -65,11 +65,11 @@ func testEachKindOnShards(c *cluster) {
 	for _, view := range views {
 		c.Refresh(view)
 	}
-	equals("whole", "*", daily+" FROM events GROUP BY day")
-	equals("added", "*", "SELECT user FROM events UNION ALL SELECT number FROM numbers(14)")
-	equals("ranged", "*", daily+" FROM events GROUP BY day")
-	equals("keyed", "*", byUser+" HAVING n <= 100")
-	equals("users", "*", byUser)
+	equals("whole", daily+" FROM events GROUP BY day")
+	equals("added", "SELECT user FROM events UNION ALL SELECT number FROM numbers(14)")
+	equals("ranged", daily+" FROM events GROUP BY day")
+	equals("keyed", byUser+" HAVING n <= 100")
+	equals("users", byUser)
 	require.Equal(t, "Success Partial", c.last("v_users", "outcome, mode"))
 	c.Refresh("v_users")
 	require.Equal(t, "Skipped", c.last("v_users", "outcome"))
@@ -79,7 +79,7 @@ func testEachKindOnShards(c *cluster) {
 	c.Is(before, "SELECT * FROM whole ORDER BY ALL")
 
 	c.Exec("ALTER TABLE v_ranged MODIFY SETTING max_step = '7 DAY', start_from = '"+c.Text("SELECT toString(today() - 20)")+"'", "SELECT chrefresh_rebuild('v_ranged')", "SYSTEM WAIT VIEW v_ranged")
-	equals("ranged", "*", daily+" FROM events GROUP BY day")
+	equals("ranged", daily+" FROM events GROUP BY day")
 
 	// A group with rows on two shards must not come twice.
 	require.Contains(t, c.Text("SELECT chrefresh_explain('v_users')"), "runs the query on its own rows")
@@ -87,7 +87,7 @@ func testEachKindOnShards(c *cluster) {
 	c.on(0, 0).Exec("INSERT INTO " + c.database + ".events_local SELECT now() - 3600, number, 1 FROM numbers(14)")
 	c.sync("events_local")
 	c.Refresh("v_users")
-	equals("users", "*", byUser)
+	equals("users", byUser)
 	require.Contains(t, c.last("v_users", "reason"), "rows that belong to another")
 
 	for _, view := range views {

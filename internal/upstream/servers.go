@@ -90,7 +90,8 @@ func (s Servers) Watch(ctx context.Context, timeout time.Duration, report func(a
 		for ; ctx.Err() == nil; loop.Pause(ctx, checkEvery) {
 			if !wanted() {
 				continue
-			} else if conn.IsUp() || len(s.Up()) == 0 {
+			}
+			if conn.IsUp() || len(s.Up()) == 0 {
 				returned = time.Time{}
 			} else if conn.isReplaying(ctx, timeout, &returned) {
 				continue

@@ -33,7 +33,7 @@ func (f *fingerprint) shards(ctx context.Context, t upstream.Table) error {
 		return part, loop.Steps(ctx, func(ctx context.Context) error { return part.table(ctx, d.Local) }, part.rights, part.checkFunctions)
 	})
 	for _, part := range parts {
-		fmt.Fprintln(f.sum, part.sum.Sum(nil))
+		fmt.Fprintf(f.sum, "%x\n", part.sum.Sum(nil))
 		f.now, f.then = append(f.now, part.now...), append(f.then, part.then...)
 	}
 	return err
