@@ -160,6 +160,17 @@ func TestAShardNeedsOneReplica(t *testing.T) {
 	c.shardsHave("SELECT count() FROM d.t_local", "5")
 	c.shardsHave("SELECT count() FROM system.replicas WHERE queue_size > merges_in_queue OR log_pointer <= log_max_index AND log_max_index > 0", "0")
 
+	// What an earlier term has left goes from a replica on which no refresh runs.
+	const staging = "FROM system.databases WHERE name LIKE 'chrefresh_shard%stage%'"
+	c.on(1, 1).Await("1", "SELECT count() "+staging)
+	c.on(1, 1).Exec("CREATE TABLE " + c.on(1, 1).Text("SELECT name "+staging) + ".left (x UInt8) ENGINE = Log")
+	c.proxy.Restart(t)
+	c.Client = tb.Connect(t, c.proxy.Addr)
+	c.Exec("USE d")
+	c.Refresh("v")
+	c.isClean()
+	c.sync("t_local")
+
 	const slot = "SELECT toString(max(slot)) FROM d.t_local"
 	first := c.on(0, 1).Text(slot)
 	c.Shards[0][1].Kill()

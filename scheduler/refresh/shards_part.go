@@ -102,6 +102,12 @@ func (p *part) choose(ctx context.Context) error {
 	rank := func(m upstream.Member) int {
 		return slices.Index([]bool{m.Addr == p.before().Server, m.IsLocal, true}, true)
 	}
+	// The janitor visits the term's guests, and an earlier term may have left tables on any replica.
+	for _, m := range p.shard.Replicas {
+		if _, err := p.spread.home.runner.Term.Guest(p.spread.home.work.Conn, m); err != nil {
+			return err
+		}
+	}
 	var errs []error
 	for _, m := range slices.SortedStableFunc(slices.Values(p.shard.Replicas), func(a, b upstream.Member) int { return rank(a) - rank(b) }) {
 		err := p.enter(ctx, m)
