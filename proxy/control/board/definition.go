@@ -43,6 +43,9 @@ func (b *Board) Definition(ctx context.Context, v *View) (d Definition, err erro
 		table, err := b.r.Conn.Table(ctx, v.Definition.Name)
 		return Definition{SQL: table.Create}, err
 	}
+	if v.Definition.Body.Text == "" { // a table that was restored without its view has no id by which to find its changes
+		return d, nil
+	}
 	if d.SQL, err = b.statement(ctx, v); err != nil {
 		return d, err
 	}
@@ -54,9 +57,6 @@ func (b *Board) Definition(ctx context.Context, v *View) (d Definition, err erro
 }
 
 func (b *Board) statement(ctx context.Context, v *View) (shape string, err error) {
-	if v.Definition.Body.Text == "" { // a table that was restored without its view
-		return "", nil
-	}
 	if !v.Definition.IsJob() {
 		if shape, err = systables.Shape(ctx, b.r, v.Record); err != nil {
 			return "", err
