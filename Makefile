@@ -19,11 +19,11 @@ run: ## a demo with an embedded ClickHouse; with CLUSTER=1, on two shards
 
 test: ## the features, against real servers and clients
 	@scripts/install-test-tools
-	go test -race -timeout 20m $$(go list ./... | grep -Ev '/integration/(clients|crash|tools|topology|versions)')
+	go test -race -timeout 20m $$(go list ./... | grep -Ev '/integration/(clients|crash|dashboard|statements|tools|topology|versions)')
 
-test-slow: ## client libraries, tools, faults, replicas, each feature on each version, dbt, JDBC, upgrades, and the long runs
+test-slow: ## client libraries, tools, the dashboard, faults, clusters, each feature on each version, dbt, JDBC, upgrades, and the long runs
 	@scripts/install-test-tools slow
-	go test -race -timeout 20m ./integration/clients ./integration/tools
+	go test -race -timeout 20m ./integration/clients ./integration/tools ./integration/dashboard ./integration/statements
 	go test -race -timeout 20m ./integration/topology ./integration/versions
 	go test -race -timeout 20m ./integration/crash # alone, since its views must keep up with their slots
 	go test -race -timeout 55m -tags slow -run '^TestSlow' ./integration/...

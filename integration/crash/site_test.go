@@ -120,7 +120,9 @@ func (g ground) awaitNoStage(t *testing.T) {
 	t.Helper()
 	for _, server := range g.all {
 		direct := tb.Connect(t, server.Addr)
-		direct.Await("[]", "SELECT groupArray(name) FROM system.tables WHERE (database LIKE 'chrefresh%stage%' OR name LIKE '%double%') AND name NOT LIKE 'state%' AND name NOT LIKE '%ledger%'")
+		// A server that recovers its replica of a database sets tables aside by itself, and those are its operator's.
+		direct.Await("[]", "SELECT groupArray(database || '.' || name) FROM system.tables WHERE (database LIKE 'chrefresh%stage%' OR name LIKE '%double%') "+
+			"AND name NOT LIKE 'state%' AND name NOT LIKE '%ledger%' AND database NOT LIKE '%broken%tables'")
 		direct.Await("1", "SELECT count() <= 1 FROM system.tables WHERE name LIKE '%ledger%'")
 	}
 }
