@@ -25,6 +25,7 @@ const (
 	answerKind     = "answer"
 	straysKind     = "strays"
 	reasonKind     = "reason"
+	unloggedKind   = "unlogged"
 )
 
 func stateColumns() []chsql.Column {
@@ -42,13 +43,15 @@ type Batch struct {
 	Answers     map[string]*message.Answer // by command id
 	Strays      map[string]*[]view.Stray   // all under the key ""
 	Reasons     map[view.ID]*Reason        // for the mirror
+	// Unlogged has, under the key "", rows that the refresh log has not taken. The next leader writes them.
+	Unlogged map[string]*[]view.LogEntry
 }
 
 // NewBatch returns an empty batch.
 func NewBatch() Batch {
 	return Batch{
 		map[view.ID]*view.Definition{}, map[view.ID]*view.Record{}, map[string]*message.Change{}, map[string]*message.Answer{},
-		map[string]*[]view.Stray{}, map[view.ID]*Reason{},
+		map[string]*[]view.Stray{}, map[view.ID]*Reason{}, map[string]*[]view.LogEntry{},
 	}
 }
 
@@ -60,6 +63,7 @@ func (b Batch) Add(later Batch) {
 	maps.Copy(b.Answers, later.Answers)
 	maps.Copy(b.Strays, later.Strays)
 	maps.Copy(b.Reasons, later.Reasons)
+	maps.Copy(b.Unlogged, later.Unlogged)
 }
 
 func (b Batch) rows(lease Lease, version uint64) ([][]string, error) {
@@ -72,6 +76,7 @@ func (b Batch) rows(lease Lease, version uint64) ([][]string, error) {
 		encode(&rows, answerKind, version, b.Answers),
 		encode(&rows, straysKind, version, b.Strays),
 		encode(&rows, reasonKind, version, b.Reasons),
+		encode(&rows, unloggedKind, version, b.Unlogged),
 	)
 	return rows, err
 }
@@ -146,6 +151,8 @@ func (b Batch) put(kind, key string, value []byte) error {
 		return decode(b.Strays, key, value)
 	case reasonKind:
 		return decode(b.Reasons, key, value)
+	case unloggedKind:
+		return decode(b.Unlogged, key, value)
 	}
 	return nil
 }

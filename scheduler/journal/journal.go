@@ -31,6 +31,8 @@ const (
 	longestWrite = time.Minute
 	// rowsAtOnce keeps a log's backlog from being too large for its time.
 	rowsAtOnce = 5000
+	// maxUnlogged is how many rows that the log refuses are stored with the state.
+	maxUnlogged = 100
 )
 
 // Store is one term's.
@@ -61,6 +63,7 @@ type Journal struct {
 	// Only the writer uses these.
 	lastWrite time.Time
 	timeout   time.Duration
+	unlogged  int // rows that the state has
 
 	mu       sync.Mutex
 	pending  *Entry
@@ -153,6 +156,7 @@ func (j *Journal) write(ctx context.Context, put func(context.Context, store.Bat
 		left.Notes, noteErr = appendSome(ctx, j.options.Lease/4, j.options.Store.AppendNotes, e.Notes)
 	})
 	left.Log, logErr = appendSome(ctx, j.options.Lease/4, j.options.Store.AppendLog, e.Log)
+	j.keepUnlogged(e, left.Log)
 	brief, cancel := context.WithTimeout(ctx, j.timeout)
 	defer cancel()
 	err := put(brief, e.Batch)
@@ -181,6 +185,14 @@ func (j *Journal) write(ctx context.Context, put func(context.Context, store.Bat
 		}
 	}
 	return err
+}
+
+// keepUnlogged stores the rows with the state that they are about, so that a crash does not lose them.
+func (j *Journal) keepUnlogged(e *Entry, rows []view.LogEntry) {
+	rows = rows[:min(len(rows), maxUnlogged)]
+	if _, rewrites := e.Unlogged[""]; rewrites || len(rows) != j.unlogged {
+		e.Unlogged[""], j.unlogged = new(slices.Clone(rows)), len(rows)
+	}
 }
 
 // appendSome gives back the rows that it has not written.

@@ -226,6 +226,24 @@ func TestAChange(t *testing.T) {
 	})
 }
 
+func TestARowThatTheLogRefusesOutlivesItsLeader(t *testing.T) {
+	test(t, "and is written once", func(t *testing.T, b *bed) {
+		b.with(func() { b.logHangs = true })
+		b.create("EVERY 1 YEAR")
+		require.Equal(t, []string{"published"}, b.after(2*lease))
+		_ = b.stop()
+		require.Empty(t, b.logged)
+		b.logHangs = false
+		for range 2 {
+			b.lead()
+			b.after(lease)
+			require.NoError(t, b.stop())
+			require.Len(t, b.logged, 1)
+			require.Equal(t, view.Success, b.logged[0].Outcome)
+		}
+	})
+}
+
 func TestASweep(t *testing.T) {
 	test(t, "drops only what nothing needs, or can come to need", func(t *testing.T, b *bed) {
 		b.after(5*time.Minute - publishing)

@@ -92,6 +92,9 @@ func (s *state) load(stored store.Snapshot) {
 		s.options.Catalog.SetStrays(*strays)
 	}
 	defer s.lock()()
+	if rows := stored.Unlogged[""]; rows != nil && len(*rows) > 0 {
+		s.entry.Log, s.entry.Unlogged[""] = slices.Clone(*rows), rows
+	}
 	load := scheduler.Load{Stopped: s.options.StartStopped}
 	for _, r := range records {
 		if s.records[r.Definition.ID] = r; len(r.Sums) == 0 && !r.State.Reads.Blind {
