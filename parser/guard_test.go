@@ -75,7 +75,7 @@ func TestCheckEngine(t *testing.T) {
 		assert.NoError(t, CheckEngine(tableOf(t, definition)), definition)
 	}
 	for definition, named := range map[string]string{
-		"ENGINE = Buffer(o, t, 1)": "Buffer", "ENGINE = SharedMergeTree": "SharedMergeTree", "ENGINE = FileLog": "FileLog",
+		"ENGINE = Buffer(o, t, 1)": "Buffer", "ENGINE = FileLog": "FileLog",
 		"ENGINE = EmbeddedRocksDB(0, '/x')": "EmbeddedRocksDB with a directory",
 	} {
 		err := CheckEngine(tableOf(t, definition))
@@ -83,6 +83,7 @@ func TestCheckEngine(t *testing.T) {
 		assert.ErrorContains(t, err, "engine "+named+" ")
 		assert.ErrorContains(t, err, "StripeLog, Memory")
 	}
+	assert.Equal(t, chsql.NoCloud(), CheckEngine(tableOf(t, "ENGINE = SharedMergeTree")))
 }
 
 func TestLocalLeavesOnlyTheReplicationOut(t *testing.T) {
