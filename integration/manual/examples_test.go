@@ -46,12 +46,12 @@ func gettingStarted(t *testing.T, s *tb.Stack) {
 	require.EqualError(t, err, "exit status 2")
 	require.Contains(t, string(planned), "1 new")
 	tb.Run(t, tb.Chrefresh(t), "apply", server, views)
-	s.Await("tea 94", "SELECT * FROM shop.best")
+	s.Await("tea 94", "SELECT * FROM cafe.best")
 	require.Contains(t, tb.Run(t, tb.Chrefresh(t), "plan", server, views), "1 unchanged")
 
 	s.Exec(blocks[5]...)
-	s.Await("1", tb.State("shop.best", "reason LIKE '%publish_if is false%'"))
-	s.Is("0 94", "SELECT (SELECT count() FROM shop.daily), amount FROM shop.best")
+	s.Await("1", tb.State("cafe.best", "reason LIKE '%publish_if is false%'"))
+	s.Is("0 94", "SELECT (SELECT count() FROM cafe.daily), amount FROM cafe.best")
 }
 
 func TestBackToTheBuiltIn(t *testing.T) {
