@@ -70,7 +70,7 @@ func opensWhole(t *testing.T, release string) {
 	c.Refresh("d.kept")
 	shown := func(c *tb.Client) (all []string) {
 		for _, table := range []string{"view_refreshes", "view_refresh_log", "view_control_log"} {
-			all = append(all, c.Text("SELECT formatRow('TSV', * EXCEPT (behind_since, refresh_key, reads_views, trigger, mode, details)) AS r FROM system."+table+" ORDER BY r")) // which are newer
+			all = append(all, c.Text("SELECT formatRow('TSV', * EXCEPT (behind_since, refresh_key, reads_views, trigger, mode, lag_ms, details)) AS r FROM system."+table+" ORDER BY r")) // which are newer
 		}
 		for _, view := range views {
 			all = append(all, c.Text("SHOW CREATE d."+view))
