@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/upstream"
@@ -29,7 +30,7 @@ var sharedMacro = regexp.MustCompile(`\{(uuid|database|table)\}`)
 func Of(ctx context.Context, conn *upstream.Conn, name chsql.Name, table parser.Table, log []upstream.Shard) (_ *Layout, err error) {
 	d, ok := table.Distribution()
 	if !ok {
-		if len(log) < 2 || !table.IsReplicated() || len(table.EngineArgs) == 0 || !slices.Contains([]byte(sharedMacro.ReplaceAllString(table.EngineArgs[0], "")), '{') {
+		if len(log) < 2 || !table.IsReplicated() || len(table.EngineArgs) == 0 || !strings.Contains(sharedMacro.ReplaceAllString(table.EngineArgs[0], ""), "{") {
 			return nil, nil //nolint:nilnil // see above
 		}
 		return &Layout{Distribution: parser.Distribution{Cluster: name.Database, Local: name}, Shards: log}, nil

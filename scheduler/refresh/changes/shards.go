@@ -28,7 +28,7 @@ func (f *fingerprint) shards(ctx context.Context, t upstream.Table) error {
 		return err
 	}
 	parts, err := upstream.OnLive(ctx, f.conn, shards, func(conn *upstream.Conn) (*fingerprint, error) {
-		part := &fingerprint{conn: conn, sum: sha256.New(), seen: map[chsql.Name]bool{}, readers: append([]string(nil), f.readers...), since: f.since, isShard: true}
+		part := &fingerprint{conn: conn, sum: sha256.New(), seen: map[chsql.Name]bool{}, readers: slices.Clone(f.readers), since: f.since, isShard: true}
 		fmt.Fprintln(part.sum, conn.Addr(), conn.Returns())
 		return part, loop.Steps(ctx, func(ctx context.Context) error { return part.table(ctx, d.Local) }, part.rights, part.checkFunctions)
 	})
