@@ -40,6 +40,7 @@ func TestSkipIfUnchangedNoticesEachChange(t *testing.T) {
 	b.Exec("CREATE TABLE d.t (p UInt8, current_price UInt8) PARTITION BY p ORDER BY tuple()"+updatable,
 		"CREATE TABLE d.other AS d.t", "INSERT INTO d.t VALUES (1, 1), (2, 2), (3, 3)", "INSERT INTO d.other VALUES (1, 4), (2, 5), (3, 6)",
 		"CREATE VIEW d.inner AS SELECT current_price AS x FROM d.t", "CREATE VIEW d.outer AS SELECT x FROM d.inner")
+	b.Exec("SYSTEM STOP MERGES d.src") // one in the second of a look costs a refresh
 	const query = "SELECT sum(x) AS n FROM d.outer WHERE x NOT IN (SELECT x + 100 FROM d.src)"
 	b.create("d.v", follower+query)
 	require.False(t, b.refreshes("d.v"))
@@ -65,7 +66,8 @@ func TestSkipIfUnchangedNoticesEachChange(t *testing.T) {
 		require.False(t, b.refreshes("d.v"), change)
 	}
 
-	b.Exec("SYSTEM STOP MERGES d.t", "INSERT INTO d.t VALUES (1, 1)", "INSERT INTO d.t VALUES (1, 2)")
+	// The partition is a new one: a merge with an empty part, which TRUNCATE may leave for a while, would look like a write.
+	b.Exec("SYSTEM STOP MERGES d.t", "INSERT INTO d.t VALUES (9, 1)", "INSERT INTO d.t VALUES (9, 2)")
 	require.True(t, b.refreshes("d.v"))
 	nextSecond(b.Client) // parts are told apart by the second
 	b.Exec("SYSTEM START MERGES d.t", "OPTIMIZE TABLE d.t FINAL")
