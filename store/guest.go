@@ -51,8 +51,12 @@ func (t *Term) KeptName(k view.Kept) chsql.Name {
 	return chsql.Name{Database: t.guestDatabase(k.Server) + stagingInfix + number(t.Epoch()), Table: k.Table}
 }
 
-// Leave has the next Enter look at the server again.
-func (t *Term) Leave() {
+// LeaveIfGone has the next Enter look at the server again, if an error says that the guest's databases are
+// not there. No other error may do that, since entering ends the queries of all its refreshes.
+func (t *Term) LeaveIfGone(err error) {
+	if !errors.Is(err, ErrDeposed) && (!chsql.HasCode(err, chsql.UnknownDatabase) || !strings.Contains(err.Error(), t.store.database)) {
+		return
+	}
 	t.entering.Lock()
 	defer t.entering.Unlock()
 	clear(t.entered)
@@ -108,12 +112,18 @@ type site struct {
 	conn *upstream.Conn
 }
 
-// Sites are the upstreams, and the servers of shards that the term has used, or that are named.
-func (t *Term) Sites(named ...string) (sites []Site, err error) {
-	for _, addr := range named {
-		_, failure := t.Guest(t.conn, upstream.Member{Addr: addr})
+// Visit adds servers of shards to the Sites, by the addresses that their clusters give them.
+func (t *Term) Visit(ctx context.Context, addrs []string) error {
+	members, err := t.conn.Members(ctx, addrs)
+	for _, m := range members {
+		_, failure := t.Guest(t.conn, m)
 		err = errors.Join(err, failure)
 	}
+	return err
+}
+
+// Sites are the upstreams, and the servers of shards that the term has used or visited.
+func (t *Term) Sites() (sites []Site) {
 	for _, conn := range t.store.servers {
 		sites = append(sites, site{t, conn})
 	}
@@ -122,7 +132,7 @@ func (t *Term) Sites(named ...string) (sites []Site, err error) {
 	for _, addr := range slices.Sorted(maps.Keys(t.guests)) {
 		sites = append(sites, site{t.guests[addr], t.guests[addr].conn})
 	}
-	return sites, err
+	return sites
 }
 
 func (s site) Conn() *upstream.Conn { return s.conn }

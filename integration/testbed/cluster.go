@@ -35,7 +35,7 @@ func StartCluster(t testing.TB, l Layout) Cluster {
 		}
 		for range l.Replicas {
 			s := newServer(t, l.Config)
-			c.Shards[i], shards[i] = append(c.Shards[i], s), shards[i]+"<replica>"+addressXML(s.Addr)+"</replica>"
+			c.Shards[i], shards[i] = append(c.Shards[i], s), shards[i]+s.ReplicaXML()
 		}
 		shards[i] += "</shard>"
 	}
@@ -56,6 +56,9 @@ func replicaXML(t testing.TB, keeper, shard, replica string) string {
 	return fmt.Sprintf(`%s<interserver_http_host>127.0.0.1</interserver_http_host><interserver_http_port>%d</interserver_http_port>
 		<macros><shard>%s</shard><replica>%s</replica></macros><distributed_ddl><path>/ddl</path></distributed_ddl>`, KeeperXML(keeper), FreePort(t), shard, replica)
 }
+
+// ReplicaXML names the server in a cluster.
+func (s *Server) ReplicaXML() string { return "<replica>" + addressXML(s.Addr) + "</replica>" }
 
 // Servers are those of all shards.
 func (c Cluster) Servers() []*Server { return slices.Concat(c.Shards...) }

@@ -111,6 +111,18 @@ func (s *Server) Revoke(grant string) {
 	s.options.UsersXML = strings.ReplaceAll(s.options.UsersXML, "<query>GRANT "+html.EscapeString(grant)+"</query>", "")
 }
 
+// Reconfigure replaces a text in the configuration of a server that runs.
+func (s *Server) Reconfigure(t testing.TB, old, text string) {
+	t.Helper()
+	path := filepath.Join(s.options.Dir, "config.xml")
+	config, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Contains(t, string(config), old)
+	s.options.ConfigXML = strings.ReplaceAll(s.options.ConfigXML, old, text)
+	require.NoError(t, os.WriteFile(path, []byte(strings.ReplaceAll(string(config), old, text)), 0o600))
+	Connect(t, s.Addr).Exec("SYSTEM RELOAD CONFIG")
+}
+
 // PID is the server's process id.
 func (s *Server) PID() int { return s.process.PID() }
 

@@ -44,18 +44,49 @@ func (c *Conn) Shards(ctx context.Context, cluster string) (shards []Shard, err 
 	if err == nil && len(rows) == 0 {
 		err = chsql.Errorf(chsql.ClusterDoesNotExist, "Requested cluster %s not found", chsql.Literal(cluster))
 	}
-	server := c.Server()
 	for _, r := range rows {
 		if len(shards) == 0 || shards[len(shards)-1].Number != r.Number {
 			shards = append(shards, Shard{Number: r.Number, Weight: r.Weight})
 		}
-		if r.Port == server.otherPort { // a cluster may do without the TLS that we use, or the reverse
-			r.Port = server.port
-		}
 		last := &shards[len(shards)-1]
-		last.Replicas = append(last.Replicas, Member{net.JoinHostPort(r.Host, strconv.Itoa(r.Port)), r.IsLocal})
+		last.Replicas = append(last.Replicas, Member{c.memberAddr(r.Host, r.Port), r.IsLocal})
 	}
 	return shards, err
+}
+
+func (c *Conn) memberAddr(host string, port int) string {
+	if server := c.Server(); port == server.otherPort { // a cluster may do without the TLS that we use, or the reverse
+		port = server.port
+	}
+	return net.JoinHostPort(host, strconv.Itoa(port))
+}
+
+// OwnShards gives nil for a cluster that the server is not in. Such servers may be strangers', and must not get the account's password.
+func (c *Conn) OwnShards(ctx context.Context, cluster string) ([]Shard, error) {
+	shards, err := c.Shards(ctx, cluster)
+	if err != nil || !slices.ContainsFunc(shards, Shard.HasLocal) {
+		return nil, err
+	}
+	return shards, nil
+}
+
+// Members says which of some stored addresses are the server's own. One such as localhost would lead elsewhere from here.
+func (c *Conn) Members(ctx context.Context, addrs []string) (members []Member, err error) {
+	if len(addrs) == 0 {
+		return nil, nil
+	}
+	type row struct {
+		Host string
+		Port int
+	}
+	own, err := Rows[row](ctx, c, Quiet("SELECT DISTINCT host_name, port FROM system.clusters WHERE is_local"))
+	if err != nil {
+		return nil, err
+	}
+	for _, addr := range addrs {
+		members = append(members, Member{addr, slices.ContainsFunc(own, func(r row) bool { return c.memberAddr(r.Host, r.Port) == addr })})
+	}
+	return members, nil
 }
 
 // readPorts finds the server's native ports, with TLS and without.

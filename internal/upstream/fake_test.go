@@ -51,3 +51,11 @@ func TestOnlyTheUsersOwnQueryHasNoDeadline(t *testing.T) {
 		})
 	}
 }
+
+func TestAStoredAddressMayBeTheServersOwn(t *testing.T) {
+	s := fake.New(t)
+	s.On("WHERE is_local", fake.Row("localhost", 9000))
+	members, err := s.Conn.Members(t.Context(), []string{"localhost:9000", "other:9000"})
+	require.NoError(t, err)
+	require.Equal(t, []upstream.Member{{Addr: "localhost:9000", IsLocal: true}, {Addr: "other:9000"}}, members)
+}

@@ -7,6 +7,8 @@ type ShardStorage struct {
 	// Server is the replica that has done the last refresh, and has the tables that are kept.
 	Server string `json:"server"`
 	Rows   int64  `json:"rows,omitempty"`
+	// Behind says that it has missed a result which other shards show.
+	Behind bool `json:"behind,omitempty"`
 	Storage
 }
 

@@ -36,7 +36,8 @@ const (
 
 // Term is the leader's.
 type Term interface {
-	Sites(named ...string) ([]store.Site, error)
+	Visit(ctx context.Context, servers []string) error
+	Sites() []store.Site
 	Compact(ctx context.Context, age time.Duration) error
 }
 
@@ -104,8 +105,7 @@ func (j *Janitor) dropQueued(ctx context.Context) error {
 	if len(names) == 0 {
 		return nil
 	}
-	sites, err := j.options.Term.Sites()
-	return errors.Join(err, onEach(sites, func(site store.Site) error {
+	return onEach(j.options.Term.Sites(), func(site store.Site) error {
 		var drops errgroup.Group
 		limit := dropsAtOnce
 		if room := site.Conn().Server().Room(); room > 0 { // users need the server's few places more
@@ -123,7 +123,7 @@ func (j *Janitor) dropQueued(ctx context.Context) error {
 			return nil
 		}
 		return errors.Join(drops.Wait(), site.DropPolicies(ctx, false))
-	}))
+	})
 }
 
 // onEach leaves out those that are down.
@@ -149,14 +149,12 @@ func (j *Janitor) drop(ctx context.Context, site store.Site, name chsql.Name) er
 	return fmt.Errorf("%s: %w", name, err)
 }
 
-func (j *Janitor) sweepIfDue(ctx context.Context) error {
-	var named []string
+func (j *Janitor) sweepIfDue(ctx context.Context) (err error) {
 	isDue := j.asked.Swap(false) || !time.Now().Before(j.due)
 	if isDue {
-		named = j.options.Named()
+		err = j.options.Term.Visit(ctx, j.options.Named())
 	}
-	sites, err := j.options.Term.Sites(named...)
-	before := j.returns
+	sites, before := j.options.Term.Sites(), j.returns
 	j.returns = uint64(len(sites))
 	for _, site := range sites {
 		j.returns += site.Conn().Returns()

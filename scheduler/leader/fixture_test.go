@@ -119,7 +119,8 @@ type term struct{ *bed }
 
 func (term) Epoch() uint64                                      { return 1 }
 func (term) KeptName(k view.Kept) chsql.Name                    { return chsql.Name{Database: "stage", Table: k.Table} }
-func (t term) Sites(...string) ([]store.Site, error)            { return []store.Site{t}, nil }
+func (t term) Sites() []store.Site                              { return []store.Site{t} }
+func (term) Visit(context.Context, []string) error              { return nil }
 func (term) Locate(name chsql.Name) (chsql.Name, bool)          { return name, true }
 func (t term) Conn() *upstream.Conn                             { return t.server.Conn }
 func (t term) Drop(ctx context.Context, name chsql.Name) error  { return t.Conn().Drop(ctx, name) }

@@ -70,13 +70,18 @@ func (a *run) prepareOnce(ctx context.Context) (_ publish.Publisher, err error) 
 	return publisher, publisher.Prepare(ctx, a.work, func(ctx context.Context) ([]string, error) { return rebuild.Fill(ctx, a.work, a.fill) })
 }
 
-func (a *run) prepareUpsert(ctx context.Context, publisher publish.Publisher) error {
+func (a *run) upsert() upsert.Upsert {
 	u := upsert.Upsert{Work: a.work, Query: a.query, Check: a.checkRows, Compute: func(ctx context.Context, into chsql.Name) error {
 		return a.computeInto(ctx, into, a.query.SQL, "")
 	}}
 	if a.part.isSent() {
 		u.Whole = a.part.pullKeys
 	}
+	return u
+}
+
+func (a *run) prepareUpsert(ctx context.Context, publisher publish.Publisher) error {
+	u := a.upsert()
 	if err := u.Shape(ctx); err != nil {
 		return err
 	}
@@ -165,9 +170,7 @@ func (a *run) skipUnchanged(ctx context.Context) error {
 		return nil
 	}
 	shape := p.Shape
-	if a.spread != nil {
-		shape.Storage += a.spread.layout.Digest()
-	}
+	shape.Storage += p.Routing
 	fingerprint, same, err := changes.Fingerprint(ctx, a.work.Conn, p.Definition, shape, a.query.Settings, p.Storage.Fingerprint)
 	a.work.Plan.Fingerprint = fingerprint
 	switch {

@@ -25,6 +25,7 @@ type spread struct {
 	home   *run
 	layout *sharding.Layout
 	parts  []*part
+	made   []*part // also those of a way that did not fit
 	// apart is the query that each shard runs. With a Distributed target and none, result has the rows.
 	apart  sharding.Apart
 	result *result
@@ -33,7 +34,6 @@ type spread struct {
 
 	mu       sync.Mutex // guards the rest, each part's intent, and the home's
 	isStored bool
-	runs     []*run
 }
 
 // findShards looks at the target, and gives the run a spread if that is on shards.
@@ -47,7 +47,7 @@ func (a *run) findShards(ctx context.Context) error {
 		return chsql.Errorf(chsql.TableAlreadyExists, "%s now leads to %s, which is left alone: define the view again, with OR REPLACE", p.Target.Name, layout.Local)
 	} else if layout != nil {
 		a.spread = cmp.Or(a.spread, &spread{home: a})
-		a.spread.layout = layout
+		a.spread.layout, a.work.Plan.Routing = layout, layout.Digest()
 	}
 	return err
 }
@@ -110,6 +110,7 @@ func (s *spread) makeParts() {
 	for i, shard := range s.layout.Shards {
 		s.parts[i] = &part{spread: s, index: i, shard: shard}
 	}
+	s.made = append(s.made, s.parts...)
 }
 
 // onEach ends the others' steps at the first failure, and gives that.
@@ -199,8 +200,9 @@ func (s *spread) agree(ctx context.Context) (err error) {
 			home.Range = r
 		}
 	}
+	needsAll := home.Double != nil || home.KeepsVersion() || !home.Definition.Overwrites()
 	for _, p := range s.parts {
-		if p.run.work.Plan.Range, p.run.work.Plan.Double = home.Range, home.Double; home.Double != nil || home.KeepsVersion() {
+		if p.run.work.Plan.Range, p.run.work.Plan.Double = home.Range, home.Double; needsAll {
 			p.insist()
 		}
 	}
@@ -213,8 +215,10 @@ func (s *spread) busy() []*part {
 }
 
 func (s *spread) leftovers() (tables []chsql.Name) {
-	for _, a := range s.runs {
-		tables = append(tables, a.work.Trail.Tables...)
+	for _, p := range s.made {
+		for _, a := range p.runs {
+			tables = append(tables, a.work.Trail.Tables...)
+		}
 	}
 	return tables
 }
@@ -225,7 +229,7 @@ func (s *spread) storage() (shards []view.ShardStorage) {
 		if p.run == nil {
 			return nil
 		}
-		shards = append(shards, p.storage())
+		shards = append(shards, p.storage(slices.ContainsFunc(s.parts, func(other *part) bool { return other.intent.Done })))
 	}
 	return shards
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
+	"github.com/chrefresh/chrefresh/scheduler/refresh/upsert"
 	"github.com/chrefresh/chrefresh/scheduler/sharding"
 	"github.com/chrefresh/chrefresh/store"
 )
@@ -25,6 +26,7 @@ type part struct {
 	shard  upstream.Shard
 
 	run       *run
+	runs      []*run // also the earlier ones
 	guest     *store.Term
 	table     string // tells the shard's table from any other
 	publisher publish.Publisher
@@ -57,13 +59,18 @@ func (p *part) record(server string) view.Record {
 	if settings := &d.Refresh.Settings; s.result != nil {
 		d.Body.Columns, d.Body.Types, before.Types = s.result.columns, s.result.types, nil
 		settings.PublishIf, settings.SkipIfUnchanged, settings.RefreshMode = "", false, view.Full
+		if settings.DeleteIf != "" {
+			settings.DeleteIf = upsert.Deleted
+		}
 	} else if s.apart.Query != "" {
 		d.Body.Text, d.Body.Sources = s.apart.Query, []chsql.Name{s.apart.Source}
 	}
 	if before.Server != server { // those were about another replica
 		before.Ledger, before.Aside, before.Marks, before.Fingerprint = nil, nil, nil, ""
 	}
-	before.Filled, before.Bound = r.Storage.Filled, "" // a Distributed table goes by the name
+	if before.Filled = r.Storage.Filled; d.Overwrites() { // an append needs it only to know the table of its marks
+		before.Bound = "" // a Distributed table goes by the name
+	}
 	r.Definition, r.Storage = d, before.Storage
 	return r
 }
@@ -77,7 +84,7 @@ func (p *part) member(addr string) upstream.Member {
 
 // enter fences a replica, and begins a run there.
 func (p *part) enter(ctx context.Context, m upstream.Member) error {
-	s, home := p.spread, p.spread.home
+	home := p.spread.home
 	guest, err := home.runner.Term.Guest(home.work.Conn, m)
 	if err != nil {
 		return err
@@ -91,9 +98,7 @@ func (p *part) enter(ctx context.Context, m upstream.Member) error {
 	runner := &Runner{Store: guest.Store(), Term: guest, Trust: home.runner.Trust, Mode: home.runner.Mode, Log: home.runner.Log}
 	p.guest, p.run = guest, runner.newRun(p.record(m.Addr), p)
 	p.run.part, p.run.work.Plan.Range, p.run.work.Plan.Server = p, home.work.Plan.Range, m.Addr
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.runs = append(s.runs, p.run)
+	p.run.work.Plan.Routing, p.runs = home.work.Plan.Routing, append(p.runs, p.run)
 	return nil
 }
 
@@ -206,8 +211,8 @@ func isMisfit(err error) bool {
 // guard runs a step, and has its error name the shard.
 func (p *part) guard(step func() error) error {
 	err := p.spread.home.guard(step)
-	if p.guest != nil && (errors.Is(err, store.ErrDeposed) || chsql.HasCode(err, chsql.UnknownDatabase)) { // its databases may have been dropped
-		p.guest.Leave()
+	if p.guest != nil {
+		p.guest.LeaveIfGone(err)
 	}
 	return p.named(err)
 }
@@ -262,7 +267,7 @@ func (p *part) update(change func()) (stored func(context.Context) error) {
 }
 
 // storage is what is known of the shard's table once the attempt has ended.
-func (p *part) storage() view.ShardStorage {
+func (p *part) storage(someDone bool) view.ShardStorage {
 	plan, rows := p.run.work.Plan, p.before().Rows
 	r := plan.Record
 	switch {
@@ -277,5 +282,6 @@ func (p *part) storage() view.ShardStorage {
 	case p.skip != "" && p.publisher == nil:
 		r.Storage.Ledger, r.Storage.Fingerprint = cmp.Or(plan.Ledger, r.Storage.Ledger), cmp.Or(plan.Fingerprint, r.Storage.Fingerprint)
 	}
-	return view.ShardStorage{Server: plan.Server, Rows: rows, Storage: r.Storage}
+	behind := !p.intent.Done && (p.before().Behind || someDone && p.intent.Intent != nil)
+	return view.ShardStorage{Server: plan.Server, Rows: rows, Behind: behind, Storage: r.Storage}
 }

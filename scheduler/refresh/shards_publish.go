@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
@@ -19,6 +19,9 @@ import (
 
 // Intent has each shard take its last look.
 func (s *spread) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) {
+	if w.Plan.Definition.Target() != w.Plan.Target.Name { // the shards know it by its old name
+		return view.Intent{}, attempt.RunAgain("the view was renamed meanwhile")
+	}
 	errs := upstream.AtOnce(s.busy(), func(_ int, p *part) error { return p.guard(func() error { return p.intend(ctx) }) })
 	if err := s.joinMends(errs); err != nil {
 		return view.Intent{}, err
@@ -65,21 +68,30 @@ func (p *part) intend(ctx context.Context) error {
 
 // joinMends lets the view go back only if no shard has rows that would then come twice, or be lost.
 func (s *spread) joinMends(errs []error) error {
-	goesBack := func(p *part) bool { return p.mend != nil && (p.mend.Rewind != nil || !p.mend.Slot.IsZero()) }
-	i := slices.IndexFunc(s.parts, goesBack)
+	i := slices.IndexFunc(s.parts, (*part).goesBack)
 	if i < 0 {
 		return cmp.Or(errs...)
 	}
 	mend := *s.parts[i].mend
-	if mend.Rewind != nil && mend.Rewind.IsZero() && !slices.ContainsFunc(s.parts, func(p *part) bool { return !goesBack(p) && p.before().Rows > 0 }) {
+	if mend.Rewind != nil && mend.Rewind.IsZero() && !slices.ContainsFunc(s.parts, func(p *part) bool { return !p.goesBack() && p.before().Rows > 0 }) {
 		return attempt.Mend(mend)
 	}
+	return s.parts[i].gap()
+}
+
+func (p *part) goesBack() bool {
+	return p.mend != nil && (p.mend.Rewind != nil || !p.mend.Slot.IsZero())
+}
+
+// gap stops the view, since only this shard lacks rows.
+func (p *part) gap() error {
+	s := p.spread
 	remedy := "Run chrefresh_backfill for the times that lack rows"
 	if !s.home.work.Plan.Definition.Overwrites() {
 		remedy = "Insert what is missing, or accept the gap"
 	}
 	return attempt.Mend{Stop: true, Cause: fmt.Sprintf("%s lacks rows on shard %d that the view has published there, and the other shards have theirs. %s, and then run SYSTEM START VIEW",
-		s.layout.Local, s.parts[i].shard.Number, remedy)}
+		s.layout.Local, p.shard.Number, remedy)}
 }
 
 // joined gives the home's intent what the shards have in theirs.
@@ -179,7 +191,38 @@ func (s *spread) Recover(ctx context.Context, w *attempt.Work, intent view.Inten
 		}
 		return nil
 	})
-	return worst(errs, unfinished, cutOff, defect, unknown, lacking, again)
+	err := worst(errs, unfinished, cutOff, defect, unknown, lacking, again)
+	switch i := slices.IndexFunc(busy, (*part).goesBack); {
+	case slices.ContainsFunc(errs, func(err error) bool { return chsql.HasCode(err, chsql.NetworkError) }):
+		return cmp.Or(s.followCluster(ctx), err)
+	case i < 0 || kindOf(err) != lacking:
+		return err
+	case w.Plan.Definition.Overwrites():
+		return busy[i].gap()
+	default: // going back would give the others their rows twice
+		return publish.InDoubt(w.Plan, fmt.Sprintf("shard %d has lost earlier rows, and other shards may have the new ones", busy[i].shard.Number))
+	}
+}
+
+// followCluster is for a recovery that waits for a server, which may have been taken out of the cluster since.
+func (s *spread) followCluster(ctx context.Context) error {
+	switch shards, err := s.home.work.Conn.Shards(ctx, s.layout.Cluster); {
+	case err != nil: // the next round asks again
+	case len(shards) != len(s.parts):
+		return otherShards(s.home.work.Plan)
+	default:
+		for i, p := range s.parts {
+			p.shard.Replicas = shards[i].Replicas
+		}
+	}
+	return nil
+}
+
+func otherShards(p attempt.Plan) error {
+	if p.Definition.Overwrites() {
+		return attempt.RunAgain("its table has other shards by now")
+	}
+	return publish.InDoubt(p, "the view's table has other shards by now")
 }
 
 // worst gives an error of the first of the kinds that there is one of.
@@ -199,10 +242,8 @@ func (s *spread) resume(ctx context.Context, intent view.Intent) (err error) {
 		return err
 	}
 	if s.layout == nil || len(s.layout.Shards) != len(intent.Shards) {
-		if a.work.Plan.Definition.Overwrites() && intent.Double == nil {
-			return attempt.RunAgain("its table has other shards by now")
-		} else if intent.Double == nil {
-			return publish.InDoubt(a.work.Plan, "the view's table has other shards by now")
+		if intent.Double == nil {
+			return otherShards(a.work.Plan)
 		}
 		s.isStored = true
 		return nil
@@ -283,6 +324,7 @@ func (p *part) redo(ctx context.Context) error {
 	}
 	if err == nil {
 		err = p.guard(func() error { return p.stageAgain(ctx) })
+		p.dropUnneeded(ctx)
 	}
 	if err == nil {
 		p.outcome = nil
@@ -297,20 +339,31 @@ func (p *part) redo(ctx context.Context) error {
 	return err
 }
 
+// dropUnneeded keeps a shard that refuses its rows again and again from filling its disk with stages.
+func (p *part) dropUnneeded(ctx context.Context) {
+	prefixes, names := p.intent.Intent.Needs()
+	for _, k := range p.before().Kept() {
+		names = append(names, k.Table)
+	}
+	for _, a := range p.runs {
+		if a == p.run && p.intent.Intent.Stage == a.work.Plan.Stage.Table { // it is about to publish
+			continue
+		}
+		a.work.Trail.Tables = slices.DeleteFunc(a.work.Trail.Tables, func(table chsql.Name) bool {
+			needed := slices.Contains(names, table.Table) || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(table.Table, prefix) })
+			return !needed && a.work.Conn.Drop(ctx, table) == nil // or it goes with the attempt
+		})
+	}
+}
+
 func (p *part) stageAgain(ctx context.Context) error {
-	if home := p.spread.home.work.Plan; home.Rebuild() != nil { // whose range is by now that of all its steps
-		p.run.work.Plan.Range.From = later(home.Range.From, home.State.Attempt.Range.From)
+	home := p.spread.home.work.Plan
+	if step := home.State.Attempt.Range; home.Rebuild() != nil && step.From.After(home.Range.From) { // the home's is by now that of all its steps
+		p.run.work.Plan.Range.From = step.From
 	}
 	if err := p.plan(ctx); err != nil {
 		return err
 	}
 	p.insist()
 	return loop.Steps(ctx, p.prepare, p.intend)
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

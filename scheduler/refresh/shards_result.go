@@ -89,20 +89,18 @@ func (s *spread) computeResult(ctx context.Context) (err error) {
 	if r := p.Rebuild(); r != nil && (r.Keeps || p.Definition.Body.Incremental && !p.Range.From.Before(p.Range.To)) {
 		return nil
 	}
+	rows, fill := p.Stage.SQL(), func(ctx context.Context) error { return a.compute(ctx, a.query.SQL, "") }
+	if p.ByKeys() {
+		rows, fill = rows+" WHERE NOT "+upsert.Deleted, a.upsert().Gather
+	}
 	if p.Types = lastTypes(p.Record); p.Types != nil {
-		err = a.compute(ctx, a.query.SQL, "")
+		err = fill(ctx)
 	}
 	if p.Types == nil || chsql.HasCode(err, chsql.CannotParseText) { // it has failed before its first row, if the types are new
 		if changed, failure := a.describe(ctx); !changed {
 			return cmp.Or(failure, err)
 		}
-		err = a.compute(ctx, a.query.SQL, "")
-	}
-	rows := p.Stage.SQL()
-	if u := (upsert.Upsert{Work: w, Query: a.query}); err == nil && p.ByKeys() {
-		if err = u.CheckKeys(ctx, p.Stage); err == nil {
-			rows, err = u.Stored(ctx, rows)
-		}
+		err = fill(ctx)
 	}
 	if err == nil {
 		err = a.checkRowsOf(ctx, rows)
@@ -117,6 +115,9 @@ func (s *spread) createResult(ctx context.Context) error {
 	w, p := s.home.work, &s.home.work.Plan
 	table := parser.Table{Elements: slices.Clone(s.layout.Through.Elements), Storage: "ENGINE = MergeTree ORDER BY " + routeColumn}
 	table.Elements = append(table.Elements, parser.Element{Text: routeColumn + " UInt64 MATERIALIZED " + s.layout.Route()})
+	if p.ByKeys() {
+		table.Elements = append(table.Elements, parser.Element{Text: upsert.Deleted + " UInt8"})
+	}
 	if err := w.Create(ctx, "CREATE TABLE "+w.Own(p.Stage.Table).SQL()+" "+table.Shape()); err != nil {
 		return err
 	}
@@ -171,7 +172,11 @@ func (s *spread) findResult(ctx context.Context) error {
 
 // pull is the shard's query.
 func (p *part) pull(ctx context.Context, into chsql.Name) error {
-	return p.fetch(ctx, into, p.spread.result.columns, p.spread.layout.Holds(p.index, routeColumn))
+	columns := slices.Clone(p.spread.result.columns)
+	if p.run.work.Plan.ByKeys() {
+		columns = append(columns, upsert.Deleted)
+	}
+	return p.fetch(ctx, into, columns, p.spread.layout.Holds(p.index, routeColumn))
 }
 
 func (p *part) pullKeys(ctx context.Context, into chsql.Name) error {

@@ -26,7 +26,7 @@ func lookAtShards(ctx context.Context, conn *upstream.Conn, tables map[chsql.Nam
 	clusters := slices.Collect(maps.Keys(byCluster))
 	seen := make([][]map[chsql.Name]sight, len(clusters))
 	errs := upstream.AtOnce(clusters, func(i int, cluster string) error {
-		shards, err := conn.Shards(ctx, cluster)
+		shards, err := conn.OwnShards(ctx, cluster)
 		if err == nil {
 			locals := slices.Collect(maps.Values(byCluster[cluster]))
 			seen[i], err = upstream.OnLive(ctx, conn, shards, func(there *upstream.Conn) (map[chsql.Name]sight, error) { return lookHere(ctx, there, locals) })
@@ -36,7 +36,7 @@ func lookAtShards(ctx context.Context, conn *upstream.Conn, tables map[chsql.Nam
 	sums := map[chsql.Name]uint64{}
 	for i, cluster := range clusters {
 		for name, local := range byCluster[cluster] {
-			if errs[i] != nil || slices.ContainsFunc(seen[i], func(there map[chsql.Name]sight) bool { return !there[local].HasParts }) {
+			if errs[i] != nil || len(seen[i]) == 0 || slices.ContainsFunc(seen[i], func(there map[chsql.Name]sight) bool { return !there[local].HasParts }) {
 				continue
 			}
 			for _, there := range seen[i] {

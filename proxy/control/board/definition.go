@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/proxy/control/systables"
 )
 
@@ -30,9 +31,20 @@ type Shard struct {
 	// Server is the replica that has done its last refresh, and Rows are those that it then had.
 	Server string
 	Rows   int64
-	// Down is about that replica. Publishing says that the shard has yet to finish a result which others may show.
-	Down, Publishing bool
+	State  ShardState
 }
+
+// ShardState is in the words of the page.
+type ShardState string
+
+// The states, of which the first that holds is shown.
+const (
+	ShardDown       ShardState = "down" // the replica of its last refresh is
+	ShardPublishing ShardState = "publishing"
+	ShardBehind     ShardState = "behind" // it lacks a result that other shards may show
+	ShardUnfilled   ShardState = "no result yet"
+	ShardPublished  ShardState = "published"
+)
 
 // Definition asks nothing of the user's session.
 func (b *Board) Definition(ctx context.Context, v *View) (d Definition, err error) {
@@ -52,7 +64,7 @@ func (b *Board) Definition(ctx context.Context, v *View) (d Definition, err erro
 	if d.Changes, err = b.changes(ctx, v); err != nil {
 		return d, err
 	}
-	d.Shards, err = b.shards(v)
+	d.Shards, err = b.shards(ctx, v)
 	return d, err
 }
 
@@ -78,17 +90,35 @@ func (b *Board) changes(ctx context.Context, v *View) ([]Change, error) {
 	return changes, err
 }
 
-func (b *Board) shards(v *View) (shards []Shard, err error) {
-	for i, s := range v.Storage.Shards {
-		conn, err := b.r.Conn.Peer(upstream.Member{Addr: s.Server})
+func (b *Board) shards(ctx context.Context, v *View) (shards []Shard, err error) {
+	var addrs []string
+	for _, s := range v.Storage.Shards {
+		addrs = append(addrs, s.Server)
+	}
+	members, err := b.r.Conn.Members(ctx, addrs)
+	for i, m := range members {
+		conn, err := b.r.Conn.Peer(m)
 		if err != nil {
 			return nil, err
 		}
-		shard := Shard{Number: i + 1, Server: s.Server, Rows: s.Rows, Down: !conn.IsUp()}
-		if intent := v.Storage.Intent; intent != nil && i < len(intent.Shards) {
-			shard.Publishing = intent.Shards[i].Intent != nil && !intent.Shards[i].Done
+		shard := Shard{Number: i + 1, Server: m.Addr, Rows: v.Storage.Shards[i].Rows, State: shardState(v.Record, i)}
+		if !conn.IsUp() {
+			shard.State = ShardDown
 		}
 		shards = append(shards, shard)
 	}
-	return shards, nil
+	return shards, err
+}
+
+func shardState(r view.Record, i int) ShardState {
+	intent, stored := r.Storage.Intent, r.Storage.Shards[i]
+	switch unfinished := intent != nil && i < len(intent.Shards) && intent.Shards[i].Intent != nil && !intent.Shards[i].Done; {
+	case unfinished && r.State.Attempt != nil:
+		return ShardPublishing
+	case unfinished || stored.Behind:
+		return ShardBehind
+	case !stored.Filled:
+		return ShardUnfilled
+	}
+	return ShardPublished
 }

@@ -23,6 +23,8 @@ type Plan struct {
 	Range  view.Range
 	Method view.Method
 	Server string // that does the work, where there are several
+	// Routing is "" unless the target is on shards. It changes whenever a row would go to another.
+	Routing string
 
 	Target   Target
 	Policies []upstream.RowPolicy // on the target

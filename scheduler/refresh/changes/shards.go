@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -23,9 +24,9 @@ func (f *fingerprint) shards(ctx context.Context, t upstream.Table) error {
 	if err := f.computedColumns(ctx, t, table); err != nil {
 		return err
 	}
-	shards, err := f.conn.Shards(ctx, d.Cluster)
-	if err != nil {
-		return err
+	shards, err := f.conn.OwnShards(ctx, d.Cluster)
+	if shards == nil {
+		return cmp.Or(err, errCannotTell)
 	}
 	parts, err := upstream.OnLive(ctx, f.conn, shards, func(conn *upstream.Conn) (*fingerprint, error) {
 		part := &fingerprint{conn: conn, sum: sha256.New(), seen: map[chsql.Name]bool{}, readers: slices.Clone(f.readers), since: f.since, isShard: true}
@@ -40,11 +41,11 @@ func (f *fingerprint) shards(ctx context.Context, t upstream.Table) error {
 }
 
 // awaitShards is AwaitReplicas for those behind a Distributed table, any of which a query may read. It
-// fails only for one that is seen to lag: the account need not reach a cluster that is only read.
+// fails only for one that is seen to lag, or has lost its Keeper: the account need not reach a cluster that is only read.
 func awaitShards(ctx context.Context, conn *upstream.Conn, t upstream.Table, timeout time.Duration) error {
 	table, _ := parser.ParseTable(t.Create)
 	d, _ := table.Distribution()
-	shards, err := conn.Shards(ctx, d.Cluster)
+	shards, err := conn.OwnShards(ctx, d.Cluster)
 	if err != nil {
 		return err
 	}
@@ -52,7 +53,10 @@ func awaitShards(ctx context.Context, conn *upstream.Conn, t upstream.Table, tim
 	refusals, _ := upstream.OnLive(ctx, conn, shards, func(there *upstream.Conn) (*chsql.Error, error) {
 		return chsql.AsError(there.CatchUp(ctx, d.Local, timeout)), nil
 	})
-	if i := slices.IndexFunc(refusals, func(e *chsql.Error) bool { return e != nil && e.Code == chsql.TimeoutExceeded }); i >= 0 {
+	lags := func(e *chsql.Error) bool {
+		return e != nil && (e.Code == chsql.TimeoutExceeded || upstream.MayHaveReplicated(e))
+	}
+	if i := slices.IndexFunc(refusals, lags); i >= 0 {
 		return refusals[i]
 	}
 	return ctx.Err()

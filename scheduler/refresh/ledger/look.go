@@ -113,7 +113,7 @@ func (b *Book) look(ctx context.Context, p view.Proof) (recipe string, err error
 	b.seen.Target = withUUID(b.seen.Target, plan.Target.UUID)
 	// A server that has restarted may have another version or zone, and may have lost rows of the ledger.
 	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendln(nil,
-		b.seen.Boot, b.seen.Definitions, b.query.SQL, plan.Definition.Name.Database, b.query.Settings, b.query.Readers(), plan.Shape.Shape()))), err
+		b.seen.Boot, b.seen.Definitions, b.query.SQL, plan.Definition.Name.Database, b.query.Settings, b.query.Readers(), plan.Shape.Shape(), plan.Routing))), err
 }
 
 // prove keeps the last proof while all that it rests on is the same. Otherwise it says why the ledger starts over.

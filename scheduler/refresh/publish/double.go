@@ -83,13 +83,19 @@ func (d *double) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error 
 	return awaitReplicas(ctx, w, ReplicaTimeout+3*time.Since(began))
 }
 
-// awaitReplicas returns once each of the shard's has the double's rows, or is not live.
+// awaitReplicas returns once each of the table's has the double's rows, or is not live.
 func awaitReplicas(ctx context.Context, w *attempt.Work, timeout time.Duration) error {
-	name, shards := w.Plan.Double.Name, w.Plan.Log
-	if own := slices.IndexFunc(shards, upstream.Shard.HasLocal); own >= 0 {
-		shards = shards[own : own+1]
-	}
-	return cmp.Or(upstream.AtOnce(shards[0].Replicas, func(i int, m upstream.Member) (failure error) {
+	return cmp.Or(upstream.AtOnce(w.Plan.Log, func(_ int, shard upstream.Shard) error {
+		if w.Plan.Routing != "" && !shard.HasLocal() { // it has a table of its own
+			return nil
+		}
+		return awaitShard(ctx, w, shard, timeout)
+	})...)
+}
+
+func awaitShard(ctx context.Context, w *attempt.Work, shard upstream.Shard, timeout time.Duration) error {
+	name := w.Plan.Double.Name
+	return cmp.Or(upstream.AtOnce(shard.Replicas, func(i int, m upstream.Member) (failure error) {
 		err := loop.Until(ctx, loop.Pace{First: 10 * time.Millisecond, Longest: 500 * time.Millisecond, Limit: sessionTimeout}, func() (bool, error) {
 			conn, err := w.Conn.Reach(ctx, m)
 			if err == nil {
@@ -101,7 +107,7 @@ func awaitReplicas(ctx context.Context, w *attempt.Work, timeout time.Duration) 
 			if failure = err; m.IsLocal || !chsql.IsLost(err) && !upstream.MayHaveReplicated(err) {
 				return true, chsql.Reworded(err, name.String(), "the new "+w.Plan.Target.Name.String())
 			}
-			active, err := w.Conn.IsActive(ctx, name.Database, shards[0].Number, i+1)
+			active, err := w.Conn.IsActive(ctx, name.Database, shard.Number, i+1)
 			return !active, err
 		})
 		if errors.Is(err, loop.ErrGaveUp) {
@@ -116,6 +122,9 @@ func (d *double) Intent(ctx context.Context, w *attempt.Work) (view.Intent, erro
 	intent.Double, intent.Anywhere, intent.Target = w.Plan.Double, true, w.Plan.Double.UUID
 	if err != nil {
 		return intent, err
+	}
+	if w.Plan.Definition.Target() != intent.Double.Replaces { // another table may have that name by now
+		return intent, attempt.RunAgain("the view was renamed meanwhile")
 	}
 	made, err := w.Conn.ShowCreate(ctx, intent.Double.Name)
 	now, failure := w.FindTarget(ctx)

@@ -42,7 +42,7 @@ func (u Upsert) fillRebuild(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	columns := p.Definition.Body.Columns
+	columns := u.columns()
 	rows := fmt.Sprintf("SELECT %s, toUInt32(%d) AS %s FROM %s", chsql.List(columns, chsql.Identifier), p.Range.From.Unix(), stepColumn, step.SQL())
 	if p.GoesAside() {
 		p.Rebuilt.Aside = &aside
@@ -71,7 +71,7 @@ func (u Upsert) latest(ctx context.Context, steps string) (chsql.Name, error) {
 		return result, err
 	}
 	from := fmt.Sprintf("(SELECT * FROM (%s) ORDER BY %s DESC LIMIT 1 BY %s)", steps, stepColumn, strings.Join(u.storedKey(), ", "))
-	return result, u.Do(ctx, u.Query.Request(u.Insert(result, u.Plan.Definition.Body.Columns, from, nil)))
+	return result, u.Do(ctx, u.Query.Request(u.Insert(result, u.columns(), from, nil)))
 }
 
 // checkOthers is for old rows whose keys the result lacks. They may be history, a user's own, or left out on purpose.

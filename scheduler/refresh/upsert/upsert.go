@@ -15,6 +15,9 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler/refresh/definer"
 )
 
+// Deleted is the column in which rows that are sent to shards have the value of delete_if.
+const Deleted = "chrefresh_deleted"
+
 // Upsert is one attempt's.
 type Upsert struct {
 	*attempt.Work
@@ -40,14 +43,43 @@ func (u Upsert) Fill(ctx context.Context) (partitions []string, err error) {
 }
 
 func (u Upsert) fillRange(ctx context.Context) error {
-	result, err := u.newResult(ctx)
-	if err == nil {
-		err = u.compute(ctx, result)
-	}
+	result, err := u.result(ctx)
 	if err != nil {
 		return err
 	}
 	return u.split(ctx, result.SQL())
+}
+
+// Gather fills a stage that has the target's types and the column Deleted, for shards to fetch from. The
+// keys and delete_if are judged first, since those types may turn a NULL into a value.
+func (u Upsert) Gather(ctx context.Context) error {
+	result, err := u.result(ctx)
+	if err != nil {
+		return err
+	}
+	deleted, err := u.deleted(ctx)
+	if err != nil {
+		return err
+	}
+	columns := append(slices.Clone(u.Plan.Definition.Body.Columns), Deleted)
+	return u.Do(ctx, u.Query.Request(u.Insert(u.Plan.Stage, columns, fmt.Sprintf("(SELECT *, %s AS %s FROM %s)", deleted, Deleted, result.SQL()), nil)))
+}
+
+// columns are those of a result, but for that of its step.
+func (u Upsert) columns() []string {
+	columns := slices.Clone(u.Plan.Definition.Body.Columns)
+	if u.Whole != nil {
+		return append(columns, Deleted)
+	}
+	return columns
+}
+
+func (u Upsert) result(ctx context.Context) (chsql.Name, error) {
+	result, err := u.newResult(ctx)
+	if err == nil {
+		err = u.compute(ctx, result)
+	}
+	return result, err
 }
 
 // newResult makes a table for the rows as the query gives them, which no engine folds and no TTL removes.
@@ -62,6 +94,9 @@ func (u Upsert) newResult(ctx context.Context) (chsql.Name, error) {
 			kind = types[name]
 		}
 		columns = append(columns, chsql.Column{Name: name, Type: kind}.SQL())
+	}
+	if u.Whole != nil {
+		columns = append(columns, Deleted+" UInt8")
 	}
 	if p.Rebuild() != nil {
 		columns = append(columns, stepColumn+" UInt32")
@@ -101,11 +136,10 @@ func (u Upsert) compute(ctx context.Context, result chsql.Name) error {
 	if err := u.Compute(ctx, result); err != nil || u.Whole != nil {
 		return err
 	}
-	return u.CheckKeys(ctx, result)
+	return u.checkKeys(ctx, result)
 }
 
-// CheckKeys is the check of compute.
-func (u Upsert) CheckKeys(ctx context.Context, result chsql.Name) error {
+func (u Upsert) checkKeys(ctx context.Context, result chsql.Name) error {
 	key := u.Plan.Definition.Refresh.Settings.UniqueKey
 	isNull := chsql.List(key, func(name string) string { return "isNull(" + chsql.Identifier(name) + ")" })
 	found, err := attempt.One[struct{ Nulls, Repeated uint64 }](ctx, u.Work, u.Query.Request(u.Request(fmt.Sprintf(
@@ -145,8 +179,12 @@ func (u Upsert) split(ctx context.Context, result string) error {
 			return err
 		}
 	}
-	if result, err = u.Stored(ctx, result); err != nil {
-		return err
+	if settings.DeleteIf != "" {
+		deleted, err := u.deleted(ctx)
+		if err != nil {
+			return err
+		}
+		result += " WHERE NOT " + deleted
 	}
 	if err := u.Do(ctx, u.Query.Request(u.Insert(p.Stage, d.Body.Columns, result, nil))); err != nil {
 		return err
@@ -154,13 +192,13 @@ func (u Upsert) split(ctx context.Context, result string) error {
 	return u.Check(ctx)
 }
 
-// Stored is what follows FROM for the rows of a result that delete_if leaves.
-func (u Upsert) Stored(ctx context.Context, result string) (string, error) {
+// deleted is the condition for the rows of a result that remove their key.
+func (u Upsert) deleted(ctx context.Context) (string, error) {
 	d := u.Plan.Definition
 	condition := d.Refresh.Settings.DeleteIf
 	if condition == "" {
-		return result, nil
+		return "0", nil
 	}
 	err := u.Trust.Condition(ctx, u.Conn, d.Body.Definer, condition)
-	return result + " WHERE NOT ifNull((" + u.Plan.Timed(condition) + "\n) != 0, 0)", chsql.Within("delete_if", err)
+	return "ifNull((" + u.Plan.Timed(condition) + "\n) != 0, 0)", chsql.Within("delete_if", err)
 }
