@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -102,7 +104,26 @@ func compare(t *testing.T, name string, servers ...*tb.Server) {
 	}
 	want, err := os.ReadFile(path)
 	require.NoError(t, err)
-	require.Equal(t, string(want), got.String())
+	require.Equal(t, inOneOrder(string(want)), inOneOrder(got.String()))
+}
+
+var (
+	statement = regexp.MustCompile(`(?m)^(===|[A-Z]{4,}) `)
+	// milestone is a statement beside which an attempt sends no other.
+	milestone = regexp.MustCompile("^(===|EXCHANGE|RENAME|SYSTEM)|^CREATE TABLE \\S+_stage…` |(REPLACE|MOVE) PARTITION|MODIFY COMMENT")
+)
+
+// inOneOrder sorts the statements between two milestones, since some of them run together.
+func inOneOrder(text string) string {
+	statements, from := strings.Split(statement.ReplaceAllString(text, "\x00$0"), "\x00"), 0
+	for i := range statements {
+		if statements[i] = strings.TrimSpace(statements[i]); milestone.MatchString(statements[i]) {
+			slices.Sort(statements[from:i])
+			from = i + 1
+		}
+	}
+	slices.Sort(statements[from:])
+	return strings.Join(statements, "\n")
 }
 
 func record(c *tb.Client, r *recorder, statement string) string {

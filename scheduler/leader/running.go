@@ -17,6 +17,7 @@ type running struct {
 	state      *state
 	definition *view.Definition
 	serial     uint64
+	sources    []chsql.Name // whose changes it takes care of
 	abort      context.CancelFunc
 	permitted  chan struct{}
 	publishing bool
@@ -32,6 +33,9 @@ func (s *state) launch(record view.Record, run func(term, abortable context.Cont
 	ctx, abort := context.WithCancel(s.lasting)
 	a := &running{state: s, definition: record.Definition, serial: record.State.Attempt.Serial, abort: abort, permitted: make(chan struct{})}
 	a.frees = record.Storage.Intent != nil && record.Storage.Intent.Serial != a.serial
+	if len(record.Sums) > 0 && !record.State.Reads.Blind && !record.State.Attempt.Backfill {
+		a.sources = slices.Clone(record.State.Reads.Tables)
+	}
 	s.attempts[record.Definition.ID] = a
 	s.workers.Go(func() {
 		defer abort()
@@ -107,16 +111,20 @@ func (a *running) Progress(p view.Progress) {
 	a.state.update(a.definition.ID, func(r *view.Record) { r.Progress = *c })
 }
 
+// apart works under the lock for an attempt. A panic of the core must not pass for one of the attempt: the state may be half changed.
+func (s *state) apart(work func()) {
+	var other sync.WaitGroup
+	other.Go(func() {
+		defer s.lock()()
+		work()
+	})
+	other.Wait()
+}
+
 // Permit implements refresh.Owner.
 func (a *running) Permit(ctx context.Context) (view.Record, error) {
 	s := a.state
-	// A panic of the core must not pass for one of the attempt: the state may be half changed.
-	var apart sync.WaitGroup
-	apart.Go(func() {
-		defer s.lock()()
-		s.step(scheduler.Staged{View: a.definition.ID, Serial: a.serial})
-	})
-	apart.Wait()
+	s.apart(func() { s.step(scheduler.Staged{View: a.definition.ID, Serial: a.serial}) })
 	select {
 	case <-a.permitted:
 	case <-ctx.Done():

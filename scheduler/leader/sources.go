@@ -88,20 +88,21 @@ func (s *state) compareIfNewer(id view.ID, seen sight) {
 	}
 }
 
-// lookFirst comes before an attempt reads its sources. Without it the view would only refresh once more.
-func (s *state) lookFirst(ctx context.Context, r view.Record) {
-	id, a := r.Definition.ID, r.State.Attempt
-	if len(r.Sums) == 0 || r.State.Reads.Blind || a.Backfill {
+// NoteSources implements refresh.Owner. If it fails, the view only refreshes once more.
+func (a *running) NoteSources(ctx context.Context) {
+	s, id := a.state, a.definition.ID
+	if len(a.sources) == 0 {
 		return
 	}
-	seen, err := look(ctx, s.term.Conn(), r.State.Reads.Tables)
+	seen, err := look(ctx, s.term.Conn(), a.sources)
 	if err != nil { // which the watcher or the attempt meets too
 		return
 	}
-	defer s.lock()()
-	s.compare(id, seen)
-	s.step(scheduler.Reading{View: id, Serial: a.Serial})
-	for _, partner := range s.core.Partners(id) {
-		s.compareIfNewer(partner, seen)
-	}
+	s.apart(func() {
+		s.compare(id, seen)
+		s.step(scheduler.Reading{View: id, Serial: a.serial})
+		for _, partner := range s.core.Partners(id) {
+			s.compareIfNewer(partner, seen)
+		}
+	})
 }

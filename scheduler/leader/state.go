@@ -12,7 +12,6 @@ import (
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler"
 	"github.com/chrefresh/chrefresh/scheduler/journal"
-	"github.com/chrefresh/chrefresh/scheduler/refresh"
 	"github.com/chrefresh/chrefresh/store"
 )
 
@@ -21,7 +20,7 @@ const (
 	longestSleep = time.Second
 	// intentTimeout is how long a write waits for the intent of an attempt that has
 	// just begun, so that SYSTEM REFRESH VIEW and its refresh share one.
-	intentTimeout = 25 * time.Millisecond
+	intentTimeout = 50 * time.Millisecond
 )
 
 // state is all that the leader knows. No I/O happens under its lock, and whenever
@@ -180,7 +179,7 @@ func (s *state) apply(actions []scheduler.Action) {
 		case action.Kind == scheduler.Start:
 			s.update(action.View, func(r *view.Record) { r.Progress = view.Progress{} })
 			s.intentDue = time.Now().Add(intentTimeout)
-			s.launch(s.records[action.View], s.run)
+			s.launch(s.records[action.View], s.runner.Run)
 		case action.Kind == scheduler.Publish && a != nil:
 			a.publishing = true
 			close(a.permitted)
@@ -188,11 +187,6 @@ func (s *state) apply(actions []scheduler.Action) {
 			a.abort()
 		}
 	}
-}
-
-func (s *state) run(term, abortable context.Context, r view.Record, owner refresh.Owner) refresh.Report {
-	s.lookFirst(abortable, r)
-	return s.runner.Run(term, abortable, r, owner)
 }
 
 func (s *state) log(entry view.LogEntry) {

@@ -26,7 +26,7 @@ const (
 	// The look-ups of the stage, and the statements that publish.
 	stageLookUp = "create_table_query.*database = 'stage'"
 	stageShown  = "SHOW CREATE TABLE `stage`"
-	tallies     = "uniqExactIf"
+	tallies     = `assumeNotNull\(\(SELECT min\(id\)`
 	publishes   = `EXCHANGE|RENAME TABLE|MOVE PARTITION ID '\w+'|REPLACE PARTITION ID '\w+'|DROP PART '\w+'|INSERT INTO \S+passage|INTENT`
 )
 
@@ -101,6 +101,8 @@ func (b *bed) recover(intent view.Intent) refresh.Report {
 }
 
 func (*bed) Progress(view.Progress) {}
+
+func (*bed) NoteSources(context.Context) {}
 
 func (b *bed) Permit(context.Context) (view.Record, error) {
 	b.atStage()

@@ -20,15 +20,28 @@ import (
 )
 
 // plan builds the Plan, step by step. It may skip the attempt.
-func (a *run) plan(ctx context.Context) error {
+func (a *run) plan(ctx context.Context, owner Owner) error {
 	if a.work.Plan.Definition.IsJob() {
 		return loop.Steps(ctx, a.chooseServer, a.checkTrust, a.checkRunIf, a.limitRange)
 	}
-	err := loop.Steps(ctx, a.chooseServer, a.checkTrust, a.checkName, a.awaitSources, a.checkRunIf, a.limitRange, a.findShards)
+	lookAround := func(ctx context.Context) error { return a.lookAround(ctx, owner) }
+	err := loop.Steps(ctx, a.chooseServer, a.checkTrust, lookAround, a.awaitSources, a.checkRunIf, a.limitRange, a.findShards)
 	if err != nil || a.spread != nil {
 		return err
 	}
 	return loop.Steps(ctx, a.prepareQuery, a.planStage, a.followTypes, a.fitIndexes, a.findChanges)
+}
+
+// lookAround takes the looks that need nothing of each other. Two are only early: whichever step needs one that has failed takes it again.
+func (a *run) lookAround(ctx context.Context, owner Owner) error {
+	var databases []string
+	for _, source := range a.work.Plan.Definition.Body.Sources {
+		databases = append(databases, source.Database)
+	}
+	return loop.Together(ctx, a.checkName,
+		func(ctx context.Context) error { owner.NoteSources(ctx); return nil },
+		func(ctx context.Context) error { _ = a.logIn(ctx); return nil },
+		func(ctx context.Context) error { _, _ = a.work.RowPolicies(ctx, databases...); return nil })
 }
 
 // prepare has a publisher do its slow part, and does so again if the query has new types.
@@ -88,9 +101,13 @@ func (a *run) prepareUpsert(ctx context.Context, publisher publish.Publisher) er
 	return publisher.Prepare(ctx, a.work, u.Fill)
 }
 
-func (a *run) logIn(ctx context.Context) (err error) {
-	if a.login == nil {
-		a.login, err = definer.LogIn(ctx, a.work)
+func (a *run) logIn(ctx context.Context) error {
+	if a.login != nil {
+		return nil
+	}
+	login, err := definer.LogIn(ctx, a.work)
+	if err == nil {
+		a.login = login
 	}
 	return err
 }

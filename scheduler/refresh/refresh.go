@@ -52,6 +52,8 @@ type Runner struct {
 // Owner is the scheduler's side of one attempt.
 type Owner interface {
 	attempt.Owner
+	// NoteSources must come before the attempt reads them, or a change that it gets would be news later.
+	NoteSources(ctx context.Context)
 	// Permit waits until the attempt may publish, and gives the view as it is
 	// then. From there on the attempt is not aborted.
 	Permit(ctx context.Context) (view.Record, error)
@@ -86,7 +88,7 @@ func (r *Runner) Run(term, abortable context.Context, record view.Record, owner 
 	a, ctx := r.newRun(record, owner), abortable
 	a.work.Plan.Range = record.State.Attempt.Range
 	err := a.guard(func() error {
-		if err := a.plan(ctx); err != nil {
+		if err := a.plan(ctx, owner); err != nil {
 			return err
 		}
 		publisher, err := a.prepare(ctx)
@@ -216,8 +218,12 @@ func giveUp(err error, refusal string) error {
 func (a *run) guard(step func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
+			stack := debug.Stack()
+			if elsewhere, ok := cause.(*loop.Panic); ok {
+				stack = elsewhere.Stack
+			}
 			err = fmt.Errorf("panic: %v", cause)
-			a.runner.Log.Error().Err(err).Stringer("view", a.work.Plan.Definition.Name).Bytes("stack", debug.Stack()).Msg("an attempt has met a bug")
+			a.runner.Log.Error().Err(err).Stringer("view", a.work.Plan.Definition.Name).Bytes("stack", stack).Msg("an attempt has met a bug")
 		}
 	}()
 	return step()

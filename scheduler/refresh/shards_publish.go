@@ -206,14 +206,15 @@ func (s *spread) Recover(ctx context.Context, w *attempt.Work, intent view.Inten
 
 // followCluster is for a recovery that waits for a server, which may have been taken out of the cluster since.
 func (s *spread) followCluster(ctx context.Context) error {
-	switch shards, err := s.home.work.Conn.Shards(ctx, s.layout.Cluster); {
-	case err != nil: // the next round asks again
-	case len(shards) != len(s.parts):
+	shards, err := s.home.work.Conn.Shards(ctx, s.layout.Cluster)
+	if err != nil {
+		return attempt.Unfinished{Cause: chsql.Within("chrefresh's look at the cluster", err)}
+	}
+	if len(shards) != len(s.parts) {
 		return otherShards(s.home.work.Plan)
-	default:
-		for i, p := range s.parts {
-			p.shard.Replicas = shards[i].Replicas
-		}
+	}
+	for i, p := range s.parts {
+		p.shard.Replicas = shards[i].Replicas
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
 ) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
-SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), 0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
   -- compile_expressions=0 max_threads=1
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
@@ -24,7 +24,7 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
 ) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
-SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('t', '…_stage…')
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), 0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
   -- compile_expressions=0 max_threads=1
 EXISTS TABLE `d`.`t`
 SHOW CREATE TABLE `d`.`t`
@@ -41,7 +41,7 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
 SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (count() > (SELECT 0)
 ) AS `.holds` FROM `chrefresh_stage…`.`…_stage…`)
-SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), 0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
   -- compile_expressions=0 max_threads=1
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`
@@ -58,7 +58,7 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`) SELECT `ts` FROM (SELECT 
 ) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ''), '\\s', '') = replaceRegexpAll('DateTime', '\\s', ''), '1', 'refused by chrefresh')))
   -- insert_deduplicate=0
 SELECT count() FROM `chrefresh_stage…`.`…_stage…`
-SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), 0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
   -- compile_expressions=0 max_threads=1
 EXISTS TABLE `d`.`v`
 SHOW CREATE TABLE `d`.`v`

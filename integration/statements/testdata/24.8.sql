@@ -1,11 +1,13 @@
 === replace
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
-  -- log_queries=0 max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
@@ -16,7 +18,7 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFI
   -- distributed_ddl_task_timeout=0 flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0 max_insert_threads=4
-SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), 0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
@@ -25,15 +27,17 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 
 === replace, TO
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
-  -- log_queries=0 max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 DESCRIBE TABLE `d`.`t`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
@@ -51,7 +55,7 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFI
   -- distributed_ddl_task_timeout=0 flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0 max_insert_threads=4
-SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('t', '…_stage…')
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), 0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
@@ -60,13 +64,15 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 
 === replace, with checks
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
-  -- log_queries=0 max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
@@ -90,7 +96,7 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`chrefresh_row` Tuple(UInt8)) D
   -- distributed_ddl_task_timeout=0 flatten_nested=0
 SELECT countIf(NOT ifNull(`.holds`, 0)) FROM (SELECT (count() > (SELECT untuple(chrefresh_row) FROM (SELECT * FROM `chrefresh_stage…`.`…_query…`))
 ) AS `.holds` FROM `chrefresh_stage…`.`…_stage…`)
-SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), 0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
@@ -99,13 +105,15 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 
 === replace, with new columns
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
-  -- log_queries=0 max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'chrefresh' AND name = 'hidden_template…'
   -- max_threads=1
@@ -118,7 +126,7 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime) DEFINER = ann SQ
   -- distributed_ddl_task_timeout=0 flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`) SELECT `ts` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0 max_insert_threads=4
-SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), 0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
@@ -128,13 +136,15 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 
 === append
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
-  -- log_queries=0 max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
@@ -156,15 +166,17 @@ ALTER TABLE `chrefresh_stage…`.`…_stage…` MOVE PARTITION ID '…' TO TABLE
   -- max_partition_size_to_drop=0
 
 === append, TO a Log
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 't'
   -- max_threads=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
-  -- log_queries=0 max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 DESCRIBE TABLE `d`.`t`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
@@ -193,13 +205,15 @@ INSERT INTO `chrefresh_stage…`.`…_stage…_passage` (`ts`, `day`) SELECT `ts
   -- insert_deduplicate=1 insert_deduplication_token=…_stage… interactive_delay=2000000000000 log_queries=1 log_queries_min_query_duration_ms=0 log_queries_min_type=QUERY_START log_queries_probability=1 max_insert_threads=1 max_threads=1
 
 === range, beside other rows
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
-  -- log_queries=0 max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'd' AND table = 'v'
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
@@ -209,20 +223,20 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
 CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE (ts >= toDateTime(toUInt32(…))) AND (ts < toDateTime64(toUInt32(…), 0))
 ) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
   -- distributed_ddl_task_timeout=0 flatten_nested=0
-INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
-  -- insert_deduplicate=0 max_partitions_per_insert_block=0
-SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
-  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
+CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+  -- distributed_ddl_task_timeout=0 flatten_nested=0
+INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
+  -- insert_deduplicate=0 max_partitions_per_insert_block=0
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
+SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
+  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…_base'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
-CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
-  -- distributed_ddl_task_timeout=0 flatten_nested=0
 SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…_base`
   -- apply_deleted_mask=0 compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_others…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
@@ -260,13 +274,15 @@ SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 
 === range, of whole days
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
-  -- log_queries=0 max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
@@ -291,26 +307,48 @@ ALTER TABLE `d`.`v` DROP PARTITION ID 'none'
   -- max_partition_size_to_drop=0
 
 === range, keeping a version
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
-  -- log_queries=0 max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'd' AND table = 'v'
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+  -- distributed_ddl_task_timeout=0 flatten_nested=0
+CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+  -- distributed_ddl_task_timeout=0 flatten_nested=0
 CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE (ts >= toDateTime(toUInt32(…))) AND (ts < toDateTime64(toUInt32(…), 0))
 ) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
   -- distributed_ddl_task_timeout=0 flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
 SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
+  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…_base'
+  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
+SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…_base`
+  -- apply_deleted_mask=0 compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
+CREATE TABLE `chrefresh_stage…`.`…_others…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+  -- distributed_ddl_task_timeout=0 flatten_nested=0
+ALTER TABLE `chrefresh_stage…`.`…_others…` MODIFY SETTING fsync_after_insert = 1, max_bytes_to_merge_at_max_space_in_pool = 0
+DESCRIBE TABLE `chrefresh_stage…`.`…_others…`
+  -- describe_include_subcolumns=0 describe_include_virtual_columns=0
+INSERT INTO `chrefresh_stage…`.`…_others…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL) AND _partition_id IN ('all')
+  -- insert_allow_materialized_columns=1 insert_deduplicate=0 max_insert_threads=1 max_partitions_per_insert_block=0 max_threads=1 parts_to_delay_insert=… parts_to_throw_insert=…
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_others…`
 CREATE TABLE `chrefresh_stage…`.`…_version…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
 SELECT enabledRoles()
@@ -322,26 +360,6 @@ CREATE ROW POLICY OR REPLACE chrefresh… ON `chrefresh_stage…`.`…_version�
 ) TO ALL EXCEPT `default`
 SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND database = 'd' AND table = 'v'
 ALTER TABLE `chrefresh_stage…`.`…_version…` ATTACH PARTITION ID 'all' FROM `d`.`v`
-CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
-  -- distributed_ddl_task_timeout=0 flatten_nested=0
-ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
-SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
-  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
-ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
-SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…_base'
-  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
-CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
-  -- distributed_ddl_task_timeout=0 flatten_nested=0
-SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…_base`
-  -- apply_deleted_mask=0 compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
-CREATE TABLE `chrefresh_stage…`.`…_others…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
-  -- distributed_ddl_task_timeout=0 flatten_nested=0
-ALTER TABLE `chrefresh_stage…`.`…_others…` MODIFY SETTING fsync_after_insert = 1, max_bytes_to_merge_at_max_space_in_pool = 0
-DESCRIBE TABLE `chrefresh_stage…`.`…_others…`
-  -- describe_include_subcolumns=0 describe_include_virtual_columns=0
-INSERT INTO `chrefresh_stage…`.`…_others…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE (NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL) AND _partition_id IN ('all')
-  -- insert_allow_materialized_columns=1 insert_deduplicate=0 max_insert_threads=1 max_partitions_per_insert_block=0 max_threads=1 parts_to_delay_insert=… parts_to_throw_insert=…
-ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_others…`
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
@@ -362,20 +380,22 @@ SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependenc
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
 SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled'))) + countIf(NOT (query_kind IN ('Select', 'Show', 'Describe', 'Explain') OR user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive') AS reads)), countIf(reads) FROM system.processes WHERE … AND query_kind != 'Drop' AND query_id != queryID()
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
+  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT create_table_query FROM system.tables WHERE database IN ('chrefresh_stage…', 'chrefresh_stage…') AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
-SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
-  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 
 === upsert
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
-  -- log_queries=0 max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'd' AND table = 'v'
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
@@ -399,6 +419,8 @@ INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day`
 ) != 0, 0)
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
 SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…'
+CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+  -- distributed_ddl_task_timeout=0 flatten_nested=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
@@ -407,8 +429,6 @@ SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…_base'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
-CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
-  -- distributed_ddl_task_timeout=0 flatten_nested=0
 SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE (`ts`) IN (SELECT `ts` FROM `chrefresh_stage…`.`…_stage…_keys`) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…_base`
   -- apply_deleted_mask=0 compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_others…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
@@ -439,10 +459,10 @@ SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependenc
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
 SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled'))) + countIf(NOT (query_kind IN ('Select', 'Show', 'Describe', 'Explain') OR user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive') AS reads)), countIf(reads) FROM system.processes WHERE … AND query_kind != 'Drop' AND query_id != queryID()
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
-SELECT create_table_query FROM system.tables WHERE database IN ('chrefresh_stage…', 'chrefresh_stage…') AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
-SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
+SELECT create_table_query FROM system.tables WHERE database IN ('chrefresh_stage…', 'chrefresh_stage…') AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 
 === rollback

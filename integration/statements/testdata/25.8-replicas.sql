@@ -1,12 +1,14 @@
 === replace
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
   -- max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v` ENGINE = MergeTree() ORDER BY ts SETTINGS index_granularity = 8192
   -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
@@ -16,7 +18,7 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFI
   -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0 max_insert_threads=4
-SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('v', '…_stage…')
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), 0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
@@ -26,14 +28,16 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_st
 === replace, TO
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
   -- max_threads=1
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`t` ENGINE = MergeTree() PARTITION BY day ORDER BY ts SETTINGS index_granularity = 8192
   -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
@@ -43,7 +47,7 @@ CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFI
   -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0 max_insert_threads=4
-SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), sumIf(rows, NOT (database = 'chrefresh_stage…' AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), uniqExactIf(partition_id, staged), maxIf(concat(partition_id, ' ', hash_of_all_files), staged) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database IN ('chrefresh_stage…', 'd') AND table IN ('t', '…_stage…')
+SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), 0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
@@ -54,14 +58,16 @@ ALTER TABLE `d`.`t` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_st
   -- alter_sync=1 max_partition_size_to_drop=0
 
 === append
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
   -- max_threads=1
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 DESCRIBE TABLE `d`.`v`
   -- describe_include_subcolumns=0 describe_include_virtual_columns=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…` (`ts` DateTime, `day` Date) ENGINE = Log
@@ -86,14 +92,16 @@ INSERT INTO `chrefresh_stage…`.`…_stage…_passage` (`ts`, `day`) SELECT `ts
   -- insert_deduplicate=1 insert_deduplication_token=…_stage… interactive_delay=2000000000000 log_queries=1 log_queries_min_query_duration_ms=0 log_queries_min_type=QUERY_START log_queries_probability=1 max_insert_threads=1 max_threads=1
 
 === range, beside other rows
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
   -- max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v` ENGINE = MergeTree() ORDER BY ts SETTINGS index_granularity = 8192
   -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
@@ -138,14 +146,16 @@ SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 
 === upsert
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
   -- max_threads=1
 SHOW CREATE TABLE `d`.`v`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly') UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)
-  -- log_queries=0
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v` ENGINE = MergeTree() ORDER BY ts SETTINGS index_granularity = 8192
   -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`

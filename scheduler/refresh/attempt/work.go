@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -61,6 +62,7 @@ type Work struct {
 type Trail struct {
 	// Tables are those in the staging database, to drop once the result is stored.
 	Tables []chsql.Name
+	owning sync.Mutex // steps that run together add to them
 	// Intent is the last one that was handed over.
 	Intent view.Intent
 	stored func(context.Context) error
@@ -121,6 +123,8 @@ func (w *Work) Scratch(role string) chsql.Name { return w.Own(w.NewName(role).Ta
 // Own has a table in the staging database go with the attempt.
 func (w *Work) Own(table string) chsql.Name {
 	name := chsql.Name{Database: w.Term.Staging(), Table: table}
+	w.Trail.owning.Lock()
+	defer w.Trail.owning.Unlock()
 	if !slices.Contains(w.Trail.Tables, name) {
 		w.Trail.Tables = append(w.Trail.Tables, name)
 	}

@@ -23,19 +23,26 @@ type look struct {
 }
 
 func read(ctx context.Context, w *attempt.Work) (l look, err error) {
-	target, stage := w.Plan.Definition.Target(), w.Plan.Stage
-	last := "''"
-	if w.Conn.Has(upstream.PartChecksums) {
-		last = "maxIf(concat(partition_id, ' ', hash_of_all_files), staged)"
-	}
-	l, err = attempt.One[look](ctx, w, w.Look(fmt.Sprintf(
-		"SELECT assumeNotNull((%s)), sumIf(rows, NOT (database = %s AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), "+
-			"uniqExactIf(partition_id, staged), %s FROM system.parts WHERE %s AND database IN (%[2]s, %[5]s) AND table IN (%s, %s)",
-		w.Store.BootQuery(), chsql.Literal(stage.Database), last, publish.HoldsRows, chsql.Literal(target.Database), chsql.Literal(target.Table), chsql.Literal(stage.Table))))
+	l, err = attempt.One[look](ctx, w, w.Look("SELECT assumeNotNull(("+w.Store.BootQuery()+")), "+tallies(w)))
 	if err == nil && l.Boot == "" {
 		l.Boot, err = w.Store.Boot(ctx, w.Conn)
 	}
 	return l, err
+}
+
+// tallies is the query for all of a look but its Boot.
+func tallies(w *attempt.Work) string {
+	target, stage := w.Plan.Definition.Target(), w.Plan.Stage
+	if w.Plan.Definition.Mode() == view.ReplacesAll { // nothing rests on its old rows
+		return "0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE " + publish.HoldsRows + " AND " + upstream.Is("table", stage)
+	}
+	last := "''"
+	if w.Conn.Has(upstream.PartChecksums) {
+		last = "maxIf(concat(partition_id, ' ', hash_of_all_files), staged)"
+	}
+	return fmt.Sprintf("sumIf(rows, NOT (database = %s AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), "+
+		"uniqExactIf(partition_id, staged), %s FROM system.parts WHERE %s AND database IN (%[1]s, %[4]s) AND table IN (%s, %s)",
+		chsql.Literal(stage.Database), last, publish.HoldsRows, chsql.Literal(target.Database), chsql.Literal(target.Table), chsql.Literal(stage.Table))
 }
 
 // Mark says what the target will have once the staged rows are published; of a range, the publisher

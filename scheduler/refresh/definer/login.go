@@ -67,17 +67,10 @@ func LogIn(ctx context.Context, w *attempt.Work) (*Login, error) {
 }
 
 func (l *Login) logIn(ctx context.Context) error {
-	w, d := l.work, l.work.Plan.Definition
-	current, err := l.read(ctx)
+	d := l.work.Plan.Definition
+	err := loop.Steps(ctx, l.followAccount, l.read)
 	if chsql.HasCode(err, chsql.UnknownTable) {
-		if err = l.createProfileView(ctx); err == nil {
-			current, err = l.read(ctx)
-		}
-	}
-	if err == nil && !current {
-		if err = w.Conn.Probe(ctx); err == nil {
-			_, err = l.read(ctx)
-		}
+		err = loop.Steps(ctx, l.createProfileView, l.read)
 	}
 	if chsql.HasCode(err, chsql.UnknownUser) {
 		remedy := "Run ALTER TABLE " + d.Name.String() + " MODIFY DEFINER = <user>"
@@ -97,40 +90,54 @@ func (l *Login) createProfileView(ctx context.Context) error {
 		unlimited(l.cutting()))
 }
 
-// read also says whether what is known of the service account's own profile is current.
-func (l *Login) read(ctx context.Context) (current bool, err error) {
+// isCleared knows the settings that the server clears for a view or a subquery.
+func isCleared(name string) bool {
+	return slices.Contains([]string{"extremes", "max_result_rows", "max_result_bytes"}, name)
+}
+
+// followAccount probes the server again if the service account's profile has gained a setting, which would override the definer's.
+func (l *Login) followAccount(ctx context.Context) error {
+	conn, server := l.work.Conn, l.work.Conn.Server()
+	changed, err := upstream.Rows[string](ctx, conn, upstream.Request{
+		Database: l.database(), Settings: map[string]string{"log_queries": "0"}, SQL: "SELECT name FROM system.settings WHERE changed",
+	})
+	known := server.Overrides()
+	if slices.ContainsFunc(changed, func(name string) bool {
+		return server.MayOverride(name) && !isCleared(name) && !slices.Contains(known, name)
+	}) {
+		return conn.Probe(ctx)
+	}
+	return err
+}
+
+func (l *Login) read(ctx context.Context) error {
 	type row struct {
 		Name string
 		upstream.Constraint
-		Changed, IsOurs bool
-		Roles           []string
-		Home            string
+		Changed bool
+		Roles   []string
+		Home    string
 	}
 	w, server := l.work, l.work.Conn.Server()
 	overrides := server.Overrides()
 	r := upstream.Request{Database: l.database(), Settings: map[string]string{"log_queries": "0"}, SQL: fmt.Sprintf(
-		"SELECT * FROM (SELECT name, value, locked, low, high, changed, 0, roles, home FROM %s WHERE changed OR locked OR low != '' OR high != '' OR name IN (%s) "+
-			"UNION ALL SELECT name, '', 0, '', '', 1, 1, [], '' FROM system.settings WHERE changed)",
+		"SELECT name, value, locked, low, high, changed, roles, home FROM %s WHERE changed OR locked OR low != '' OR high != '' OR name IN (%s)",
 		w.Store.Name(w.Plan.Definition.ProfileView()).SQL(), chsql.List(slices.Concat(overrides, []string{"readonly"}), chsql.Literal))}
 	rows, err := upstream.Rows[row](ctx, w.Conn, upstream.Lifted{Resets: overrides}.Onto(r))
 	if chsql.HasCode(err, chsql.SettingConstraintViolation, chsql.Readonly) { // what is held for the account then holds for the definer
 		rows, err = upstream.Rows[row](ctx, w.Conn, upstream.Lifted{Resets: slices.DeleteFunc(slices.Clone(overrides), server.IsConstrained)}.Onto(r))
 	}
-	current, l.profile, l.constraints = true, map[string]string{}, map[string]upstream.Constraint{}
+	l.profile, l.constraints = map[string]string{}, map[string]upstream.Constraint{}
 	for _, row := range rows {
-		// The server clears these three for a view or a subquery.
-		isKnown, isCleared := slices.Contains(overrides, row.Name), slices.Contains([]string{"extremes", "max_result_rows", "max_result_bytes"}, row.Name)
-		switch {
-		case row.IsOurs:
-			current = current && (isKnown || isCleared || !server.MayOverride(row.Name))
-		case server.ProperName(row.Name) == row.Name:
-			l.constraints[row.Name], l.roles, l.strays = row.Constraint, row.Roles, row.Home != l.database()
-			if (row.Changed || isKnown) && !isCleared && !slices.Contains(l.cutting(), row.Name) {
-				l.profile[row.Name] = row.Value
-			}
+		if server.ProperName(row.Name) != row.Name {
+			continue
+		}
+		l.constraints[row.Name], l.roles, l.strays = row.Constraint, row.Roles, row.Home != l.database()
+		if (row.Changed || slices.Contains(overrides, row.Name)) && !isCleared(row.Name) && !slices.Contains(l.cutting(), row.Name) {
+			l.profile[row.Name] = row.Value
 		}
 	}
-	return current, err
+	return err
 }
 
 // isUs reports whether the definer is the service account, or there is none.

@@ -21,6 +21,10 @@ func (rollback) Prepare(ctx context.Context, w *attempt.Work, _ Fill) error {
 	if err := addColumns(ctx, w); err != nil || !undoesRange(w.Plan) {
 		return err
 	}
+	w, err := locateVersion(ctx, w)
+	if err != nil {
+		return err
+	}
 	return keepOthersRows(ctx, w)
 }
 

@@ -17,23 +17,17 @@ func undoesRange(p attempt.Plan) bool {
 	return p.Definition.Mode() == view.ReplacesRange && p.Restores.Range != (view.Range{}) && p.Restores.Template == p.Storage.Template
 }
 
-func locateVersion(ctx context.Context, w *attempt.Work) (_ *attempt.Work, err error) {
-	w = w.With(w.Plan)
-	if w.Plan.Range, err = w.Plan.Restores.Range, w.Locate(ctx); err == nil {
-		w.Plan.Policies, err = w.TargetPolicies(ctx)
+func locateVersion(ctx context.Context, w *attempt.Work) (*attempt.Work, error) {
+	w, err := relocate(ctx, w)
+	if w.Plan.Range = w.Plan.Restores.Range; err != nil {
+		return w, err
 	}
-	if err == nil {
-		err = catchUp(ctx, w)
-	}
-	return w, err
+	return w, catchUp(ctx, w)
 }
 
 // keepOthersRows gives a kept version the target's present rows outside the range that it undoes.
-// It can be done again, and the target is not touched.
-func keepOthersRows(ctx context.Context, w *attempt.Work) (err error) {
-	if w, err = locateVersion(ctx, w); err != nil {
-		return err
-	}
+// It can be done again, and the target is not touched. w is from locateVersion.
+func keepOthersRows(ctx context.Context, w *attempt.Work) error {
 	p := w.Plan
 	for range rounds {
 		if err := awaitMutations(ctx, w, nil); err != nil {

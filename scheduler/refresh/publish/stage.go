@@ -160,20 +160,24 @@ func setComment(ctx context.Context, w *attempt.Work, text string) error {
 
 // resume is for a recovery that goes on from the stage. Its plan has the target as it is now.
 func resume(ctx context.Context, w *attempt.Work) (*attempt.Work, error) {
-	p := w.Plan
-	stage, err := w.Conn.Table(ctx, p.Stage)
+	stage, err := w.Conn.Table(ctx, w.Plan.Stage)
 	if err != nil {
 		return nil, err
 	}
 	if stage.UUID == "" {
 		return nil, whyGone(ctx, w)
 	}
-	w = w.With(p)
+	if w, err = relocate(ctx, w); err == nil && len(w.Plan.Log) > 1 {
+		err = ownHandles(ctx, w)
+	}
+	return w, err
+}
+
+// relocate gives a copy of the work whose plan has the target and its policies as they are now.
+func relocate(ctx context.Context, w *attempt.Work) (_ *attempt.Work, err error) {
+	w = w.With(w.Plan)
 	if err = w.Locate(ctx); err == nil {
 		w.Plan.Policies, err = w.TargetPolicies(ctx)
-	}
-	if err == nil && len(w.Plan.Log) > 1 {
-		err = ownHandles(ctx, w)
 	}
 	return w, err
 }

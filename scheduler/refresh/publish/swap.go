@@ -4,20 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/changes"
-)
-
-// These follow the stage's name in that of a twin, and the twin's in that of its base.
-const (
-	twinInfix  = "_twin_"
-	baseSuffix = "_base"
 )
 
 // swap replaces a range, or some keys, in partitions that others may write to. REPLACE PARTITION would drop
@@ -26,14 +19,6 @@ const (
 type swap struct {
 	ranged
 	twin twin
-}
-
-// twin is the target with the range replaced. Most of it is hard links.
-type twin struct {
-	name  chsql.Name
-	uuid  string
-	tally view.Tally
-	base  Parts
 }
 
 func suitsSwap(p attempt.Plan, s *upstream.Server) bool {
@@ -46,84 +31,35 @@ func CanSwap(p attempt.Plan, s *upstream.Server) bool {
 		s.Has(upstream.AtomicDatabases) && s.Has(upstream.PartChecksums)
 }
 
+// Prepare begins the twin while the query runs, unless the result says which rows stay.
 func (s *swap) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error {
-	return s.prepare(ctx, w, fill, s.build)
+	if w.Plan.ByKeys() || w.Plan.Rebuild() != nil {
+		return s.prepare(ctx, w, fill, s.build)
+	}
+	beside := w.With(w.Plan)
+	return s.prepare(ctx, w, func(ctx context.Context) (partitions []string, err error) {
+		err = loop.Together(ctx,
+			func(ctx context.Context) (err error) { partitions, err = fill(ctx); return err },
+			func(ctx context.Context) error { return unlessAltered(ctx, beside, patched(ctx, beside, s.twin.begin)) })
+		return partitions, err
+	}, s.finish)
 }
 
-// linkBase copies the whole target. No row policy holds there, and nobody can alter it.
-func linkBase(ctx context.Context, w *attempt.Work, base chsql.Name) (Parts, error) {
-	target := w.Plan.Definition.Target()
-	if _, err := likeTarget(ctx, w, base); err != nil {
-		return nil, err
+func (s *swap) build(ctx context.Context, w *attempt.Work) error {
+	if err := s.twin.begin(ctx, w); err != nil {
+		return err
 	}
-	if err := keepParts(ctx, w, base); err != nil {
-		return nil, err
-	}
-	all, err := ListParts(ctx, w, target)
-	if err == nil {
-		err = attach(ctx, w, base, target, all.partitions())
-	}
-	if err != nil {
-		return nil, err
-	}
-	return ListParts(ctx, w, base)
+	return s.finish(ctx, w)
 }
 
-func (s *swap) build(ctx context.Context, w *attempt.Work) (err error) {
-	p, t := w.Plan, &s.twin
-	t.name = uniqueName(w, twinInfix)
-	base := w.Own(t.name.Table + baseSuffix)
-	if t.base, err = linkBase(ctx, w, base); err != nil {
+// finish gives the twin the result. That goes in last, so that it wins in a ReplacingMergeTree.
+func (s *swap) finish(ctx context.Context, w *attempt.Work) error {
+	if err := attach(ctx, w, s.twin.name, w.Plan.Stage, s.staged); err != nil {
 		return err
 	}
-	if t.uuid, err = w.Copy(ctx, t.name, p.Stage, ""); err != nil {
-		return err
-	}
-	keep := t.keepLinked
-	if p.Reshapes {
-		keep = t.keepCopied
-	}
-	if err := keep(ctx, w, base); err != nil {
-		return err
-	}
-	// The result goes in last, so that it wins in a ReplacingMergeTree.
-	if err := attach(ctx, w, t.name, p.Stage, s.staged); err != nil {
-		return err
-	}
-	parts, err := ListParts(ctx, w, t.name)
-	t.tally = parts.Tally()
+	parts, err := ListParts(ctx, w, s.twin.name)
+	s.twin.tally = parts.Tally()
 	return err
-}
-
-// keepLinked gives the twin the rows outside the range. Only partitions that also have rows inside it are copied.
-func (t *twin) keepLinked(ctx context.Context, w *attempt.Work, base chsql.Name) error {
-	inside, _, err := countRows(ctx, w, base)
-	if err != nil {
-		return err
-	}
-	rows := t.base.rows()
-	kept := slices.DeleteFunc(t.base.partitions(), func(id string) bool { return inside[id] > 0 })
-	mixed := slices.DeleteFunc(slices.Sorted(maps.Keys(inside)), func(id string) bool { return inside[id] >= rows[id] })
-	if err := attach(ctx, w, t.name, base, kept); err != nil || len(mixed) == 0 {
-		return err
-	}
-	others := w.Scratch("others")
-	if err := copyRows(ctx, w, others, base, w.Plan.Staying(w.Conn.Dialect())+upstream.Among("_partition_id", mixed)); err != nil {
-		return err
-	}
-	return attach(ctx, w, t.name, others, mixed)
-}
-
-// keepCopied is keepLinked for a twin that the base's parts do not fit.
-func (t *twin) keepCopied(ctx context.Context, w *attempt.Work, base chsql.Name) error {
-	if err := checkColumnsStay(ctx, w, base); err != nil {
-		return err
-	}
-	others := w.Scratch("others")
-	if err := copyRows(ctx, w, others, base, w.Plan.Staying(w.Conn.Dialect())); err != nil {
-		return err
-	}
-	return Link(ctx, w, t.name, others)
 }
 
 func (s *swap) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) {

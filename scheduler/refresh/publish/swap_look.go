@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/parser"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
@@ -42,17 +43,24 @@ func (s settling) lookAtTwin(ctx context.Context, name chsql.Name) (all, late Pa
 }
 
 // lookAt gives the parts of a table, or errChanged if it is no longer like its model, or has detached parts.
-func (s settling) lookAt(ctx context.Context, table, model chsql.Name) (Parts, error) {
-	creates, err := attempt.Rows[string](ctx, s.Work, s.Look(fmt.Sprintf(
-		"SELECT create_table_query FROM system.tables WHERE database IN (%s) AND name IN (%s)",
-		chsql.List([]string{table.Database, model.Database}, chsql.Literal), chsql.List([]string{table.Table, model.Table}, chsql.Literal))))
-	if err != nil || len(creates) != 2 || !createSame(creates[0], creates[1]) {
-		return nil, cmp.Or(err, errChanged)
+func (s settling) lookAt(ctx context.Context, table, model chsql.Name) (parts Parts, err error) {
+	isLikeModel := func(ctx context.Context) error {
+		creates, err := attempt.Rows[string](ctx, s.Work, s.Look(fmt.Sprintf(
+			"SELECT create_table_query FROM system.tables WHERE database IN (%s) AND name IN (%s)",
+			chsql.List([]string{table.Database, model.Database}, chsql.Literal), chsql.List([]string{table.Table, model.Table}, chsql.Literal))))
+		if err == nil && (len(creates) != 2 || !createSame(creates[0], creates[1])) {
+			return errChanged
+		}
+		return err
 	}
-	if detached, err := s.Conn.HasDetachedParts(ctx, table); err != nil || detached {
-		return nil, cmp.Or(err, errChanged)
+	hasNoneDetached := func(ctx context.Context) error {
+		if detached, err := s.Conn.HasDetachedParts(ctx, table); err != nil || detached {
+			return cmp.Or(err, errChanged)
+		}
+		return nil
 	}
-	return ListParts(ctx, s.Work, table)
+	err = loop.Together(ctx, isLikeModel, hasNoneDetached, func(ctx context.Context) (err error) { parts, err = ListParts(ctx, s.Work, table); return err })
+	return parts, err
 }
 
 func createSame(create, other string) bool {
