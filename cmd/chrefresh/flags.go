@@ -113,7 +113,7 @@ func serveFlags(c *app.Config) []cli.Flag {
 		},
 		&cli.StringSliceFlag{
 			Name: "admit-unchecked", Destination: &c.AdmitUnchecked, Sources: env("admit-unchecked"), Config: cli.StringConfig{TrimSpace: true},
-			Usage: "where the server does not show HOST rules, as on 18.16, admit clients from these `NETWORKS` as if they were on this machine",
+			Usage: "where chrefresh cannot read HOST rules, as on 18.16 or without the grant, admit clients from these `NETWORKS` as if they were on this machine",
 		},
 		number(&c.MaxConnections, "max-connections", proxy.DefaultMaxConnections, "at most `N` clients at once"),
 		duration(&c.HandshakeTimeout, "handshake-timeout", proxy.DefaultHandshakeTimeout, "give a client this `DURATION` to log in"),

@@ -21,7 +21,22 @@ type Compute func(ctx context.Context, query, after string) error
 const movedOn = "A source has changed since chrefresh looked, so it runs the query again"
 
 // Fill gives the stage the whole result: the dirty keys from the query, and the others from the view's table.
-func (b *Book) Fill(ctx context.Context, compute Compute) error {
+func (b *Book) Fill(ctx context.Context, compute Compute) (err error) {
+	if key := b.next.Proof.Key; b.Whole == "" {
+		stored := parser.BaseType(parser.Types(b.w.Plan.Shape.Elements)[key])
+		dirty := b.isDirty(key, stored, b.rows(dirtyKind, b.changes.listing)+" AND key IS NOT NULL")
+		err = publish.KeepRows(ctx, b.w, dirty, func(ctx context.Context) error { return b.runQuery(ctx, compute) })
+	} else {
+		err = b.runQuery(ctx, compute)
+	}
+	if err != nil || b.next.Table == "" {
+		return err
+	}
+	return b.sealStage(ctx)
+}
+
+// runQuery computes the dirty keys, or all.
+func (b *Book) runQuery(ctx context.Context, compute Compute) error {
 	query, after, conditions := b.query.SQL, "", []string{}
 	isPartial, key := b.Whole == "", b.next.Proof.Key
 	switch dirty := b.rows(dirtyKind, b.changes.listing) + " AND key IS NOT NULL"; {
@@ -50,14 +65,7 @@ func (b *Book) Fill(ctx context.Context, compute Compute) error {
 	if err == nil && b.changes.listing != 0 {
 		err = b.noteLater(ctx, exact)
 	}
-	if err == nil && isPartial {
-		stored := parser.BaseType(parser.Types(b.w.Plan.Shape.Elements)[key])
-		err = publish.KeepRows(ctx, b.w, b.isDirty(key, stored, b.rows(dirtyKind, b.changes.listing)+" AND key IS NOT NULL"))
-	}
-	if err != nil || b.next.Table == "" {
-		return err
-	}
-	return b.sealStage(ctx)
+	return err
 }
 
 // isDirty is the condition on a column of a type. keys is what follows FROM.

@@ -4,20 +4,26 @@ import (
 	"context"
 	"slices"
 
+	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 )
 
-// KeepRows gives the stage the target's rows, but for those that meet a condition. Partitions without any such row are linked.
-func KeepRows(ctx context.Context, w *attempt.Work, replaced string) error {
-	return unlessAltered(ctx, w, keepRows(ctx, w, replaced))
-}
-
-func keepRows(ctx context.Context, w *attempt.Work, replaced string) error {
-	from, err := Readable(ctx, w)
+// KeepRows has fill begin the stage, and then adds the target's rows, but for those that meet a condition. Partitions without any such row are linked.
+func KeepRows(ctx context.Context, w *attempt.Work, replaced string, fill func(context.Context) error) error {
+	var from chsql.Name
+	err := loop.Together(ctx, fill, func(ctx context.Context) (err error) {
+		from, err = Readable(ctx, w)
+		return unlessAltered(ctx, w, err)
+	})
 	if err != nil {
 		return err
 	}
+	return unlessAltered(ctx, w, keepRows(ctx, w, from, replaced))
+}
+
+func keepRows(ctx context.Context, w *attempt.Work, from chsql.Name, replaced string) error {
 	stage, kept := w.Plan.Stage, "NOT ifNull("+replaced+", 0)"
 	if w.Plan.Shape.Clause("PARTITION BY") == "" {
 		return insertRows(ctx, w, stage, from, kept)
