@@ -33,7 +33,7 @@ func testChanges(t *testing.T, v tb.Version) {
 		{"INSERT INTO d.twin SELECT * FROM d.e WHERE toDate(ts) != '2024-01-05'; EXCHANGE TABLES d.e AND d.twin", "Partial", "1 value"},
 		{"ALTER TABLE d.e REPLACE PARTITION 202401 FROM d.twin", "Partial", "1 value"},
 		{"ALTER TABLE d.e DROP PARTITION 202403", "Partial", "30 values"},
-		{"TRUNCATE TABLE d.e; DETACH TABLE d.e; ATTACH TABLE d.e; INSERT INTO d.e " + events(900, 0, 90, 7), "Partial", "90 values"},
+		{"TRUNCATE TABLE d.e; DETACH TABLE d.e SYNC; ATTACH TABLE d.e; INSERT INTO d.e " + events(900, 0, 90, 7), "Partial", "90 values"},
 		{"INSERT INTO d.t SELECT '2030-01-01', 1, 1", "Full", "another's write"},
 		{"ALTER TABLE d.t UPDATE n = 0 WHERE day = '2024-01-01'" + wait, "Full", "another's write"},
 		{"ALTER TABLE d.e MODIFY COLUMN amount Int32", "Full", "definition of a table"},

@@ -83,7 +83,7 @@ func randomChange(r *rand.Rand, views []generated) change {
 		of("d.e", "ALTER TABLE d.e DELETE WHERE 0"+wait, "ALTER TABLE d.e DETACH PARTITION "+month, "ALTER TABLE d.e ATTACH PARTITION "+month),
 		of("d.e", "ALTER TABLE d.twin DELETE WHERE 0"+wait, "ALTER TABLE d.e REPLACE PARTITION "+month+" FROM d.twin"),
 		of("d.e", "EXCHANGE TABLES d.e AND d.twin", "INSERT INTO d.e "+events(90, 0, 90, r.IntN(3))),
-		of("d.f", "TRUNCATE TABLE d.f", "DETACH TABLE d.f", "ATTACH TABLE d.f", "INSERT INTO d.f "+events(200, 0, 90, r.IntN(3))),
+		of("d.f", "TRUNCATE TABLE d.f", "DETACH TABLE d.f SYNC", "ATTACH TABLE d.f", "INSERT INTO d.f "+events(200, 0, 90, r.IntN(3))),
 		of("d.e", fmt.Sprintf("INSERT INTO d.e (ts, amount) SELECT %s + %d * 86400, 500", start, r.IntN(90))), // which its TTL removes
 		of("d.products", fmt.Sprintf("ALTER TABLE d.products UPDATE kind = 'kind%d' WHERE product = %d%s", r.IntN(2), r.IntN(4), wait)),
 		pick(r,

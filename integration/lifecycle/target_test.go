@@ -70,7 +70,7 @@ func TestAToTableMovedThroughUsIsFollowedByName(t *testing.T) {
 	}
 
 	// That is no leave to overwrite whatever comes after.
-	for _, move := range [][]string{{"EXCHANGE TABLES d.old AND d.t"}, {"DETACH TABLE d.t", "ATTACH TABLE d.t"}} {
+	for _, move := range [][]string{{"EXCHANGE TABLES d.old AND d.t"}, {"DETACH TABLE d.t SYNC", "ATTACH TABLE d.t"}} {
 		s.Exec(move...)
 		s.Direct.Exec("CREATE OR REPLACE TABLE d.t" + stranger)
 		refreshFailsWith(t, s.Client, "Another table has taken the name")
