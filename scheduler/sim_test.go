@@ -41,6 +41,7 @@ type flight struct {
 	def                        *view.Definition
 	rebuild                    *view.Rebuild
 	staged, published, aborted bool
+	inherited                  bool // its recovery does not heed an abort
 }
 
 func newSim(t *testing.T, o scheduler.Options) *sim {
@@ -120,7 +121,7 @@ func (s *sim) step(event scheduler.Event) {
 			s.must(f.staged && !f.aborted && !f.published && !s.held[id], "%s must not publish", id)
 			f.published = true
 		case scheduler.Abort:
-			s.must(!f.published && !f.aborted, "%s must not be aborted", id)
+			s.must((!f.published || f.inherited) && !f.aborted, "%s must not be aborted", id)
 			f.aborted = true
 		}
 		s.observe(action)
@@ -294,7 +295,7 @@ func (s *sim) restart(stopped bool) []view.ID {
 	maps.DeleteFunc(s.flights, func(id view.ID, _ *flight) bool { return s.defs[id] == nil })
 	underWay := slices.Sorted(maps.Keys(s.flights))
 	for _, f := range s.flights {
-		f.aborted = false
+		f.aborted, f.inherited = false, true
 	}
 	clear(s.held)
 	s.options.Seed++

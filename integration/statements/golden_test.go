@@ -110,7 +110,8 @@ func compare(t *testing.T, name string, servers ...*tb.Server) {
 var (
 	statement = regexp.MustCompile(`(?m)^(===|[A-Z]{4,}) `)
 	// milestone is a statement beside which an attempt sends no other.
-	milestone = regexp.MustCompile("^(===|EXCHANGE|RENAME|SYSTEM)|^CREATE TABLE \\S+_stage…` |(REPLACE|MOVE) PARTITION|MODIFY COMMENT")
+	milestone = regexp.MustCompile("^(===|EXCHANGE|RENAME|SYSTEM)|^CREATE TABLE \\S+_stage…` |(REPLACE|MOVE) PARTITION|MODIFY COMMENT|" +
+		`system\.(mutations|asynchronous_inserts)|ATTACH PARTITION.*_(stage|others)…` + "`(\n|$)")
 )
 
 // inOneOrder sorts the statements between two milestones, since some of them run together.

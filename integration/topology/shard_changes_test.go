@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -88,6 +89,20 @@ func TestAShardThatRefusesItsRowsAndThenFails(t *testing.T) {
 	page, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+c.proxy.AdminAddr+"/view?database=d&view=v_lost", nil)
 	require.NoError(t, err)
 	require.Regexp(t, `(?s)>published<.*>behind<`, tb.Send(t, page))
+
+	// The next leader does not stage a shard again by other weights than those that split the rows.
+	stall("split", "", "")
+	c.proxy.Kill()
+	for _, table := range strings.Fields(c.on(1, 0).Text(strings.Replace(stages, "count()", "concat(database, '.`', name, '`')", 1))) {
+		c.on(1, 0).Exec("DROP TABLE IF EXISTS " + table)
+	}
+	c.Shards[0][0].Reconfigure(t, "<main><shard>", "<main><shard><weight>2</weight>")
+	c.proxy.Restart(t)
+	c.Client = tb.Connect(t, c.proxy.Addr)
+	c.Await("Disabled", tb.State("d.v_split", "status"))
+	require.Contains(t, c.Text(tb.State("d.v_split", "reason")), "other shards by now")
+	c.Shards[0][0].Reconfigure(t, "<weight>2</weight>", "")
+	c.Exec("USE d")
 
 	// A server that is taken out of the cluster is not waited for.
 	stall("left", "", "")

@@ -121,24 +121,13 @@ func (c *Conn) Reach(ctx context.Context, m Member) (*Conn, error) {
 	return p.Conn, err
 }
 
-// AtOnce runs a step for each item, all at the same time, and gives each one's error.
-func AtOnce[T any](items []T, step func(int, T) error) []error {
-	errs := make([]error, len(items))
-	var steps sync.WaitGroup
-	for i, item := range items {
-		steps.Go(func() { errs[i] = step(i, item) })
-	}
-	steps.Wait()
-	return errs
-}
-
 // OnLive asks each replica of the shards at once, and gives the answers of those that are not down, in the
 // cluster's order. It fails if a whole shard is.
 func OnLive[T any](ctx context.Context, c *Conn, shards []Shard, ask func(*Conn) (T, error)) (answers []T, err error) {
 	found := make([][]T, len(shards))
-	err = errors.Join(AtOnce(shards, func(i int, s Shard) error {
+	err = errors.Join(loop.AtOnce(shards, func(i int, s Shard) error {
 		each := make([]T, len(s.Replicas))
-		errs := AtOnce(s.Replicas, func(j int, m Member) error {
+		errs := loop.AtOnce(s.Replicas, func(j int, m Member) error {
 			conn, err := c.Reach(ctx, m)
 			if err == nil {
 				each[j], err = ask(conn)

@@ -132,9 +132,13 @@ func Plain(columns []Column) (plain []chsql.Column, names []string) {
 	return plain, names
 }
 
+// HoldsRows picks from system.parts those that make up a table's rows. A lightweight
+// UPDATE writes to a partition of its own, named patch-<hash>-<id>.
+const HoldsRows = "active AND rows > 0 AND NOT startsWith(partition_id, 'patch-')"
+
 // Partitions lists the partitions in which a table has rows.
 func (c *Conn) Partitions(ctx context.Context, table chsql.Name) ([]string, error) {
-	return Rows[string](ctx, c, SQL("SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND "+Is("table", table)))
+	return Rows[string](ctx, c, SQL("SELECT DISTINCT partition_id FROM system.parts WHERE "+HoldsRows+" AND "+Is("table", table)))
 }
 
 // Tally counts a table's rows; of a MergeTree, past any row policy. A table that cannot say has -1.
@@ -143,7 +147,7 @@ func (c *Conn) Tally(ctx context.Context, t Table) (view.Tally, error) {
 	case t.UUID == "":
 		return view.Tally{}, nil
 	case strings.HasSuffix(t.Engine, "MergeTree"):
-		return One[view.Tally](ctx, c, SQL("SELECT sum(rows), max(max_block_number) FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND "+Is("table", t.Name)))
+		return One[view.Tally](ctx, c, SQL("SELECT sum(rows), max(max_block_number) FROM system.parts WHERE "+HoldsRows+" AND "+Is("table", t.Name)))
 	case slices.Contains([]string{"Memory", "Log", "TinyLog", "StripeLog", "Join", "EmbeddedRocksDB", "Buffer"}, t.Engine):
 		rows, err := One[int64](ctx, c, SQL("SELECT count() FROM "+t.Name.SQL()))
 		return view.Tally{Rows: rows}, err

@@ -86,7 +86,8 @@ type Aside struct {
 	Table   string `json:"table"`
 	Rebuild Stamp  `json:"rebuild"`
 	Rows    int64  `json:"rows,omitempty"`
-	Boot    string `json:"boot,omitempty"` // the server's, at the last step
+	Boot    string `json:"boot,omitempty"`    // the server's, at the last step
+	Routing string `json:"routing,omitempty"` // by which a shard got its rows
 	// Begins is the time of its first row.
 	Begins time.Time `json:"begins,omitzero"`
 }

@@ -141,6 +141,7 @@ type Intent struct {
 	Shards   []ShardIntent `json:"shards,omitempty"`
 	Gathered bool          `json:"gathered,omitempty"`
 	Gathers  uint64        `json:"gathers,omitempty"`
+	Routing  string        `json:"routing,omitempty"` // by which the rows were split among them
 
 	// What holds once it has published.
 	Target      string   `json:"target"` // the target's uuid

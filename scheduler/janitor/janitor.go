@@ -15,7 +15,6 @@ import (
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
-	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/store"
 )
 
@@ -128,7 +127,7 @@ func (j *Janitor) dropQueued(ctx context.Context) error {
 
 // onEach leaves out those that are down.
 func onEach(sites []store.Site, step func(store.Site) error) error {
-	return errors.Join(upstream.AtOnce(sites, func(_ int, site store.Site) error {
+	return errors.Join(loop.AtOnce(sites, func(_ int, site store.Site) error {
 		if !site.Conn().IsUp() {
 			return nil
 		}

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
@@ -42,7 +42,7 @@ func (r *Runner) undoings(ctx context.Context, record view.Record, c *message.Ch
 	}
 	a.spread.makeParts()
 	all = make([]undoing, len(version.Shards))
-	return all, cmp.Or(upstream.AtOnce(a.spread.parts, func(i int, p *part) error {
+	return all, cmp.Or(loop.AtOnce(a.spread.parts, func(i int, p *part) error {
 		kept := version.Shards[i]
 		kept.Range = version.Range
 		err := p.enter(ctx, p.member(kept.Server))
@@ -66,7 +66,7 @@ func newUndoing(w *attempt.Work, version view.Version, c *message.Change) (undoi
 
 // each runs a step on all at once, and drops the tables that it has made.
 func (r *Runner) each(ctx context.Context, all []undoing, step func(undoing) error) []error {
-	return upstream.AtOnce(all, func(_ int, u undoing) error {
+	return loop.AtOnce(all, func(_ int, u undoing) error {
 		err := (&run{runner: r, work: u.Work}).guard(func() error { return step(u) })
 		for _, table := range u.Trail.Tables {
 			if err == nil || !attempt.HasRole(table, "handle") { // which may have the only copy of some parts

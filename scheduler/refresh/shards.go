@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
-	"github.com/chrefresh/chrefresh/internal/upstream"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/view"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 	"github.com/chrefresh/chrefresh/scheduler/refresh/publish"
@@ -31,6 +31,8 @@ type spread struct {
 	result *result
 	// misfit says that the query was tried apart, and did not fit.
 	misfit bool
+	// isOutdated says that the cluster is no longer the one among whose shards the rows were split.
+	isOutdated bool
 
 	mu       sync.Mutex // guards the rest, each part's intent, and the home's
 	isStored bool
@@ -117,7 +119,7 @@ func (s *spread) makeParts() {
 func onEach(ctx context.Context, parts []*part, step func(*part, context.Context) error) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	errs := upstream.AtOnce(parts, func(_ int, p *part) error {
+	errs := loop.AtOnce(parts, func(_ int, p *part) error {
 		err := p.guard(func() error { return step(p, ctx) })
 		if err != nil {
 			fail(err)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/parser"
 )
@@ -25,7 +26,7 @@ func lookAtShards(ctx context.Context, conn *upstream.Conn, tables map[chsql.Nam
 	}
 	clusters := slices.Collect(maps.Keys(byCluster))
 	seen := make([][]map[chsql.Name]sight, len(clusters))
-	errs := upstream.AtOnce(clusters, func(i int, cluster string) error {
+	errs := loop.AtOnce(clusters, func(i int, cluster string) error {
 		shards, err := conn.OwnShards(ctx, cluster)
 		if err == nil {
 			locals := slices.Collect(maps.Values(byCluster[cluster]))

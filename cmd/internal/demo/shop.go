@@ -84,7 +84,7 @@ func runShop(ctx context.Context, addr string, shards []string, out io.Writer, w
 		err = conn.Exec(ctx, "CREATE DATABASE shop", "CREATE TABLE shop.orders "+ordersTable)
 	} else {
 		first, welcome = shardedDaily, aboutShards+welcome
-		err = errors.Join(upstream.AtOnce(shards, func(_ int, addr string) error { return createOnShard(ctx, addr) })...)
+		err = errors.Join(loop.AtOnce(shards, func(_ int, addr string) error { return createOnShard(ctx, addr) })...)
 	}
 	if err != nil {
 		return err

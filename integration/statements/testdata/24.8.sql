@@ -1,8 +1,8 @@
 === replace
-SELECT name FROM system.settings WHERE changed
-  -- log_queries=0
 SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
   -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
@@ -105,10 +105,10 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 
 === replace, with new columns
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 SELECT name FROM system.settings WHERE changed
   -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
   -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
@@ -136,10 +136,10 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 
 === append
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 SELECT name FROM system.settings WHERE changed
   -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
   -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
@@ -166,14 +166,14 @@ ALTER TABLE `chrefresh_stage…`.`…_stage…` MOVE PARTITION ID '…' TO TABLE
   -- max_partition_size_to_drop=0
 
 === append, TO a Log
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SELECT name FROM system.settings WHERE changed
-  -- log_queries=0
-SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
   -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
   -- max_threads=1
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
+SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
+  -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 't'
   -- max_threads=1
 SELECT toInt32(0), database, name, toString(uuid), engine, create_table_query, as_select FROM system.tables WHERE database = 'd' AND name = 'events'
@@ -205,10 +205,10 @@ INSERT INTO `chrefresh_stage…`.`…_stage…_passage` (`ts`, `day`) SELECT `ts
   -- insert_deduplicate=1 insert_deduplication_token=…_stage… interactive_delay=2000000000000 log_queries=1 log_queries_min_query_duration_ms=0 log_queries_min_type=QUERY_START log_queries_probability=1 max_insert_threads=1 max_threads=1
 
 === range, beside other rows
-SELECT name FROM system.settings WHERE changed
-  -- log_queries=0
 SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
   -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
@@ -267,17 +267,17 @@ SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependenc
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
 SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled'))) + countIf(NOT (query_kind IN ('Select', 'Show', 'Describe', 'Explain') OR user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive') AS reads)), countIf(reads) FROM system.processes WHERE … AND query_kind != 'Drop' AND query_id != queryID()
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
+  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT create_table_query FROM system.tables WHERE database IN ('chrefresh_stage…', 'chrefresh_stage…') AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
-SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
-  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 
 === range, of whole days
-SELECT name FROM system.settings WHERE changed
-  -- log_queries=0
 SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
   -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
@@ -322,19 +322,19 @@ CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
+CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE (ts >= toDateTime(toUInt32(…))) AND (ts < toDateTime64(toUInt32(…), 0))
+) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
+  -- distributed_ddl_task_timeout=0 flatten_nested=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
-CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE (ts >= toDateTime(toUInt32(…))) AND (ts < toDateTime64(toUInt32(…), 0))
-) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
-  -- distributed_ddl_task_timeout=0 flatten_nested=0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
-SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
-  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
+  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
+SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…_base'
@@ -358,7 +358,7 @@ CREATE ROW POLICY OR REPLACE chrefresh… ON `chrefresh_stage…`.`…_version�
 ) TO ALL EXCEPT `default`
 CREATE ROW POLICY OR REPLACE chrefresh… ON `chrefresh_stage…`.`…_version…`, chrefresh… ON `chrefresh_stage…`.`…_version…` AS PERMISSIVE USING (1
 ) TO ALL EXCEPT `default`
-SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND database = 'd' AND table = 'v'
+SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'd' AND table = 'v'
 ALTER TABLE `chrefresh_stage…`.`…_version…` ATTACH PARTITION ID 'all' FROM `d`.`v`
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
@@ -418,7 +418,7 @@ SELECT DISTINCT if(alias_to = '', name, alias_to) FROM system.functions WHERE ha
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_result…` WHERE NOT ifNull((toYear(day) < 2000
 ) != 0, 0)
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
-SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…'
+SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- distributed_ddl_task_timeout=0 flatten_nested=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
@@ -461,9 +461,9 @@ SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_d
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
-SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
 SELECT create_table_query FROM system.tables WHERE database IN ('chrefresh_stage…', 'chrefresh_stage…') AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
+SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
 
 === rollback
 SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v', 'v')

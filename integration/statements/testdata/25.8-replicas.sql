@@ -26,12 +26,12 @@ ALTER TABLE `d`.`v` REPLACE PARTITION ID 'all' FROM `chrefresh_stage…`.`…_st
   -- alter_sync=1 max_partition_size_to_drop=0
 
 === replace, TO
-SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
-  -- max_threads=1
 SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 SELECT name FROM system.settings WHERE changed
   -- log_queries=0
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
+  -- max_threads=1
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
   -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
@@ -51,17 +51,17 @@ SELECT assumeNotNull((SELECT min(id) FROM `chrefresh`.`boot`)), 0 AS old_rows, 0
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SHOW CREATE TABLE `d`.`t`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…'
+SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 't' AND active AND rows > 0 GROUP BY id
   -- max_threads=1
 ALTER TABLE `d`.`t` REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`, REPLACE PARTITION ID '…' FROM `chrefresh_stage…`.`…_stage…`
   -- alter_sync=1 max_partition_size_to_drop=0
 
 === append
-SELECT name FROM system.settings WHERE changed
-  -- log_queries=0
 SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
   -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
@@ -92,10 +92,10 @@ INSERT INTO `chrefresh_stage…`.`…_stage…_passage` (`ts`, `day`) SELECT `ts
   -- insert_deduplicate=1 insert_deduplication_token=…_stage… interactive_delay=2000000000000 log_queries=1 log_queries_min_query_duration_ms=0 log_queries_min_type=QUERY_START log_queries_probability=1 max_insert_threads=1 max_threads=1
 
 === range, beside other rows
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 SELECT name FROM system.settings WHERE changed
   -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
   -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
@@ -146,10 +146,10 @@ SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 
 === upsert
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 SELECT name FROM system.settings WHERE changed
   -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('readonly')
   -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'events'
@@ -175,7 +175,7 @@ INSERT INTO `chrefresh_stage…`.`…_stage…_keys` (`ts`) SELECT `ts` FROM `ch
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_result…` WHERE NOT ifNull((toYear(day) < 2000
 ) != 0, 0)
   -- insert_deduplicate=0 max_partitions_per_insert_block=0
-SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…'
+SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
 SELECT if(startsWith(partition_id, 'patch-') AS patch, substring(partition_id, 40), partition_id) AS id, min(min_block_number), max(max_block_number), max(data_version), sumIf(rows, NOT patch), max(patch) FROM system.parts WHERE database = 'd' AND table = 'v' AND active AND rows > 0 GROUP BY id
   -- max_threads=1
 SELECT toString(_partition_id), count() FROM `d`.`v` WHERE (`ts`) IN (SELECT `ts` FROM `chrefresh_stage…`.`…_stage…_keys`) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `d`.`v`

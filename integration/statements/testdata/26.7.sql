@@ -27,12 +27,12 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 
 === replace, TO
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
+  -- max_threads=1
 SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 SELECT name FROM system.settings WHERE changed
   -- log_queries=0
-SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
-  -- max_threads=1
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('allow_introspection_functions', 'enable_producing_buckets_out_of_order_in_aggregation', 'implicit_select', 'output_format_arrow_use_native_writer', 'storage_file_read_method', 'readonly') SETTINGS `allow_introspection_functions` = DEFAULT, `enable_producing_buckets_out_of_order_in_aggregation` = DEFAULT, `implicit_select` = DEFAULT, `output_format_arrow_use_native_writer` = DEFAULT, `storage_file_read_method` = DEFAULT
   -- log_queries=0
 SHOW CREATE TABLE `d`.`t`
@@ -105,10 +105,10 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 
 === replace, with new columns
-SELECT name FROM system.settings WHERE changed
-  -- log_queries=0
 SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
+SELECT name FROM system.settings WHERE changed
+  -- log_queries=0
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('allow_introspection_functions', 'enable_producing_buckets_out_of_order_in_aggregation', 'implicit_select', 'output_format_arrow_use_native_writer', 'storage_file_read_method', 'readonly') SETTINGS `allow_introspection_functions` = DEFAULT, `enable_producing_buckets_out_of_order_in_aggregation` = DEFAULT, `implicit_select` = DEFAULT, `output_format_arrow_use_native_writer` = DEFAULT, `storage_file_read_method` = DEFAULT
   -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
@@ -136,10 +136,10 @@ SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
 
 === append
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 SELECT name FROM system.settings WHERE changed
   -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('allow_introspection_functions', 'enable_producing_buckets_out_of_order_in_aggregation', 'implicit_select', 'output_format_arrow_use_native_writer', 'storage_file_read_method', 'readonly') SETTINGS `allow_introspection_functions` = DEFAULT, `enable_producing_buckets_out_of_order_in_aggregation` = DEFAULT, `implicit_select` = DEFAULT, `output_format_arrow_use_native_writer` = DEFAULT, `storage_file_read_method` = DEFAULT
   -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
@@ -166,12 +166,12 @@ ALTER TABLE `chrefresh_stage…`.`…_stage…` MOVE PARTITION ID '…' TO TABLE
   -- allow_replace_partition_from_empty_source=1 max_partition_size_to_drop=0
 
 === append, TO a Log
+SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
+  -- max_threads=1
 SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
   -- log_queries=0 max_threads=1
 SELECT name FROM system.settings WHERE changed
   -- log_queries=0
-SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 'v'
-  -- max_threads=1
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('allow_introspection_functions', 'enable_producing_buckets_out_of_order_in_aggregation', 'implicit_select', 'output_format_arrow_use_native_writer', 'storage_file_read_method', 'readonly') SETTINGS `allow_introspection_functions` = DEFAULT, `enable_producing_buckets_out_of_order_in_aggregation` = DEFAULT, `implicit_select` = DEFAULT, `output_format_arrow_use_native_writer` = DEFAULT, `storage_file_read_method` = DEFAULT
   -- log_queries=0
 SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependencies_table) FROM system.tables WHERE database = 'd' AND name = 't'
@@ -213,22 +213,22 @@ CREATE TABLE `chrefresh_stage…`.`…_stage…` UUID '…' AS `d`.`v`
   -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
 SHOW CREATE TABLE `chrefresh_stage…`.`…_stage…`
   -- log_queries=0 show_table_uuid_in_table_create_query_if_not_nil=1
-CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
-  -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
+  -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
+CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
 CREATE VIEW `chrefresh_stage…`.`…_query…` (`ts` DateTime, `day` Date) DEFINER = ann SQL SECURITY DEFINER AS (SELECT `ts`, `day` FROM (SELECT ts, day FROM d.events WHERE (ts >= toDateTime(toUInt32(…))) AND (ts < toDateTime64(toUInt32(…), 0))
 ) WHERE toUInt8(if(replaceRegexpAll(concat(toTypeName(`ts`), ';', toTypeName(`day`), ''), '\\s', '') = replaceRegexpAll('DateTime;Date', '\\s', '') AND currentUser() = 'default' AND initialQueryID() = 'chrefresh:d.v:…', '1', 'refused by chrefresh')))
   -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
+ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_query…`
   -- allow_introspection_functions=1 deduplicate_insert=disable deduplicate_insert_select=disable enable_producing_buckets_out_of_order_in_aggregation=1 implicit_select=1 insert_deduplicate=0 max_partitions_per_insert_block=0 output_format_arrow_use_native_writer=0 storage_file_read_method=mmap
-SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
-  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
-ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'd' AND table = 'v'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…_base` ATTACH PARTITION ID 'all' FROM `d`.`v`
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…_base'
+  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
+SELECT toString(_partition_id), countIf((NOT (`ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0)) OR `ts` IS NULL)) FROM `chrefresh_stage…`.`…_stage…` GROUP BY _partition_id
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT toString(_partition_id), count() FROM `chrefresh_stage…`.`…_stage…_twin…_base` WHERE `ts` >= toDateTime64(…, 0) AND `ts` < toDateTime64(…, 0) GROUP BY _partition_id UNION ALL SELECT '', count() FROM `chrefresh_stage…`.`…_stage…_twin…_base`
   -- apply_deleted_mask=0 apply_patch_parts=0 compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
@@ -260,10 +260,10 @@ SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependenc
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
 SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled'))) + countIf(NOT (query_kind IN ('Select', 'Show', 'Describe', 'Explain') OR user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive') AS reads)), countIf(reads) FROM system.processes WHERE … AND query_kind != 'Drop' AND query_id != queryID()
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
+SELECT create_table_query FROM system.tables WHERE database IN ('chrefresh_stage…', 'chrefresh_stage…') AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
+  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
-  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
-SELECT create_table_query FROM system.tables WHERE database IN ('chrefresh_stage…', 'chrefresh_stage…') AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 
 === range, of whole days
@@ -345,7 +345,7 @@ CREATE TABLE `chrefresh_stage…`.`…_version…` UUID '…' AS `chrefresh_stag
 SELECT enabledRoles()
   -- log_queries=0 max_threads=1
 CREATE ROW POLICY OR REPLACE chrefresh_own ON `chrefresh_stage…`.`…_version…`, chrefresh_own ON `chrefresh_stage…`.`…_version…` USING 1 TO `default`
-SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND database = 'd' AND table = 'v'
+SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'd' AND table = 'v'
 ALTER TABLE `chrefresh_stage…`.`…_version…` ATTACH PARTITION ID 'all' FROM `d`.`v`
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` ATTACH PARTITION ID 'all' FROM `chrefresh_stage…`.`…_stage…`
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
@@ -367,17 +367,17 @@ SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependenc
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
 SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled'))) + countIf(NOT (query_kind IN ('Select', 'Show', 'Describe', 'Explain') OR user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive') AS reads)), countIf(reads) FROM system.processes WHERE … AND query_kind != 'Drop' AND query_id != queryID()
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
+SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
 SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT create_table_query FROM system.tables WHERE database IN ('chrefresh_stage…', 'chrefresh_stage…') AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
-SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
 
 === upsert
-SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
-  -- log_queries=0 max_threads=1
 SELECT name FROM system.settings WHERE changed
   -- log_queries=0
+SELECT short_name, database, table, ifNull(select_filter, '') AS filter, is_restrictive, apply_to_all, apply_to_list, apply_to_except FROM system.row_policies WHERE filter != '' AND database IN ('d') ORDER BY name
+  -- log_queries=0 max_threads=1
 SELECT name, value, locked, low, high, changed, roles, home FROM `chrefresh`.`hidden_profile…_of_d.v` WHERE changed OR locked OR low != '' OR high != '' OR name IN ('allow_introspection_functions', 'enable_producing_buckets_out_of_order_in_aggregation', 'implicit_select', 'output_format_arrow_use_native_writer', 'storage_file_read_method', 'readonly') SETTINGS `allow_introspection_functions` = DEFAULT, `enable_producing_buckets_out_of_order_in_aggregation` = DEFAULT, `implicit_select` = DEFAULT, `output_format_arrow_use_native_writer` = DEFAULT, `storage_file_read_method` = DEFAULT
   -- log_queries=0
 SHOW CREATE TABLE `d`.`v`
@@ -406,7 +406,7 @@ SELECT DISTINCT if(alias_to = '', name, alias_to) FROM system.functions WHERE ha
 INSERT INTO `chrefresh_stage…`.`…_stage…` (`ts`, `day`) SELECT `ts`, `day` FROM `chrefresh_stage…`.`…_result…` WHERE NOT ifNull((toYear(day) < 2000
 ) != 0, 0)
   -- allow_introspection_functions=1 deduplicate_insert=disable deduplicate_insert_select=disable enable_producing_buckets_out_of_order_in_aggregation=1 implicit_select=1 insert_deduplicate=0 max_partitions_per_insert_block=0 output_format_arrow_use_native_writer=0 storage_file_read_method=mmap
-SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND database = 'chrefresh_stage…' AND table = '…_stage…'
+SELECT DISTINCT partition_id FROM system.parts WHERE active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') AND database = 'chrefresh_stage…' AND table = '…_stage…'
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…` UUID '…' AS `chrefresh_stage…`.`…_stage…`
   -- database_replicated_allow_explicit_uuid=1 distributed_ddl_task_timeout=0 flatten_nested=0
 CREATE TABLE `chrefresh_stage…`.`…_stage…_twin…_base` UUID '…' AS `chrefresh_stage…`.`…_stage…`
@@ -447,11 +447,11 @@ SELECT toString(uuid), engine, create_table_query, as_select, notEmpty(dependenc
 ALTER TABLE `chrefresh_stage…`.`…_stage…_twin…` MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0
 SELECT assumeNotNull((SELECT count() FROM system.mutations ARRAY JOIN parts_to_do_names AS part WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…')), assumeNotNull((SELECT count() FROM system.asynchronous_inserts WHERE database = 'd' AND table = 'v' AND first_update <= now64(6) - toInterval…))), assumeNotNull((SELECT toUInt64(sum(value)) FROM system.metrics WHERE metric IN ('BackgroundBufferFlushSchedulePoolTask', 'BackgroundMessageBrokerSchedulePoolTask', 'BackgroundDistributedSchedulePoolTask', 'StorageBufferFlushThreadsActive', 'AsynchronousInsertThreadsScheduled'))) + countIf(NOT (query_kind IN ('Select', 'Show', 'Describe', 'Explain') OR user = 'default' AND startsWith(query_id, 'chrefresh:') AND NOT endsWith(query_id, ':decisive') AS reads)), countIf(reads) FROM system.processes WHERE … AND query_kind != 'Drop' AND query_id != queryID()
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
-SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
-  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT create_table_query FROM system.tables WHERE database IN ('chrefresh_stage…', 'chrefresh_stage…') AND name IN ('…_stage…_twin…', '…_stage…_twin…_base')
   -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 SELECT name FROM system.detached_parts WHERE reason = '' AND database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
+SELECT name, partition_id, hash_of_all_files, min_block_number, max_block_number, data_version, rows, active, 0 FROM system.parts WHERE database = 'chrefresh_stage…' AND table = '…_stage…_twin…'
+  -- compile_aggregate_expressions=0 compile_expressions=0 compile_sort_description=0 max_threads=1
 
 === rollback
 SELECT database, name, toString(uuid) FROM system.tables WHERE database = 'd' AND name IN ('v', 'v')

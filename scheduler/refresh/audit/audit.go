@@ -34,7 +34,7 @@ func read(ctx context.Context, w *attempt.Work) (l look, err error) {
 func tallies(w *attempt.Work) string {
 	target, stage := w.Plan.Definition.Target(), w.Plan.Stage
 	if w.Plan.Definition.Mode() == view.ReplacesAll { // nothing rests on its old rows
-		return "0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE " + publish.HoldsRows + " AND " + upstream.Is("table", stage)
+		return "0 AS old_rows, 0 AS old_block, sum(rows), max(max_block_number), 0 AS partitions, '' FROM system.parts WHERE " + upstream.HoldsRows + " AND " + upstream.Is("table", stage)
 	}
 	last := "''"
 	if w.Conn.Has(upstream.PartChecksums) {
@@ -42,7 +42,7 @@ func tallies(w *attempt.Work) string {
 	}
 	return fmt.Sprintf("sumIf(rows, NOT (database = %s AS staged)), maxIf(max_block_number, NOT staged), sumIf(rows, staged), maxIf(max_block_number, staged), "+
 		"uniqExactIf(partition_id, staged), %s FROM system.parts WHERE %s AND database IN (%[1]s, %[4]s) AND table IN (%s, %s)",
-		chsql.Literal(stage.Database), last, publish.HoldsRows, chsql.Literal(target.Database), chsql.Literal(target.Table), chsql.Literal(stage.Table))
+		chsql.Literal(stage.Database), last, upstream.HoldsRows, chsql.Literal(target.Database), chsql.Literal(target.Table), chsql.Literal(stage.Table))
 }
 
 // Mark says what the target will have once the staged rows are published; of a range, the publisher

@@ -29,12 +29,14 @@ func FindAside(ctx context.Context, w *attempt.Work) (found view.Aside, err erro
 	}
 	boot, err := w.Store.Boot(ctx, w.Conn)
 	if err != nil || r.Done.To.IsZero() {
-		return view.Aside{Rebuild: r.Number, Boot: boot}, err
+		return view.Aside{Rebuild: r.Number, Boot: boot, Routing: p.Routing}, err
 	}
 	if p.Storage.Aside == nil || p.Storage.Aside.Rebuild != r.Number {
 		return found, startOver(p, "its steps are gone")
 	}
-	found = *p.Storage.Aside
+	if found = *p.Storage.Aside; found.Routing != p.Routing {
+		return found, startOver(p, "its rows now go to other shards")
+	}
 	table, err := w.Conn.ShowCreate(ctx, w.Own(found.Table))
 	if err != nil || table.UUID == "" {
 		return found, cmp.Or(err, startOver(p, "its steps are gone"))

@@ -85,7 +85,7 @@ func (d *double) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error 
 
 // awaitReplicas returns once each of the table's has the double's rows, or is not live.
 func awaitReplicas(ctx context.Context, w *attempt.Work, timeout time.Duration) error {
-	return cmp.Or(upstream.AtOnce(w.Plan.Log, func(_ int, shard upstream.Shard) error {
+	return cmp.Or(loop.AtOnce(w.Plan.Log, func(_ int, shard upstream.Shard) error {
 		if w.Plan.Routing != "" && !shard.HasLocal() { // it has a table of its own
 			return nil
 		}
@@ -95,7 +95,7 @@ func awaitReplicas(ctx context.Context, w *attempt.Work, timeout time.Duration) 
 
 func awaitShard(ctx context.Context, w *attempt.Work, shard upstream.Shard, timeout time.Duration) error {
 	name := w.Plan.Double.Name
-	return cmp.Or(upstream.AtOnce(shard.Replicas, func(i int, m upstream.Member) (failure error) {
+	return cmp.Or(loop.AtOnce(shard.Replicas, func(i int, m upstream.Member) (failure error) {
 		err := loop.Until(ctx, loop.Pace{First: 10 * time.Millisecond, Longest: 500 * time.Millisecond, Limit: sessionTimeout}, func() (bool, error) {
 			conn, err := w.Conn.Reach(ctx, m)
 			if err == nil {

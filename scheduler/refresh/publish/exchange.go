@@ -37,7 +37,7 @@ func (e *exchange) Prepare(ctx context.Context, w *attempt.Work, fill Fill) (err
 	if _, err = fill(ctx); err != nil || !links {
 		return err
 	}
-	return unlessAltered(ctx, w, patched(ctx, w, func(ctx context.Context, w *attempt.Work) error { return linkVersion(ctx, w, e.intent.Version) }))
+	return unlessAltered(ctx, w, linkTarget(ctx, w, w.Own(e.intent.Version.Table)))
 }
 
 func (e *exchange) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error) {

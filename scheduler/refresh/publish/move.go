@@ -36,8 +36,8 @@ func (m *move) Intent(ctx context.Context, w *attempt.Work) (view.Intent, error)
 		Staged, Rows int64
 	}
 	rows, err := attempt.Rows[row](ctx, w, w.Look("SELECT partition_id, sum(staged) AS parts, sum(rows) FROM ("+
-		"SELECT partition_id, 1 AS staged, toUInt64(0) AS rows FROM (SELECT partition_id FROM system.parts WHERE "+HoldsRows+" AND "+upstream.Is("table", p.Stage)+
-		") UNION ALL SELECT partition_id, 0, rows FROM system.parts WHERE "+HoldsRows+" AND "+upstream.Is("table", p.Definition.Target())+
+		"SELECT partition_id, 1 AS staged, toUInt64(0) AS rows FROM (SELECT partition_id FROM system.parts WHERE "+upstream.HoldsRows+" AND "+upstream.Is("table", p.Stage)+
+		") UNION ALL SELECT partition_id, 0, rows FROM system.parts WHERE "+upstream.HoldsRows+" AND "+upstream.Is("table", p.Definition.Target())+
 		") GROUP BY partition_id HAVING parts > 0"))
 	intent.Block, intent.Rows = p.Mark.Before.Block, map[string]int64{}
 	for _, r := range rows {

@@ -12,10 +12,6 @@ import (
 	"github.com/chrefresh/chrefresh/scheduler/refresh/attempt"
 )
 
-// HoldsRows picks from system.parts those that make up a table's rows. A lightweight
-// UPDATE writes to a partition of its own, named patch-<hash>-<id>.
-const HoldsRows = "active AND rows > 0 AND NOT startsWith(partition_id, 'patch-')"
-
 // Part is a row of system.parts.
 type Part struct {
 	Name, Partition string

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -43,7 +44,7 @@ func Readable(ctx context.Context, w *attempt.Work) (chsql.Name, error) {
 		if _, err := copyTarget(ctx, w, table); err != nil {
 			return table, err
 		}
-		return table, patched(ctx, w, func(ctx context.Context, w *attempt.Work) error { return Link(ctx, w, table, p.Target.Name) })
+		return table, linkTarget(ctx, w, table)
 	case len(p.Policies) > 0:
 		return p.Target.Name, chsql.Errorf(chsql.NotImplemented, "%s has a row policy and is no MergeTree, so chrefresh cannot be sure to see all its rows", p.Target.Name)
 	case shape.Engine == "": // the name of a view that had TO
@@ -60,6 +61,17 @@ func Link(ctx context.Context, w *attempt.Work, to, from chsql.Name) error {
 		return err
 	}
 	return attach(ctx, w, to, from, all)
+}
+
+// linkTarget gives an empty table all parts of the target.
+func linkTarget(ctx context.Context, w *attempt.Work, table chsql.Name) error {
+	return patched(ctx, w, func(ctx context.Context, w *attempt.Work) error {
+		refusal := Link(ctx, w, table, w.Plan.Definition.Target())
+		if chsql.HasCode(refusal, unappliedPatches) { // the partitions before the refused one have come, and would come twice
+			return cmp.Or(w.Do(ctx, w.Request("TRUNCATE TABLE "+table.SQL(), map[string]string{"max_table_size_to_drop": "0"})), refusal)
+		}
+		return refusal
+	})
 }
 
 // sharedColumns narrows a table's columns to those that another has, and fails if one would change the value of a row.

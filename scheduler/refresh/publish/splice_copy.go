@@ -91,7 +91,7 @@ func attach(ctx context.Context, w *attempt.Work, to, from chsql.Name, partition
 }
 
 // patched runs a step that links the target's parts, which the server refuses
-// while lightweight updates are not applied to them.
+// while lightweight updates are not applied to them. So the step may run twice, and must not add to what it did the first time.
 func patched(ctx context.Context, w *attempt.Work, step func(context.Context, *attempt.Work) error) error {
 	if refusal := step(ctx, w); !chsql.HasCode(refusal, unappliedPatches) {
 		return refusal

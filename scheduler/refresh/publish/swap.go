@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
 	"github.com/chrefresh/chrefresh/internal/loop"
@@ -31,9 +32,15 @@ func CanSwap(p attempt.Plan, s *upstream.Server) bool {
 		s.Has(upstream.AtomicDatabases) && s.Has(upstream.PartChecksums)
 }
 
-// Prepare begins the twin while the query runs, unless the result says which rows stay.
+// beginsEarly reports whether to make the twin while the query runs. That needs to know which rows
+// stay, and pays only for a quick refresh: during a long one the target would change, and the twin be made again.
+func beginsEarly(p attempt.Plan) bool {
+	s := p.State
+	return !p.ByKeys() && p.Rebuild() == nil && !s.Attempt.Backfill && s.Exception == "" && !s.LastSuccess.IsZero() && s.LastSuccessDuration < time.Second
+}
+
 func (s *swap) Prepare(ctx context.Context, w *attempt.Work, fill Fill) error {
-	if w.Plan.ByKeys() || w.Plan.Rebuild() != nil {
+	if !beginsEarly(w.Plan) {
 		return s.prepare(ctx, w, fill, s.build)
 	}
 	beside := w.With(w.Plan)

@@ -25,16 +25,8 @@ func keepVersion(ctx context.Context, w *attempt.Work) (version *view.Version, e
 	if err := catchUp(ctx, w); err != nil {
 		return nil, err
 	}
-	err = patched(ctx, w, func(ctx context.Context, w *attempt.Work) (err error) {
-		if version, err = newVersion(ctx, w); err != nil {
-			return err
-		}
-		return linkVersion(ctx, w, version)
-	})
-	return version, err
-}
-
-// linkVersion copies the whole target into it, as hard links.
-func linkVersion(ctx context.Context, w *attempt.Work, version *view.Version) error {
-	return Link(ctx, w, w.Own(version.Table), w.Plan.Definition.Target())
+	if version, err = newVersion(ctx, w); err != nil {
+		return nil, err
+	}
+	return version, linkTarget(ctx, w, w.Own(version.Table))
 }
