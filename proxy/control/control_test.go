@@ -104,6 +104,13 @@ func TestDefining(t *testing.T) {
 		b.fails(chsql.BadArguments, create)
 		require.Equal(t, message.Command{End: &message.End{Change: b.commands[0].Begin.ID}}, b.commands[1])
 	})
+	test(t, "DDL that lost its connection has time to arrive before the leader looks", func(t *testing.T, b *bed) {
+		b.user.On("^CREATE TABLE", fake.Refuse(chsql.NetworkError))
+		began := time.Now()
+		b.user.On("COMMAND", fake.Row(), func(context.Context) ([][]any, error) { require.Positive(t, time.Since(began)); return nil, nil })
+		b.fails(chsql.NetworkError, create)
+		require.NotNil(t, b.commands[1].End)
+	})
 	test(t, "a conflict starts over, and leaves nothing behind", func(t *testing.T, b *bed) {
 		b.refusals = []error{message.Conflict{}, message.Conflict{}}
 		b.service.On("create_table_query.*hidden_trial", fake.Row("uuid", "View", "", "SELECT '[HIDDEN]' AS x", 0))

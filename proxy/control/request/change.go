@@ -4,13 +4,18 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/chrefresh/chrefresh/internal/chsql"
+	"github.com/chrefresh/chrefresh/internal/loop"
 	"github.com/chrefresh/chrefresh/internal/upstream"
 	"github.com/chrefresh/chrefresh/store/message"
 )
+
+// onItsWay is how long DDL whose connection broke may take to show among the server's queries, for which the leader then waits.
+const onItsWay = 250 * time.Millisecond
 
 // Change runs DDL on the user's session while the leader holds the views that it
 // concerns. The leader then looks at what it did. Without DDL it is one command.
@@ -50,6 +55,9 @@ func (r *Request) While(ctx context.Context, c message.Change, work func(id stri
 	}
 	if err = work(c.ID); err != nil || r.Action == "" {
 		audit = nil
+	}
+	if err != nil && (!chsql.IsException(err) || chsql.HasCode(err, chsql.NetworkError)) {
+		loop.Pause(steady, onItsWay)
 	}
 	unended := r.Leader.Do(steady, message.Command{End: &message.End{Change: c.ID, Succeeded: err == nil}, Audit: audit})
 	return true, cmp.Or(err, unended)
