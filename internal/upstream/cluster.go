@@ -147,3 +147,11 @@ func (c *Conn) LogShards(ctx context.Context, database string) ([]Shard, error) 
 func (s Shard) HasLocal() bool {
 	return slices.ContainsFunc(s.Replicas, func(m Member) bool { return m.IsLocal })
 }
+
+// Member gives the replica that has an address. For one that is not the shard's, it gives just the address.
+func (s Shard) Member(addr string) (m Member, listed bool) {
+	if i := slices.IndexFunc(s.Replicas, func(m Member) bool { return m.Addr == addr }); i >= 0 {
+		return s.Replicas[i], true
+	}
+	return Member{Addr: addr}, false
+}

@@ -227,11 +227,12 @@ func (s *spread) leftovers() (tables []chsql.Name) {
 
 // storage is nil unless the attempt has come as far as to choose its servers.
 func (s *spread) storage() (shards []view.ShardStorage) {
+	someDone := slices.ContainsFunc(s.parts, func(p *part) bool { return p.intent.Done })
 	for _, p := range s.parts {
 		if p.run == nil {
 			return nil
 		}
-		shards = append(shards, p.storage(slices.ContainsFunc(s.parts, func(other *part) bool { return other.intent.Done })))
+		shards = append(shards, p.storage(someDone))
 	}
 	return shards
 }

@@ -76,10 +76,8 @@ func (p *part) record(server string) view.Record {
 }
 
 func (p *part) member(addr string) upstream.Member {
-	if i := slices.IndexFunc(p.shard.Replicas, func(m upstream.Member) bool { return m.Addr == addr }); i >= 0 {
-		return p.shard.Replicas[i]
-	}
-	return upstream.Member{Addr: addr}
+	m, _ := p.shard.Member(addr)
+	return m
 }
 
 // enter fences a replica, and begins a run there.

@@ -77,13 +77,15 @@ func (s *spread) followCluster(ctx context.Context) error {
 // hasMoved reports whether the parts no longer match a cluster's shards by their places.
 func (s *spread) hasMoved(shards []upstream.Shard) bool {
 	return len(shards) != len(s.parts) || slices.ContainsFunc(s.parts, func(p *part) bool {
-		return lists(shards, p.intent.Server) && !lists(shards[p.index:][:1], p.intent.Server)
+		_, inPlace := shards[p.index].Member(p.intent.Server)
+		return !inPlace && lists(shards, p.intent.Server)
 	})
 }
 
 func lists(shards []upstream.Shard, addr string) bool {
 	return slices.ContainsFunc(shards, func(s upstream.Shard) bool {
-		return slices.ContainsFunc(s.Replicas, func(m upstream.Member) bool { return m.Addr == addr })
+		_, listed := s.Member(addr)
+		return listed
 	})
 }
 
@@ -161,7 +163,7 @@ func (p *part) recover(ctx context.Context) error {
 			return err
 		}
 	}
-	isListed := lists([]upstream.Shard{p.shard}, p.intent.Server)
+	_, isListed := p.shard.Member(p.intent.Server)
 	switch needed := p.intent.Intent.NeedsServer; {
 	case ctx.Err() != nil || errors.Is(err, store.ErrDeposed):
 		return err
